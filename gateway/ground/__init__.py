@@ -1,0 +1,1 @@
+"""The ground floor: records, settings, policy, tokens and counters."""
