@@ -1,0 +1,1 @@
+"""Terms, index, ranking, gate and rendering. No I/O."""
