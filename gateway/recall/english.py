@@ -19,6 +19,14 @@ STOP_WORDS = word_set("""
     ok okay yes yeah yep nope please thanks thank hi hello hey oh wow hmm
 """)
 
+# These say what kind of answer is wanted, and little of what it is about.
+REQUEST_WORDS = word_set("""
+    suggest suggestion recommend recommendation advice tip idea help explain describe summarize summarise
+    write rewrite show give tell make try continue proceed example kind type sort total number amount
+    different difference current currently recent recently lately upcoming usually likely specific
+    think wonder want need sure good great best better nice cool fine sound thing way
+""")
+
 _IRREGULAR = """
     become became, begin began begun, bite bitten, break broke broken, bring brought, build built, buy bought,
     catch caught, child children, choose chose chosen, come came, dig dug, draw drew drawn, drink drank drunk,
@@ -34,4 +42,5 @@ _IRREGULAR = """
     color colour colours, favorite favourite favourites fave fav, center centre, theater theatre, gray grey,
     neighbor neighbour neighbours, mother mom mum, father dad, allergy allergic
 """
-BASE_FORMS = {form: base for base, *forms in map(str.split, _IRREGULAR.split(",")) for form in forms}
+OTHER_FORMS = {base: forms for base, *forms in map(str.split, _IRREGULAR.split(","))}
+BASE_FORMS = {form: base for base, forms in OTHER_FORMS.items() for form in forms}

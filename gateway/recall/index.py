@@ -54,13 +54,14 @@ class Index:
         self.shelves: dict[Shelf, int] = {}
         self.messages_on: Counter[int] = Counter()  # by shelf
         self.terms_on: Counter[int] = Counter()
+        self.has_speakers = False  # whether any import named one
         self._threads: dict[tuple[tuple[str, ...], str], tuple[int, list[TurnCard]]] = {}
         self._postings = Postings()
         self._unposted: list[Message] = []
 
-    @property
-    def thread_count(self) -> int:
-        return len(self._threads) + 1
+    def memory(self, id: str) -> Memory | None:
+        record = self.records[self.slot_of.get(id, NOWHERE)]
+        return record if isinstance(record, Memory) else None
 
     def put_turns(self, rows: Iterable[tuple[TurnCard, bytes]]) -> None:
         """Adds or replaces turns. A conversation's turns are taken to follow each other by time."""
@@ -80,7 +81,7 @@ class Index:
             self._link(int(columns.before[first]), int(columns.after[first + 1]))
         for slot in range(first, first + (2 if isinstance(record, TurnCard) else 1)):
             self._count(int(columns.shelf[slot]), -1, -int(columns.length[slot]))
-            columns.shelf[slot] = NOWHERE
+            columns.shelf[slot] = columns.digest[slot] = NOWHERE
             self.records[slot] = None
 
     def holders(self, words: Sequence[Word]) -> list[Holders]:
@@ -134,20 +135,23 @@ class Index:
         for slot, message in enumerate(messages, first):
             self.records.append(record)
             self._unposted.append(message)
-            if message.length:
+            if message.digest or message.length:
                 shelf = self.shelves.setdefault(_shelf(record, message), len(self.shelves) + 1)
                 self._count(shelf, 1, message.length)
                 columns.shelf[slot] = shelf
             columns.length[slot] = message.length
             columns.time[slot] = record.time
-            columns.traits[slot] = message.traits | (_REPLY if slot > first else 0)
+            columns.traits[slot] = message.traits
+            self.has_speakers |= message.traits & _NAMED_SPEAKER != 0
             columns.digest[slot] = message.digest
             columns.tiebreak[slot] = key_of(record.id) ^ (slot - first)
         if isinstance(record, TurnCard):
             self._join_thread(record, first)
 
     def _join_thread(self, card: TurnCard, first: int) -> None:
-        thread, cards = self._threads.setdefault((card.sessions, card.workspace), (self.thread_count, []))
+        thread, cards = self._threads.setdefault(
+            (card.sessions, card.workspace), (len(self._threads) + 1, [])
+        )
         at = bisect_left(cards, _order(card), key=_order)
         self.columns.thread[first : first + 2] = thread
         self._link(self.slot_of[cards[at - 1].id] + 1 if at else NOWHERE, first)
@@ -166,7 +170,7 @@ class Index:
         self.terms_on[shelf] += terms
 
 
-_REPLY = int(Trait.REPLY)
+_NAMED_SPEAKER = int(Trait.NAMED_SPEAKER)
 _BY_PERSON = int(Trait.BY_PERSON)
 
 

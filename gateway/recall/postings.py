@@ -17,6 +17,8 @@ _COUNT_BITS = 4
 _LOW_HALF = 0xFFFF_FFFF
 
 Slots = NDArray[np.int64]
+Floats = NDArray[np.float32]
+Flags = NDArray[np.bool_]
 
 
 class Holders(NamedTuple):

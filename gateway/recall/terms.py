@@ -6,7 +6,7 @@ A blob is one message after another. Each is a header, its terms' 32-bit hashes,
 import struct
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import IntFlag
 from itertools import chain
 from typing import NamedTuple
@@ -19,7 +19,9 @@ from gateway.recall.content import content_words
 from gateway.recall.rarity import rarities
 from gateway.recall.words import chunk_keys, chunks, key_of, tokens
 
-TERMS_VERSION = 1
+TERMS_VERSION = 2
+
+MOST_COUNTED = 15  # repeats of a term; a posting has four bits for them
 
 _HEADER = struct.Struct("<IIIB")  # distinct terms, length in terms, hash of the text, traits
 _ROLE_NAMES = frozenset({"", "user", "human", "assistant", "ai", "bot", "model", "用户", "助手"})
@@ -30,6 +32,8 @@ class Trait(IntFlag):
     ASKS = 2
     ABOUT_SELF = 4
     REPLY = 8
+    MEMORY = 16
+    NAMED_SPEAKER = 32
 
 
 class Message(NamedTuple):
@@ -43,14 +47,16 @@ class Message(NamedTuple):
 
 
 def turn_terms(turn: Turn) -> bytes:
-    replier_is_person = turn.reply_speaker.lower() not in _ROLE_NAMES
-    return _pack(turn.words, True, _name_keys(turn.speaker)) + _pack(
-        turn.reply, replier_is_person, _name_keys(turn.reply_speaker)
+    speaker, replier = _name_keys(turn.speaker), _name_keys(turn.reply_speaker)
+    reply_traits = Trait.REPLY | Trait.BY_PERSON if replier else Trait.REPLY
+    return _pack(turn.words, Trait.BY_PERSON, speaker=speaker) + _pack(
+        turn.reply, reply_traits, speaker=replier
     )
 
 
 def memory_terms(memory: Memory) -> bytes:
-    return _pack("\n".join([memory.content, *memory.tags, *memory.entities, *memory.aliases]), True, [])
+    labels = "\n".join([*memory.tags, *memory.entities, *memory.aliases])
+    return _pack(memory.content, Trait.MEMORY | Trait.BY_PERSON, labels=labels)
 
 
 def content_terms(text: str) -> dict[str, float]:
@@ -68,6 +74,7 @@ def speaker_key(term: str) -> int:
 
 
 def digest_of(text: str) -> int:
+    """Tells equal texts without keeping them. It is 0 for a blank one."""
     return key_of(text.strip())
 
 
@@ -82,18 +89,25 @@ def unpack(blob: bytes) -> Iterator[Message]:
 
 
 def _name_keys(name: str) -> list[int]:
-    return [] if name.lower() in _ROLE_NAMES else [speaker_key(token.term) for token in tokens(name[:100])]
+    if name.lower() in _ROLE_NAMES:
+        return []
+    return [speaker_key(token.term) for token in tokens(name[:100])]
 
 
-def _pack(text: str, by_person: bool, labels: list[int]) -> bytes:
+def _pack(text: str, traits: Trait, *, speaker: Sequence[int] = (), labels: str = "") -> bytes:
     counts: Counter[int] = Counter()
     for pieces in chunks(text):
         counts.update(chain.from_iterable(map(chunk_keys, pieces)))
-    length = counts.total()
-    if length:
-        counts.update(labels)
-    traits = Trait.BY_PERSON * by_person | Trait.ASKS * cues.asks(text)
-    traits |= Trait.ABOUT_SELF * (by_person and cues.tells_of_self(text))
+    length = counts.total()  # without labels: more aliases must not make a memory harder to find
+    for pieces in chunks(labels):
+        counts.update(chain.from_iterable(map(chunk_keys, pieces)))
+    if speaker:
+        counts.update(speaker)
+        traits |= Trait.NAMED_SPEAKER
+    if cues.asks(text):
+        traits |= Trait.ASKS
+    if Trait.BY_PERSON in traits and cues.tells_of_self(text):
+        traits |= Trait.ABOUT_SELF
     keys = np.asarray(array("I", counts), "<u4")
-    tallies = np.minimum(array("I", counts.values()), 15).astype(np.uint8)
+    tallies = np.minimum(array("I", counts.values()), MOST_COUNTED).astype(np.uint8)
     return _HEADER.pack(len(counts), length, digest_of(text), traits) + keys.tobytes() + tallies.tobytes()
