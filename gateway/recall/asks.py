@@ -26,7 +26,6 @@ _REQUEST_TERMS = frozenset(map(stem, REQUEST_WORDS)) | word_set(
     "推荐 建议 介绍 解释 继续 例子 最近 写 这天 那天"
 )
 
-_SENTENCE_END = re.compile(r"(?<=[.!?؟])(?<!\b[A-Z][a-z]\.)(?<!\b[A-Z]\.)\s+|(?<=[。！？])|\n")
 _CODE_MARK = re.compile(r"[=;{}\[\]<>|]|\w\(|^\s*(?:#|//|\*|\"\"\"|```)|^(?:\t|    )")
 
 
@@ -46,10 +45,12 @@ class Ask:
 
 def read(query: Query) -> list[Ask]:
     text = query.text.strip()
+    if len(text) > 2 * EDGE:
+        text = f"{text[:EDGE]}\n{text[-EDGE:]}"
     if len(text) <= SHORT:
         asks = [_follow_up(_ask(text, query), text, query)]
     elif query.explicit:
-        asks = [_ask(text[:EDGE], query)]
+        asks = [_ask(text, query)]
     else:
         asks = [replace(_ask(sentence, query), beside_paste=True) for sentence in _own_sentences(text)]
     return [ask for ask in asks if ask.words]
@@ -59,15 +60,9 @@ def _terms_of(text: str) -> set[str]:
     return {word.term for word in content_words(text)}
 
 
-def _sentences(text: str) -> list[str]:
-    return [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
-
-
 def _own_sentences(text: str) -> list[str]:
-    """People write before or after what they paste; further in, only a question about their past stands out."""
-    if len(text) > 2 * EDGE:
-        text = f"{text[:EDGE]}\n{text[-EDGE:]}"
-    sentences = _sentences(text)
+    """People write before or after what they paste. Further in, only a question about the past counts."""
+    sentences = cues.sentences(text)
     edges = [sentences[-1][-SHORT:], sentences[0][:SHORT]]
     inner = [*sentences[-EDGE_SENTENCES:-1], *sentences[1:EDGE_SENTENCES]]
     questions = [sentence for sentence in sentences if sentence.endswith(("?", "？"))][-20:]
@@ -78,7 +73,7 @@ def _own_sentences(text: str) -> list[str]:
 
 def _ask(text: str, query: Query) -> Ask:
     plain = cues.plain(text)
-    stance = max(map(cues.stance_of, _sentences(plain)), default=Stance.IMPERSONAL)
+    stance = max(map(cues.stance_of, cues.sentences(plain)), default=Stance.IMPERSONAL)
     period = find_period(text, query.now, query.utc_offset)
     light = _REQUEST_TERMS | _terms_of(period.typed) if period else _REQUEST_TERMS
     words = content_words(text)

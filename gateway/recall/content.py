@@ -1,6 +1,6 @@
 """A text's content words, each with its rarity and the index keys that find it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,13 +12,15 @@ from gateway.recall.words import Form, Token, chunks, key_of, pairs, script_of, 
 
 FUNCTION_WORD = 1.0  # in a language with no stop list here, anything commoner is taken for one
 PART_SHARE = 0.5  # the parts of `getUserName` say less than the same words would in a sentence
+UNLISTED_PIECE = 1.4
 
 _CHINESE_STOP_WORDS = word_set("""
-    的 了 是 在 我 你 您 他 她 它 们 吗 呢 吧 啊 呀 哦 嗯 么 和 与 或 也 都 就 还 又 很 太 不 没 有 这 那 哪 个 些
-    把 被 给 对 从 到 为 过 着 得 地 要 会 能 想 请 帮 一 之 而 但 让 来 去 上 下 里 中 好 再 谁 几 啥 用 做 说 时
-    我们 你们 他们 她们 咱们 自己 什么 怎么 怎样 怎么样 如何 为什么 哪里 哪儿 哪个 哪些 多少 这个 那个 这些 那些
-    这样 那样 这么 那么 一个 一些 一下 可以 应该 需要 没有 不是 是不是 是否 有没有 还是 或者 但是 因为 所以 如果
-    已经 曾经 曾 之前 时候 关于 请问 谢谢 你好 好的 就是 还有 现在 一次 记得
+    的 了 是 在 我 你 您 他 她 它 们 吗 呢 吧 啊 呀 哦 嗯 么 和 与 或 也 都 就 还 又 很 太 不
+    没 有 这 那 哪 个 些 把 被 给 对 从 到 为 过 着 得 地 要 会 能 想 请 帮 一 之 而 但 让 来
+    去 上 下 里 中 好 再 谁 几 啥 用 做 说 时 我们 你们 他们 她们 咱们 自己 什么 怎么 怎样 怎么样
+    如何 为什么 哪里 哪儿 哪个 哪些 多少 这个 那个 这些 那些 这样 那样 这么 那么 一个 一些 一下 可以 应该
+    需要 没有 不是 是不是 是否 有没有 还是 或者 但是 因为 所以 如果 已经 曾经 曾 之前 时候 关于 请问 谢谢
+    你好 好的 就是 还有 现在 一次 记得
     們 嗎 麼 與 還 沒 這 個 給 對 從 為 過 著 會 請 幫 讓 來 裡 誰 幾 說 時 什 甚
 """)
 _HIRAGANA_ENDING = regex.compile(r"\p{Hiragana}{1,2}")
@@ -30,6 +32,10 @@ class Word(NamedTuple):
     rarity: float
     keys: tuple[int, ...]  # a message holds the word when it holds all of these
     form: Form
+
+
+def rarity_of(words: Iterable[Word]) -> float:
+    return sum(word.rarity for word in words)
 
 
 def content_words(text: str) -> list[Word]:
@@ -76,9 +82,9 @@ def _spaced_word(token: Token, language: str | None) -> Iterator[Word]:
 
 
 def _run_words(run: str, language: str | None) -> Iterator[Word]:
-    if language is None:  # no dictionary: overlapping pieces, each worth little
+    if language is None:  # no dictionary: overlapping pieces stand in for words
         for piece in (run[at : at + 4] for at in range(0, max(1, len(run) - 2), 2)):
-            yield _run_word(piece, 0.8)
+            yield _run_word(piece, UNLISTED_PIECE)
         return
     for word in cut(run, language):
         rarity = rarities(language).get(word, UNKNOWN - 1)

@@ -42,18 +42,20 @@ _OWN_FACT = _any_of(
 )
 _FACT_QUESTION = _any_of(
     r"\b(?:what|which|when|where|who|whose|how (?:many|much|long|often|old|far))\b",
-    r"^(?:is|are|was|were|do|does|did|am|has|have|had)\b",
+    r"^(?:was|were|do|did|am|have|had)\b",
     r"\b(?:wie|wo|wann|welche\w?|cuál|cómo|dónde|cuándo|qué|quel\w{0,3}|où|qual|как\w{0,2}|где|когда)\b",
     r"什么|哪|谁|多少|多久|几|怎么?样|吗|是[？?]|何|どこ|いつ|뭐|무엇|어디|언제",
 )
 _ADVICE = _any_of(
-    r"\b(?:should|wrong|why|missing|(?:can|could) i|do i need|this (?!week|month|year|morning))\b|为什么|怎么办|应该"
+    r"\b(?:should|wrong|why|missing|(?:can|could) i|do i need|this (?!week|month|year|morning))\b",
+    r"为什么|怎么办|应该",
 )
 _SELF = _any_of(_MINE, r"(?<!how do )(?<!how can )\b(?:i|we|ich|yo|je|eu|я)\b|\bfor me\b|(?<![帮给诉教替])我")
 _LEANS_BACK = _any_of(
     r"^(?:and|also|what about|how about)\b|\b(?:he|she|her|his|him|they|their|them|its?|there)\b",
     r"^那|呢[？?]?$|[他她它]",
 )
+_SENTENCE_END = re.compile(r"(?<=[.!?؟])(?<!\b[A-Z][a-z]\.)(?<!\b[A-Z]\.)\s+|(?<=[。！？])|\n")
 _DENIALS = ("n't ", "not ", " no ", "never ", "不", "没")
 
 # Words that say "we spoke of it" and nothing of what "it" is.
@@ -74,8 +76,13 @@ def asks(text: str) -> bool:
     return "?" in end or "？" in end or "؟" in end
 
 
-def tells_of_self(text: str) -> bool:
-    return bool(_SELF.search(plain(text[:2000])))
+def sentences(text: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+
+
+def self_statements(text: str) -> list[str]:
+    """The sentences in which the writer tells of themself, near the start of a text."""
+    return [each for each in sentences(text[:2000]) if not asks(each) and _SELF.search(plain(each))]
 
 
 def denies(text: str) -> bool:

@@ -56,7 +56,7 @@ class Period:
     is_current: bool
 
     def holds(self, times: NDArray[np.float64]) -> NDArray[np.bool_]:
-        return np.searchsorted(self.edges, times, side="right") % 2 == 1
+        return (np.searchsorted(self.edges, times, side="right") & 1).astype(np.bool_)
 
 
 def find_period(text: str, now: float, utc_offset: float) -> Period | None:

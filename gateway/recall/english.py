@@ -27,18 +27,19 @@ REQUEST_WORDS = word_set("""
     think wonder want need sure good great best better nice cool fine sound thing way
 """)
 
+# Each entry is a base form, then the irregular forms and other spellings that should find it.
 _IRREGULAR = """
-    become became, begin began begun, bite bitten, break broke broken, bring brought, build built, buy bought,
-    catch caught, child children, choose chose chosen, come came, dig dug, draw drew drawn, drink drank drunk,
-    drive drove driven, eat ate eaten, fall fell fallen, feed fed, feel felt, fight fought, find found,
-    fly flew flown, foot feet, forget forgot forgotten, freeze froze frozen, get got gotten, give gave given,
-    go went gone goes, grow grew grown, hang hung, hear heard, hide hid hidden, hold held, keep kept,
-    knife knives, know knew known, lead led, learn learnt, lend lent, lose lost, make made, man men,
-    mean meant, meet met, mouse mice, pay paid, ride rode ridden, run ran, say said, see saw seen, seek sought,
-    sell sold, send sent, shelf shelves, shoot shot, show shown, sing sang sung, sit sat, sleep slept,
-    speak spoke spoken, spend spent, stand stood, steal stole stolen, swim swam, take took taken, teach taught,
-    tell told, think thought, throw threw thrown, tooth teeth, understand understood, wake woke, wear wore worn,
-    wife wives, win won, woman women, write wrote written,
+    become became, begin began begun, bite bitten, break broke broken, bring brought, build built,
+    buy bought, catch caught, child children, choose chose chosen, come came, dig dug, draw drew drawn,
+    drink drank drunk, drive drove driven, eat ate eaten, fall fell fallen, feed fed, feel felt,
+    fight fought, find found, fly flew flown, foot feet, forget forgot forgotten, freeze froze frozen,
+    get got gotten, give gave given, go went gone goes, grow grew grown, hang hung, hear heard,
+    hide hid hidden, hold held, keep kept, knife knives, know knew known, lead led, learn learnt, lend lent,
+    lose lost, make made, man men, mean meant, meet met, mouse mice, pay paid, ride rode ridden, run ran,
+    say said, see saw seen, seek sought, sell sold, send sent, shelf shelves, shoot shot, show shown,
+    sing sang sung, sit sat, sleep slept, speak spoke spoken, spend spent, stand stood, steal stole stolen,
+    swim swam, take took taken, teach taught, tell told, think thought, throw threw thrown, tooth teeth,
+    understand understood, wake woke, wear wore worn, wife wives, win won, woman women, write wrote written,
     color colour colours, favorite favourite favourites fave fav, center centre, theater theatre, gray grey,
     neighbor neighbour neighbours, mother mom mum, father dad, allergy allergic
 """

@@ -21,18 +21,21 @@ READ = 600  # characters of a memory in which names are looked for
 
 def is_named(memory: Memory, words: Sequence[Word]) -> bool:
     """Whether the words spell out one of the entities or aliases that it was given."""
+    if not (memory.entities or memory.aliases):
+        return False
     terms = {word.term for word in words}
     names = ({word.term for word in content_words(name)} for name in (*memory.entities, *memory.aliases))
     return any(name and name <= terms for name in names)
 
 
 def linked(index: Index, sight: Sight, memory: Memory) -> Iterator[tuple[str, int]]:
-    """The slots of other memories that name one of this one's entities, the newest first, with that entity."""
+    """Each entity of a memory with the slots of the others that name it, the newest first."""
     for name, words in list(_entities(memory).items())[:MOST_ENTITIES]:
-        holders = [each.slots for each in index.holders(words)]
-        slots = reduce(
-            np.intersect1d, (each[index.columns.traits[each] & Trait.MEMORY.value != 0] for each in holders)
-        )
+        holders = (each.slots for each in index.holders(words))
+        in_memories = (each[index.columns.traits[each] & Trait.MEMORY.value != 0] for each in holders)
+        slots = reduce(np.intersect1d, in_memories)
+        if len(slots) > 10 * MOST_SHARERS:
+            continue
         others = [slot for slot in slots.tolist() if slot != index.slot_of[memory.id] and sight.allows(slot)]
         if len(others) <= MOST_SHARERS:
             others.sort(key=lambda slot: (-index.columns.time[slot], index.columns.tiebreak[slot]))

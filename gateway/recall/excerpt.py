@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
-from os.path import commonprefix
 
 from gateway.recall.content import Word
 from gateway.recall.english import OTHER_FORMS
@@ -70,13 +69,16 @@ def _sightings(text: str, words: Sequence[Word]) -> list[tuple[int, Word]]:
     return sorted(found, key=lambda sighting: sighting[0])
 
 
-def _places(text: str, word: Word) -> list[int]:
+def _spellings(word: Word) -> list[str]:
+    """Beginnings to look for, the likeliest first. "city" and "cities" both stem to "citi"."""
+    root = word.term[:-1] if len(word.term) > 3 and word.term[-1] in "ie" else word.term
     typed = word.typed.lower()
-    root = commonprefix([word.term, typed])  # "cities" is stemmed to "citi", and "city" starts with neither
-    root = root.removesuffix("i") if len(root) > 3 else word.term
-    for spelling in dict.fromkeys(
-        [typed if word.form is Form.IDENTIFIER else root, root, *OTHER_FORMS.get(word.term, ())]
-    ):
+    spellings = [typed, root] if word.form is Form.IDENTIFIER else [root, typed]
+    return list(dict.fromkeys([*spellings, *OTHER_FORMS.get(word.term, ())]))
+
+
+def _places(text: str, word: Word) -> list[int]:
+    for spelling in _spellings(word):
         places: list[int] = []
         at = text.find(spelling)
         for _ in range(20 * MOST_SIGHTINGS):

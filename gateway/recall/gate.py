@@ -1,73 +1,83 @@
 """Decides whether a match is more than chance.
 
 Rarity and the size of the store are both powers of ten. Ten times the text holds ten times as many
-accidental matches, so it takes one more point of evidence.
+accidental matches, so it takes about one more point of evidence.
 """
 
 import math
+
+import numpy as np
 
 from gateway.ground.records import Memory
 from gateway.recall.cues import Stance
 from gateway.recall.entities import is_named
 from gateway.recall.index import Index
-from gateway.recall.rank import Match, Ranking
+from gateway.recall.postings import Floats
+from gateway.recall.rank import Ranking
+from gateway.recall.rarity import UNKNOWN
 from gateway.recall.sight import Sight
-from gateway.recall.terms import Trait
 from gateway.recall.words import Form
 
 RAREST_WORD = 1.5
 FURTHER_WORDS = 0.55  # words on one subject come together, so each further one proves less
-MISSING_WORDS = 0.18
-MOST_MISSING = 12  # a chatty request is not held to every word
+MISSING_WORDS = 0.15
+MOST_MISSING = 9  # a chatty request is not held to every word
 LENGTH = 1.2  # for each tenfold in the message's length
 LONG_MESSAGE = 30  # terms; past this, the matched words may have nothing to do with each other
-SCATTER = 0.4
+SCATTER = 0.7
 
-ALLOWANCE = 0.5
-PERSONAL = 0.3
-RECALLING = 4.0
-ABOUT_SELF = 0.5
-MEMORY = 0.5
-IN_PERIOD = 3.0
-NAMED = 2.0  # an identifier, or an entity or alias that a memory was given
+RECALLING = 4.5  # the person asks about their own past
+STATED = 1.0  # the rarest matched word is in a memory, or in something the person said of themself
+STATED_AND_PERSONAL = 0.8
+IDENTIFIER = 1.0
+GIVEN_NAME = 2.0  # an entity or alias that a memory was written with
 MAYBE_PASTED = 1.5
 
-SMALLEST_STORE = 2.0
-LEAST_RARITY = 1.3  # of the matched words together, unless the person asks about their own past
-LEAST_RECALLING = 0.7
+STORE = 1.2  # for each tenfold in the store's size
+ALLOWANCE = 0.8
+SMALLEST_STORE = 1.5
+LEAST_SHARE = 0.15  # of the rarity that was asked for
+LEAST_RARITY = 1.3  # of the matched words together
+LEAST_WHEN_RECALLING = 0.7
 
 
-def margin(index: Index, sight: Sight, ranking: Ranking, match: Match) -> float:
-    """By how much the evidence exceeds what chance would give. Below zero, the match is not recalled."""
-    ask = ranking.ask
+def margins(index: Index, sight: Sight, ranking: Ranking) -> Floats:
+    """By how much each message's evidence exceeds chance. Below zero, it is not recalled."""
+    ask, rarities, matches = ranking.ask, ranking.rarities, ranking.matches
     recalling = ask.stance is Stance.RECALLING or (ranking.names_speaker and ask.is_question)
-    if recalling and match.in_period and ask.is_vague:
-        return IN_PERIOD
-    rarities = [word.rarity for word in match.words]
-    shortfall = sum(rarities) - (LEAST_RECALLING if recalling else LEAST_RARITY)
-    if shortfall < 0 or ask.borrowed.issuperset(match.words):
-        return min(shortfall, -0.1)
+    shared = matches * rarities
+    matched, rarest = shared.sum(axis=1), shared.max(axis=1, initial=0)
+    tenfolds = np.log10(np.maximum(index.columns.length[ranking.slots], 1))
 
-    missing = min(MOST_MISSING, sum(word.rarity for word in ranking.words) - sum(rarities))
-    evidence = ALLOWANCE + _shared(rarities, index.columns.length.item(match.slot)) - MISSING_WORDS * missing
+    evidence = RAREST_WORD * rarest + FURTHER_WORDS * (matched - rarest) - LENGTH * tenfolds
+    evidence -= (
+        SCATTER * np.minimum(shared, 1).sum(axis=1) * np.maximum(0, tenfolds - math.log10(LONG_MESSAGE))
+    )
+    evidence -= MISSING_WORDS * np.minimum(MOST_MISSING, rarities.sum() - matched)
+    evidence += RECALLING if recalling else -MAYBE_PASTED * ask.beside_paste
+    stated = (ranking.states * rarities).max(axis=1, initial=0) == rarest
+    evidence += stated * (STATED + STATED_AND_PERSONAL * (ask.stance is Stance.PERSONAL))
+    evidence += _naming(index, ranking)
+    # Memories, the person's words and the assistant's are counted apart, so long replies do not drown a fact.
+    size = np.maximum(SMALLEST_STORE, np.log10(1 + sight.terms_beside(ranking.slots)))
+    margin: Floats = evidence + ALLOWANCE - STORE * size
+
+    least = max(
+        LEAST_WHEN_RECALLING if recalling else LEAST_RARITY, LEAST_SHARE * min(MOST_MISSING, rarities.sum())
+    )
+    margin = np.minimum(margin, np.where(matched < least, matched - least, np.inf))
+    if ask.borrowed:  # the turn before may say whose birthday, but it was answered already
+        margin[~matches[:, [word not in ask.borrowed for word in ranking.words]].any(axis=1)] = -1
     if recalling:
-        evidence += RECALLING + IN_PERIOD * match.in_period
-    else:
-        evidence += PERSONAL * (ask.stance is Stance.PERSONAL) - MAYBE_PASTED * ask.beside_paste
-    record = index.records[match.slot]
-    named = any(word.form is Form.IDENTIFIER for word in match.words)
-    if isinstance(record, Memory):
-        evidence += MEMORY
-        named = named or is_named(record, match.words)
-    elif index.columns.traits.item(match.slot) & Trait.ABOUT_SELF.value:
-        evidence += ABOUT_SELF
-    # Memories, the person's words and the assistant's are counted apart: long replies do not drown a fact.
-    chance = max(SMALLEST_STORE, math.log10(1 + sight.terms[sight.source(match.slot)]))
-    return evidence + NAMED * named - chance
+        margin[ranking.in_period] = 0
+    return margin
 
 
-def _shared(rarities: list[float], length: float) -> float:
-    rarest = max(rarities)
-    scatter = SCATTER * sum(min(1, each) for each in rarities) * math.log10(max(1, length / LONG_MESSAGE))
-    further = FURTHER_WORDS * (sum(rarities) - rarest)
-    return RAREST_WORD * rarest + further - scatter - LENGTH * math.log10(max(1, length))
+def _naming(index: Index, ranking: Ranking) -> Floats:
+    identifiers = [word.form is Form.IDENTIFIER and word.rarity >= UNKNOWN for word in ranking.words]
+    bonus = np.where(ranking.matches[:, identifiers].any(axis=1), IDENTIFIER, 0).astype(np.float32)
+    for row, slot in enumerate(ranking.slots.tolist()):
+        record = index.records[slot]
+        if isinstance(record, Memory) and is_named(record, ranking.words_at(row)):
+            bonus[row] += GIVEN_NAME
+    return bonus

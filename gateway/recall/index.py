@@ -63,6 +63,13 @@ class Index:
         record = self.records[self.slot_of.get(id, NOWHERE)]
         return record if isinstance(record, Memory) else None
 
+    def has(self, slot: int, trait: Trait) -> bool:
+        return bool(self.columns.traits.item(slot) & int(trait))
+
+    def is_statement(self, slot: int) -> bool:
+        """A memory, or a person's message that does not end by asking."""
+        return self.columns.traits.item(slot) & (_BY_PERSON | _ASKS) == _BY_PERSON
+
     def put_turns(self, rows: Iterable[tuple[TurnCard, bytes]]) -> None:
         """Adds or replaces turns. A conversation's turns are taken to follow each other by time."""
         self._put(rows)
@@ -91,8 +98,7 @@ class Index:
         for word in words:
             holders = next(by_key)
             for _ in word.keys[1:]:
-                both = np.isin(holders.slots, next(by_key).slots, assume_unique=True)
-                holders = Holders(holders.slots[both], holders.counts[both])
+                holders = holders.only(np.isin(holders.slots, next(by_key).slots, assume_unique=True))
             found.append(holders)
         return found
 
@@ -104,7 +110,7 @@ class Index:
         words = content_words(text)
         held = np.zeros(len(self.records))  # by a turn's first slot
         for word, holders in zip(words, self.holders(words), strict=True):
-            is_reply = self.columns.traits[holders.slots] & Trait.REPLY != 0
+            is_reply = self.columns.traits[holders.slots] & Trait.REPLY.value != 0
             held[holders.slots - is_reply] += word.rarity  # a repeated slot is added to once
         needed = max(share * sum(word.rarity for word in words) - 1e-9, 1e-9)
         records = (self.records[slot] for slot in np.flatnonzero(held >= needed).tolist())
@@ -171,6 +177,7 @@ class Index:
 
 
 _NAMED_SPEAKER = int(Trait.NAMED_SPEAKER)
+_ASKS = int(Trait.ASKS)
 _BY_PERSON = int(Trait.BY_PERSON)
 
 

@@ -1,4 +1,4 @@
-"""Chooses what a request recalls: the shortlist, without repeats, with what belongs beside it, cut to size."""
+"""Chooses what is recalled: the shortlist, without repeats, with what belongs beside it, cut to size."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -19,7 +19,7 @@ __all__ = ["Item", "Picked", "Query", "pick"]
 SPARES = 4  # turns read beyond the limit, to stand in for any that prove to be repeats
 NEAR_MISSES = 5
 NEAR_DUPLICATE = 0.85  # of the words of both
-COMPARED = 1000  # characters
+COMPARED = 400  # characters
 LINK_SCORE = 0.5  # of the memory that it is linked to
 
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")

@@ -1,6 +1,6 @@
 """Which messages hold which terms.
 
-A posting is one 64-bit number: term key, slot, count. Sorted, a run of them is its own look-up table.
+A posting is one 64-bit number: term key, slot, tally. Sorted, a run of them is its own look-up table.
 Small runs merge into larger ones up to a cap, so no single addition ever sorts much.
 """
 
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from gateway.recall.terms import Message
 
 LARGEST_RUN = 1 << 20
-_COUNT_BITS = 4
+_TALLY_BITS = 4
+_TALLY_MASK = (1 << _TALLY_BITS) - 1
 _LOW_HALF = 0xFFFF_FFFF
 
 Slots = NDArray[np.int64]
@@ -22,10 +23,13 @@ Flags = NDArray[np.bool_]
 
 
 class Holders(NamedTuple):
-    """The messages that hold a term, in slot order, and how often each does."""
+    """The messages that hold a term, in slot order, and the term's tally in each."""
 
     slots: Slots
-    counts: NDArray[np.int64]
+    tallies: NDArray[np.uint8]
+
+    def only(self, kept: Flags) -> "Holders":
+        return Holders(self.slots[kept], self.tallies[kept])
 
 
 class Postings:
@@ -34,10 +38,10 @@ class Postings:
 
     def add(self, first_slot: int, messages: Sequence[Message], shelves: NDArray[np.int32]) -> None:
         """Adds messages in consecutive slots. Those on shelf 0 are gone, and a merge leaves them out."""
-        sizes = [len(message.counts) for message in messages]
+        sizes = [len(message.tallies) for message in messages]
         run = np.frombuffer(b"".join(message.keys for message in messages), "<u4").astype(np.int64) << 32
-        run |= np.repeat(np.arange(first_slot, first_slot + len(messages)) << _COUNT_BITS, sizes)
-        run |= np.frombuffer(b"".join(message.counts for message in messages), np.uint8)
+        run |= np.repeat(np.arange(first_slot, first_slot + len(messages)) << _TALLY_BITS, sizes)
+        run |= np.frombuffer(b"".join(message.tallies for message in messages), np.uint8)
         run.sort()
         parts, size = [run], len(run)
         while self._runs and len(self._runs[-1]) <= min(4 * size, LARGEST_RUN - size):
@@ -46,7 +50,7 @@ class Postings:
         if len(parts) > 1:
             run = np.concatenate(parts)
             run.sort(kind="stable")  # merges what is already sorted, in linear time
-            run = run[shelves[(run & _LOW_HALF) >> _COUNT_BITS] != 0]
+            run = run[shelves[(run & _LOW_HALF) >> _TALLY_BITS] != 0]
         self._runs.append(run)
 
     def find(self, keys: Sequence[int]) -> list[Holders]:
@@ -57,5 +61,5 @@ class Postings:
         for at in range(0, len(edges), 2):
             pieces = [run[cuts[at] : cuts[at + 1]] for run, cuts in bounds]
             postings = np.concatenate(pieces) & _LOW_HALF if pieces else starts[:0]
-            found.append(Holders(postings >> _COUNT_BITS, postings & ((1 << _COUNT_BITS) - 1)))
+            found.append(Holders(postings >> _TALLY_BITS, (postings & _TALLY_MASK).astype(np.uint8)))
         return found

@@ -1,10 +1,11 @@
-"""Orders the messages that share words with an ask: BM25, weighted by general rarity and by who said it when."""
+"""Scores the messages that share words with an ask: BM25, weighted by rarity and by who spoke when."""
 
 import math
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gateway.recall.asks import Ask
 from gateway.recall.content import Word
@@ -12,16 +13,17 @@ from gateway.recall.cues import Stance
 from gateway.recall.index import Index
 from gateway.recall.postings import Flags, Floats, Holders, Slots
 from gateway.recall.sight import Sight
-from gateway.recall.terms import Trait, speaker_key
+from gateway.recall.terms import COUNT, STATED, Trait, speaker_key
 from gateway.recall.words import Form, key_of
 
 SHORTLIST = 16
 SATURATION = 0.9  # BM25's k1
 LENGTH_EFFECT = 0.35  # BM25's b
-IDF_POWER = 1.0
 CHARACTER_WEIGHT = 0.3  # one character of a Chinese or Japanese word, beside the whole word
-FROM_QUESTION = 0.8  # what an answer inherits of a word in its question
+FROM_QUESTION = 0.9  # what an answer inherits of a word in its question
+ECHOED = 0.4  # of the rarity that a reply shares with the ask
 
+SELF_STATEMENT = 1.3  # a word that the person used of themself, when they now ask about themself
 MEMORY = 1.3
 OTHER_VOICE = 0.7  # the assistant's words, or the person's when they ask what the assistant said
 QUESTION = 0.85
@@ -29,58 +31,74 @@ NAMED_SPEAKER = 1.8
 NAMED_PERIOD = 3.0
 
 
-@dataclass(slots=True)
-class Match:
-    slot: int
-    score: float
-    words: tuple[Word, ...]  # that it holds, or that the question which it answers holds
-    own_words: tuple[Word, ...]
-    in_period: bool
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Ranking:
+    """The shortlist for one ask, in no order. Each table has a row for a message and a column for a word."""
+
     ask: Ask
     words: list[Word]  # the ask's, without speakers' names
+    rarities: Floats
     names_speaker: bool
-    matches: list[Match]
+    slots: Slots
+    scores: Floats
+    in_period: Flags
+    holds: Flags
+    matches: Flags  # it holds the word, or the question that it answers does
+    states: Flags  # its writer used the word of themself
+
+    def words_at(self, row: int) -> tuple[Word, ...]:
+        return tuple(compress(self.words, self.matches[row].tolist()))
 
 
 def rank(index: Index, ask: Ask, sight: Sight, count: int) -> Ranking:
     """A shortlist with room to fill `count` places, in no order."""
+    columns = index.columns
     words, spoke = _set_speakers_apart(index, ask, sight)
     searched = words + _characters(words)
     found = [sight.filter(holders) for holders in index.holders(searched)]
-    gains = [_gains(index, sight, word, holders) for word, holders in zip(searched, found, strict=True)]
-    total = np.zeros(len(index.records), np.float32)
+    gains = [_gains(index, ask, sight, *each) for each in zip(searched, found, strict=True)]
+    base = _base_scores(index, ask)
+    total = np.zeros(len(index.records), np.float32) if base is None else base.copy()
     for holders, gain in zip(found, gains, strict=True):
         np.add.at(total, holders.slots, gain)
-    base = _base_scores(index, ask, sight)
-    if base is not None:
-        total += base
 
     slots = (total > 0).nonzero()[0]
-    best = sight.best(slots, total.take(slots) * _priors(index, ask, spoke, slots), max(SHORTLIST, 3 * count))
-    columns = index.columns
-    answers = [columns.after.item(slot) for slot in best if columns.traits.item(slot) & Trait.ASKS.value]
+    scores = total.take(slots) * _priors(index, ask, spoke, slots)
+    best = sight.best(slots, scores, max(SHORTLIST, 3 * count))
+    answers = [columns.after.item(slot) for slot in best if index.has(slot, Trait.ASKS)]
     slots = np.array(sorted({*best, *filter(sight.allows, answers)}), np.int64)
 
     before = columns.before[slots]
-    both = _gains_at(np.concatenate([slots, before]), found, gains)
-    own = both[:, : len(slots)]
-    inherited = both[:, len(slots) :] * (columns.traits[before] & Trait.ASKS.value != 0)
+    table, tallies = _look_up(np.concatenate([slots, before]), found, gains)
+    own = table[:, : len(slots)]
+    inherited = table[:, len(slots) :] * (columns.traits[before] & Trait.ASKS.value != 0)
     gained = np.maximum(own, FROM_QUESTION * inherited)
     scores = (gained.sum(axis=0) + (0 if base is None else base[slots])) * _priors(index, ask, spoke, slots)
-    in_period = ask.period.holds(columns.time[slots]) if ask.period else np.zeros(len(slots), np.bool_)
-    rows = zip(
-        slots.tolist(),
-        scores.tolist(),
-        _held(words, gained),
-        _held(words, own),
-        in_period.tolist(),
-        strict=True,
+    ranking = Ranking(
+        ask=ask,
+        words=words,
+        rarities=np.array([word.rarity for word in words], np.float32),
+        names_speaker=spoke is not None,
+        slots=slots,
+        scores=scores,
+        in_period=ask.period.holds(columns.time[slots]) if ask.period else np.zeros(len(slots), np.bool_),
+        holds=own[: len(words)].T > 0,
+        matches=gained[: len(words)].T > 0,
+        states=tallies[: len(words), : len(slots)].T >= STATED,
     )
-    return Ranking(ask, words, spoke is not None, [Match(*row) for row in rows])
+    if not ask.of_assistant:
+        _put_statements_before_echoes(index, ranking)
+    return ranking
+
+
+def _put_statements_before_echoes(index: Index, ranking: Ranking) -> None:
+    """An assistant repeats what it is told, often in more of the words that a later question will use."""
+    slots, scores = ranking.slots.tolist(), ranking.scores
+    for row, (said, reply) in enumerate(pairwise(slots)):
+        if reply == said + 1 and index.is_statement(said) and not index.has(reply, Trait.BY_PERSON):
+            in_reply = ranking.rarities * ranking.holds[row + 1]
+            if in_reply @ ranking.holds[row] > ECHOED * in_reply.sum():
+                scores[row] = max(scores[row], 1.01 * scores[row + 1])
 
 
 def _set_speakers_apart(index: Index, ask: Ask, sight: Sight) -> tuple[list[Word], Flags | None]:
@@ -107,18 +125,22 @@ def _characters(words: list[Word]) -> list[Word]:
     ]
 
 
-def _gains(index: Index, sight: Sight, word: Word, holders: Holders) -> Floats:
+def _gains(index: Index, ask: Ask, sight: Sight, word: Word, holders: Holders) -> Floats:
+    """What the word adds to the score of each message that holds it."""
     held_by = len(holders.slots)
-    idf = math.log(1 + (sight.messages - held_by + 0.5) / (held_by + 0.5))
+    worth = word.rarity * math.log(1 + (sight.messages - held_by + 0.5) / (held_by + 0.5)) * (SATURATION + 1)
     average_length = max(1, sight.terms.total()) / max(1, sight.messages)
-    counts = holders.counts.astype(np.float32)
+    counts = (holders.tallies & COUNT).astype(np.float32)
     damping = index.columns.length.take(holders.slots) * (SATURATION * LENGTH_EFFECT / average_length)
     damping += counts + SATURATION * (1 - LENGTH_EFFECT)
-    return counts * (word.rarity * idf**IDF_POWER * (SATURATION + 1)) / damping
+    gains: Floats = counts * worth / damping
+    if ask.stance is not Stance.IMPERSONAL and not ask.of_assistant:
+        gains *= 1 + (holders.tallies >= STATED) * np.float32(SELF_STATEMENT - 1)
+    return gains
 
 
-def _base_scores(index: Index, ask: Ask, sight: Sight) -> Floats | None:
-    """ "What did we do yesterday?" has a time and no subject: whatever was said then will do, longest first."""
+def _base_scores(index: Index, ask: Ask) -> Floats | None:
+    """Given a time and no subject, whatever was said then will do, the longest first."""
     if not (ask.period and ask.stance is Stance.RECALLING and ask.is_vague):
         return None
     size = len(index.records)
@@ -150,15 +172,15 @@ _PRIORS = [
 ]
 
 
-def _gains_at(slots: Slots, found: list[Holders], gains: list[Floats]) -> Floats:
-    """A row for each word and a column for each slot."""
+def _look_up(slots: Slots, found: list[Holders], gains: list[Floats]) -> tuple[Floats, NDArray[np.uint8]]:
+    """Gains and tallies, with a row for each word and a column for each slot."""
     table = np.zeros((len(found), len(slots)), np.float32)
+    tallies = np.zeros(table.shape, np.uint8)
+    holds = np.zeros(table.shape, np.bool_)
     for row, holders in enumerate(found):
         if len(holders.slots):
             at = holders.slots.searchsorted(slots)
-            table[row] = gains[row].take(at, mode="clip") * (holders.slots.take(at, mode="clip") == slots)
-    return table
-
-
-def _held(words: list[Word], table: Floats) -> list[tuple[Word, ...]]:
-    return [tuple(compress(words, column)) for column in table[: len(words)].T.tolist()]
+            holds[row] = holders.slots.take(at, mode="clip") == slots
+            table[row] = gains[row].take(at, mode="clip")
+            tallies[row] = holders.tallies.take(at, mode="clip")
+    return table * holds, tallies * holds

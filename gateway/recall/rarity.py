@@ -19,7 +19,7 @@ UNKNOWN = 3.6  # the lists end at one word in a million, which is 4; a word miss
 _MARKERS = {
     "LATIN": {
         "en": "the is are was what how my i you of and to in it do did a for this that with me on can an",
-        "de": "der die das und ist ich nicht ein eine einen mein meine wie was wo mit mir für bitte den habe zu",
+        "de": "der die das und ist ich nicht ein eine einen mein meine wie was wo mit mir für bitte habe",
         "es": "el la los las que qué es de un una mi cómo cuál dónde por para con y en se del me este esta",
         "fr": "le la les est de des un une mon ma mes je que quel quelle et pour avec du ce où comment moi",
         "pt": "o os que é de um uma meu minha como qual onde para com não eu em da por você",

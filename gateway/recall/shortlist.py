@@ -1,31 +1,31 @@
 """Puts in order what passed the gate, from the index alone: no text has been read yet."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gateway.ground.lifetimes import DAY, day_number, is_expired, weight
 from gateway.ground.records import SCOPES, Memory, Mention, Side, TurnCard
 from gateway.recall import asks, gate
-from gateway.recall.content import Word
+from gateway.recall.content import Word, rarity_of
 from gateway.recall.index import Index
 from gateway.recall.query import Query
-from gateway.recall.rank import Match, Ranking, rank
+from gateway.recall.rank import Ranking, rank
 from gateway.recall.sight import Sight
 from gateway.recall.terms import Trait
 
 USE_BONUS = 0.1  # at full weight
 EXPIRED = 0.9
 MAYBE_PASTED = 0.5
-SAME_TURN = 1
-SAME_THREAD = 1
-SAME_WORDS = 1.0
+SAME_WORDS = 0.9
 FAR_BEHIND = 0.25  # of the best score
-SAME_SUBJECT = 0.8  # of the best match's rarity
-ECHO = 2
+CLOSE_BEHIND = 0.6
+SAME_SUBJECT = 0.8  # of the rarity that the best match shares with the request
+NEAR_MISSES = 2  # for each reason
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     slot: int
     record: Memory | TurnCard
     side: Side | None
@@ -51,32 +51,67 @@ def entry_at(index: Index, slot: int, score: float, words: tuple[Word, ...], rea
 def shortlist(index: Index, query: Query, sight: Sight) -> tuple[list[Entry], list[Mention]]:
     """The entries to recall, best first, and the best of those that were refused."""
     passed: dict[int, Entry] = {}
-    refused: list[tuple[Entry, str]] = []
+    near_misses: list[Mention] = []
     for ask in asks.read(query):
-        ranking = rank(index, ask, sight, query.limit)
-        if not ask.of_assistant:
-            _put_statements_before_echoes(index, ranking.matches)
-        for match in ranking.matches:
-            entry = _entry(index, query, ranking, match)
-            if refusal := _refusal(index, query, sight, ranking, match):
-                refused.append((entry, refusal))
-            elif match.slot not in passed or entry.score > passed[match.slot].score:
-                passed[match.slot] = entry
+        for entry in _admitted(index, query, sight, rank(index, ask, sight, query.limit), near_misses):
+            if entry.slot not in passed or entry.score > passed[entry.slot].score:
+                passed[entry.slot] = entry
     if query.explicit:
         top = 1 + max((entry.score for entry in passed.values()), default=0)
         for slot in filter(sight.allows, sight.identical):
-            passed[slot] = entry_at(
-                index, slot, 2 * top, passed[slot].words if slot in passed else (), "the same text"
-            )
+            words = passed[slot].words if slot in passed else ()
+            passed[slot] = entry_at(index, slot, 2 * top, words, "the same text")
 
     entries = sorted(passed.values(), key=_precedence)
     if entries and not query.explicit:
         least = FAR_BEHIND * entries[0].score
-        refused += [(entry, "far weaker than the best match") for entry in entries if entry.score < least]
-        entries = [entry for entry in entries if entry.score >= least]
-    refused.sort(key=lambda each: _precedence(each[0]))
-    near_misses = [entry.passed_over(why) for entry, why in refused[: query.limit] if entry.words]
-    return _keep_newest_in(index, _spread(index, entries), query.limit), near_misses
+        weak = [entry for entry in entries if entry.score < least]
+        near_misses += [entry.passed_over("far weaker than the best match") for entry in weak[:NEAR_MISSES]]
+        entries = entries[: len(entries) - len(weak)]
+    near_misses.sort(key=lambda miss: (-miss.score, miss.id))
+    return _keep_newest_in(index, _spread(entries), query.limit), near_misses
+
+
+def _admitted(
+    index: Index, query: Query, sight: Sight, ranking: Ranking, misses: list[Mention]
+) -> list[Entry]:
+    matched = ranking.matches.any(axis=1)
+    if query.explicit:
+        return _entries(index, query, ranking, (matched | ranking.in_period).nonzero()[0])
+    margins = gate.margins(index, sight, ranking)
+    asks_too = index.columns.traits[ranking.slots] & Trait.ASKS.value != 0
+    says_no_more = index.columns.length[ranking.slots] <= ranking.holds.sum(axis=1)
+    copies = asks_too & says_no_more & ranking.ask.is_question
+    passes = (margins >= 0) & ~copies
+
+    rows = (matched & ~passes).nonzero()[0]
+    order = np.lexsort((index.columns.tiebreak[ranking.slots[rows]], -ranking.scores[rows]))
+    rows = rows[order[:NEAR_MISSES]]
+    for row, entry in zip(rows, _entries(index, query, ranking, rows), strict=True):
+        chance = f"could be chance: {max(0.1, -margins[row]):.1f} short of the evidence needed"
+        misses.append(entry.passed_over("an earlier copy of the question" if copies[row] else chance))
+    return _entries(index, query, ranking, passes.nonzero()[0])
+
+
+def _entries(index: Index, query: Query, ranking: Ranking, rows: NDArray[np.intp]) -> list[Entry]:
+    ask, today = ranking.ask, day_number(query.now) * DAY
+    own_counts = ranking.holds.sum(axis=1).tolist()
+    entries = []
+    for row in rows.tolist():
+        slot, score, words = ranking.slots.item(row), ranking.scores.item(row), ranking.words_at(row)
+        if isinstance(record := index.records[slot], Memory):
+            score *= (1 + USE_BONUS * weight(record, today)) * (EXPIRED if is_expired(record, today) else 1)
+        if ask.beside_paste and not ask.is_question:
+            score *= MAYBE_PASTED
+        reasons = ["shares words"] if own_counts[row] else []
+        if len(words) > own_counts[row]:
+            reasons.append("answers a question that matches")
+        if ask.borrowed and ask.borrowed.intersection(words):
+            reasons.append("follows the turn before")
+        if ask.period and ranking.in_period[row]:
+            reasons.append(f'dates from "{ask.period.typed}"')
+        entries.append(entry_at(index, slot, score, words, ", ".join(reasons)))
+    return entries
 
 
 def _precedence(entry: Entry) -> tuple[float, int, float, str, str]:
@@ -85,88 +120,36 @@ def _precedence(entry: Entry) -> tuple[float, int, float, str, str]:
     return -entry.score, scope, -record.time, record.id, entry.side or ""
 
 
-def _entry(index: Index, query: Query, ranking: Ranking, match: Match) -> Entry:
-    ask, record, score = ranking.ask, index.records[match.slot], match.score
-    if isinstance(record, Memory):
-        today = day_number(query.now) * DAY
-        score *= (1 + USE_BONUS * weight(record, today)) * (EXPIRED if is_expired(record, today) else 1)
-    if ask.beside_paste and not ask.is_question:
-        score *= MAYBE_PASTED
-    reasons = ["shares words"] if match.own_words else []
-    if len(match.words) > len(match.own_words):
-        reasons.append("answers a question that matches")
-    if ask.borrowed and ask.borrowed.intersection(match.words):
-        reasons.append("follows the turn before")
-    if ask.period and match.in_period:
-        reasons.append(f'dates from "{ask.period.typed}"')
-    return entry_at(index, match.slot, score, match.words, ", ".join(reasons) or "shares characters")
-
-
-def _refusal(index: Index, query: Query, sight: Sight, ranking: Ranking, match: Match) -> str | None:
-    if query.explicit:
-        return None if match.words or match.in_period else "shares no whole word"
-    asks_too = index.columns.traits.item(match.slot) & (Trait.ASKS | Trait.MEMORY).value == Trait.ASKS.value
-    if (
-        asks_too
-        and ranking.ask.is_question
-        and index.columns.length.item(match.slot) <= _size(match.own_words)
-    ):
-        return "an earlier copy of the question"
-    margin = gate.margin(index, sight, ranking, match)
-    return None if margin >= 0 else f"could be chance: {-margin:.1f} short of the evidence needed"
-
-
-def _size(words: tuple[Word, ...]) -> int:
-    return len(words)
-
-
-def _put_statements_before_echoes(index: Index, matches: list[Match]) -> None:
-    """An assistant repeats what it is told, often in more of the words that a later question will use."""
-    traits = index.columns.traits
-    by_slot = {match.slot: match for match in matches}
-    for reply in matches:
-        said = by_slot.get(reply.slot - 1)
-        if said and reply.own_words and not traits.item(reply.slot) & Trait.BY_PERSON.value:
-            tells = traits.item(said.slot) & (Trait.ABOUT_SELF | Trait.ASKS).value != Trait.ASKS.value
-            if tells and max(reply.own_words, key=lambda word: word.rarity) in said.own_words:
-                if ECHO == 1:
-                    said.score = max(said.score, 1.01 * reply.score)
-                elif ECHO == 2:
-                    reply.score = min(reply.score, 0.99 * said.score)
-
-
-def _spread(index: Index, entries: list[Entry]) -> list[Entry]:
-    """Each entry counts for less after others from its turn or its conversation."""
-    seen: Counter[str | int] = Counter()
-    spread = []
+def _spread(entries: list[Entry]) -> list[Entry]:
+    """Each further match on the very same words counts for less, so a question in two parts gets both."""
+    seen: dict[tuple[str, ...], float] = {}
+    worth = {}
     for entry in entries:
-        score = entry.score
-        if thread := index.columns.thread.item(entry.slot):
-            score *= SAME_TURN ** seen[entry.record.id] * SAME_THREAD ** seen[thread]
-            seen.update([entry.record.id, thread])
-        spread.append((-score, len(spread), entry))
-    return [entry for _, _, entry in sorted(spread)]
+        terms = tuple([word.term for word in entry.words])
+        worth[entry.slot] = entry.score * seen.setdefault(terms, 1)
+        seen[terms] *= SAME_WORDS
+    return sorted(entries, key=lambda entry: -worth[entry.slot])
 
 
 def _keep_newest_in(index: Index, entries: list[Entry], limit: int) -> list[Entry]:
     """What was said last on the best match's subject may overrule the rest, so it gets the last place."""
-    if len(entries) <= limit or limit < 2:
+    if len(entries) <= limit or limit < 2 or not index.has(entries[0].slot, Trait.BY_PERSON):
         return entries
     subject = entries[0].words
-    needed = SAME_SUBJECT * sum(word.rarity for word in subject)
     statements = [
         entry
         for entry in entries
-        if index.columns.traits.item(entry.slot) & (Trait.BY_PERSON | Trait.ASKS).value
-        == Trait.BY_PERSON.value
-        and sum(word.rarity for word in entry.words if word in subject) >= needed
+        if entry.score >= CLOSE_BEHIND * entries[0].score
+        and entry.record.time > entries[0].record.time
+        and index.is_statement(entry.slot)
+        and rarity_of(word for word in entry.words if word in subject) >= SAME_SUBJECT * rarity_of(subject)
     ]
     newest = max(statements, key=lambda entry: entry.record.time, default=entries[0])
-    if newest in entries[:limit] or newest.record.time <= entries[0].record.time:
+    if newest in entries[:limit]:
         return entries
     rest = [entry for entry in entries if entry is not newest]
     return [
         *rest[: limit - 1],
-        replace(newest, reason=f"{newest.reason}, the newest on it"),
+        newest._replace(reason=f"{newest.reason}, the newest on it"),
         *rest[limit - 1 :],
     ]

@@ -32,13 +32,15 @@ class Sight:
         if not query.explicit:
             self._hide_same_request()
 
-    def source(self, slot: int) -> Source:
-        return self._sources[int(self._shelf_of[slot])]
+    def terms_beside(self, slots: Slots) -> Floats:
+        """For each message, how many terms there are in all those from the same kind of source."""
+        shelves = self._shelf_of[slots].tolist()
+        return np.array([self.terms[self._sources[shelf]] for shelf in shelves], np.float32)
 
     def filter(self, holders: Holders) -> Holders:
         """Quick and coarse: by shelf. `allows` has the last word."""
         seen = self._open.take(self._shelf_of.take(holders.slots))
-        return holders if seen.all() else Holders(holders.slots[seen], holders.counts[seen])
+        return holders if seen.all() else holders.only(seen)
 
     def allows(self, slot: int) -> bool:
         record, query = self._index.records[slot], self._query
@@ -55,9 +57,10 @@ class Sight:
         """The best that are allowed, one for each text, however many others score higher."""
         columns = self._index.columns
         found: dict[tuple[int, int], int] = {}
-        batch = 2 * count
+        batch = 3 * count
         while len(slots):
-            top = scores >= (np.partition(scores, -batch)[-batch] if len(slots) > batch else 0)
+            cut = _score_to_beat(scores, batch)
+            top = (scores >= cut).nonzero()[0]
             some = slots[top]
             order = np.lexsort((columns.tiebreak[some], -columns.time[some], -scores[top]))
             for slot in some[order].tolist():
@@ -66,7 +69,7 @@ class Sight:
                     found[text] = slot
                     if len(found) == count:
                         return list(found.values())
-            rest = ~top
+            rest = scores < cut
             if hidden := [thread for thread, is_hidden in self._hidden_threads.items() if is_hidden]:
                 rest &= ~np.isin(columns.thread[slots], hidden)
             slots, scores, batch = slots[rest], scores[rest], 4 * batch
@@ -85,8 +88,14 @@ class Sight:
                 self._shelf_of[slot] = NOWHERE
 
     def _opens_turn(self, slot: int) -> bool:
-        is_reply = self._index.columns.traits.item(slot) & Trait.REPLY
-        return isinstance(self._index.records[slot], TurnCard) and not is_reply
+        return isinstance(self._index.records[slot], TurnCard) and not self._index.has(slot, Trait.REPLY)
+
+
+def _score_to_beat(scores: Floats, count: int) -> float:
+    """The lowest of the best `count`. Most are far below that, and quicker dropped than ordered."""
+    near = scores[scores >= scores.max() / 3]
+    scores = near if len(near) >= count else scores
+    return float(np.partition(scores, -count)[-count]) if len(scores) > count else 0.0
 
 
 def _sees(query: Query, shelf: Shelf) -> bool:

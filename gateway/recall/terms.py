@@ -1,6 +1,6 @@
 """The terms that are stored with each row, so that the index loads without analysing text again.
 
-A blob is one message after another. Each is a header, its terms' 32-bit hashes, and a count for each.
+A blob is one message after another. Each is a header, its terms' 32-bit hashes, and a tally for each.
 """
 
 import struct
@@ -19,9 +19,11 @@ from gateway.recall.content import content_words
 from gateway.recall.rarity import rarities
 from gateway.recall.words import chunk_keys, chunks, key_of, tokens
 
-TERMS_VERSION = 2
+TERMS_VERSION = 4
 
-MOST_COUNTED = 15  # repeats of a term; a posting has four bits for them
+# A tally's four bits: how often the term occurs, up to seven, and whether the writer used it of themself.
+COUNT = 0b0111
+STATED = 0b1000
 
 _HEADER = struct.Struct("<IIIB")  # distinct terms, length in terms, hash of the text, traits
 _ROLE_NAMES = frozenset({"", "user", "human", "assistant", "ai", "bot", "model", "用户", "助手"})
@@ -30,10 +32,9 @@ _ROLE_NAMES = frozenset({"", "user", "human", "assistant", "ai", "bot", "model",
 class Trait(IntFlag):
     BY_PERSON = 1
     ASKS = 2
-    ABOUT_SELF = 4
-    REPLY = 8
-    MEMORY = 16
-    NAMED_SPEAKER = 32
+    REPLY = 4
+    MEMORY = 8
+    NAMED_SPEAKER = 16
 
 
 class Message(NamedTuple):
@@ -43,7 +44,7 @@ class Message(NamedTuple):
     digest: int
     traits: int
     keys: bytes
-    counts: bytes
+    tallies: bytes
 
 
 def turn_terms(turn: Turn) -> bytes:
@@ -83,9 +84,9 @@ def unpack(blob: bytes) -> Iterator[Message]:
     while at < len(blob):
         distinct, length, digest, traits = _HEADER.unpack_from(blob, at)
         keys_at = at + _HEADER.size
-        counts_at = keys_at + 4 * distinct
-        at = counts_at + distinct
-        yield Message(length, digest, traits, blob[keys_at:counts_at], blob[counts_at:at])
+        tallies_at = keys_at + 4 * distinct
+        at = tallies_at + distinct
+        yield Message(length, digest, traits, blob[keys_at:tallies_at], blob[tallies_at:at])
 
 
 def _name_keys(name: str) -> list[int]:
@@ -95,19 +96,26 @@ def _name_keys(name: str) -> list[int]:
 
 
 def _pack(text: str, traits: Trait, *, speaker: Sequence[int] = (), labels: str = "") -> bytes:
-    counts: Counter[int] = Counter()
-    for pieces in chunks(text):
-        counts.update(chain.from_iterable(map(chunk_keys, pieces)))
+    counts = _count_keys(text)
     length = counts.total()  # without labels: more aliases must not make a memory harder to find
-    for pieces in chunks(labels):
-        counts.update(chain.from_iterable(map(chunk_keys, pieces)))
+    if labels:
+        counts.update(_count_keys(labels))
     if speaker:
         counts.update(speaker)
         traits |= Trait.NAMED_SPEAKER
-    if cues.asks(text):
+    if Trait.MEMORY not in traits and cues.asks(text):
         traits |= Trait.ASKS
-    if Trait.BY_PERSON in traits and cues.tells_of_self(text):
-        traits |= Trait.ABOUT_SELF
+    tallies = np.minimum(array("I", counts.values()), COUNT).astype(np.uint8)
+    if Trait.MEMORY in traits:
+        tallies |= STATED
+    elif Trait.BY_PERSON in traits and (stated := _count_keys(" ".join(cues.self_statements(text)))):
+        tallies[np.fromiter(map(stated.__contains__, counts), np.bool_, len(counts))] |= STATED
     keys = np.asarray(array("I", counts), "<u4")
-    tallies = np.minimum(array("I", counts.values()), MOST_COUNTED).astype(np.uint8)
     return _HEADER.pack(len(counts), length, digest_of(text), traits) + keys.tobytes() + tallies.tobytes()
+
+
+def _count_keys(text: str) -> Counter[int]:
+    counts: Counter[int] = Counter()
+    for pieces in chunks(text):
+        counts.update(chain.from_iterable(map(chunk_keys, pieces)))
+    return counts

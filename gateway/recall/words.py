@@ -7,7 +7,7 @@ import threading
 import unicodedata
 import zlib
 from collections.abc import Iterator
-from enum import Enum
+from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ _PATH_MARK = regex.compile(r"[/\\:@]+")
 _STEMMER_OF_SCRIPT = {"CYRILLIC": "russian", "ARABIC": "arabic", "GREEK": "greek", "DEVANAGARI": "hindi"}
 
 
-class Form(Enum):
+class Form(StrEnum):
     WORD = "word"
     PART = "part"  # of an identifier
     IDENTIFIER = "identifier"

@@ -1,0 +1,63 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from gateway.ground.lifetimes import DAY
+from gateway.ground.records import Memory, Turn, TurnCard, View
+from gateway.recall.index import Index
+from gateway.recall.pick import Query, pick
+from gateway.recall.terms import memory_terms, turn_terms
+
+
+class Library:
+    """An index with its turns beside it, as the store would keep them."""
+
+    now = datetime(2025, 3, 12, 15, tzinfo=UTC).timestamp()  # a Wednesday
+
+    def __init__(self):
+        self.index = Index()
+        self.turns = {}
+        self.loads = []
+        self.count = 0
+
+    def turn(self, words, reply="", *, days_ago=100, **fields):
+        self.count += 1
+        defaults = {"id": f"t{self.count}", "sessions": (f"s{self.count}",)}
+        turn = Turn(
+            time=self.now - days_ago * DAY + self.count, words=words, reply=reply, **defaults | fields
+        )
+        self.put_turns([turn])
+        return turn.id
+
+    def put_turns(self, turns):
+        self.turns |= {turn.id: turn for turn in turns}
+        self.index.put_turns((TurnCard(t.id, t.time, t.sessions, t.workspace), turn_terms(t)) for t in turns)
+
+    def memory(self, content, *, days_ago=100, **fields):
+        self.count += 1
+        memory = Memory(time=self.now - days_ago * DAY, content=content, **{"id": f"m{self.count}"} | fields)
+        self.index.put_memories([(memory, memory_terms(memory))])
+        return memory.id
+
+    def pick(self, text, **fields):
+        return pick(self.index, Query(text=text, **{"now": self.now, "view": View()} | fields), self._load)
+
+    def ids(self, text, **fields):
+        return [item.record.id for item in self.pick(text, **fields).items]
+
+    def texts(self, text, **fields):
+        return [item.text for item in self.pick(text, **fields).items]
+
+    def _load(self, ids):
+        self.loads.append(ids)
+        return {id: self.turns[id] for id in ids if id in self.turns}
+
+
+@pytest.fixture
+def new_library():
+    return Library
+
+
+@pytest.fixture
+def library():
+    return Library()
