@@ -43,7 +43,7 @@ def content_words(text: str) -> list[Word]:
     found: dict[str, Word] = {}
     for pieces in chunks(text):
         context = " ".join(pieces)
-        lowered = context.lower().split()
+        lowered = [piece.strip("¿¡?!.,") for piece in context.lower().split()]
         languages: dict[str, str | None] = {}
         for token in (token for piece in dict.fromkeys(pieces) for token in _tokens(piece)):
             if token.form is Form.RUN:
@@ -75,8 +75,11 @@ def _spaced_word(token: Token, language: str | None) -> Iterator[Word]:
         rarity = min(2.0, len(term) / 3)  # with no list, length is the best guess
     else:
         rarity = rarities(language).get(term, UNKNOWN)
-        if language != "en" and rarity < FUNCTION_WORD:
-            return
+        if language != "en":
+            if rarity < FUNCTION_WORD:
+                return
+            if term.isascii():  # English turns up in every language, and the guess may be wrong
+                rarity = min(rarity, rarities("en").get(term, UNKNOWN))
     rarity = max(rarity, 0.3) * (PART_SHARE if form is Form.PART else 1)
     yield Word(term, typed, rarity, (key_of(term),), form)
 

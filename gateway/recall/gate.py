@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from gateway.ground.records import Memory
+from gateway.recall.content import Word
 from gateway.recall.cues import Stance
 from gateway.recall.entities import is_named
 from gateway.recall.index import Index
@@ -29,7 +30,7 @@ SCATTER = 0.7
 RECALLING = 4.5  # the person asks about their own past
 STATED = 1.0  # the rarest matched word is in a memory, or in something the person said of themself
 STATED_AND_PERSONAL = 0.8
-IDENTIFIER = 1.0
+IDENTIFIER = 2.5
 GIVEN_NAME = 2.0  # an entity or alias that a memory was written with
 MAYBE_PASTED = 1.5
 
@@ -74,10 +75,18 @@ def margins(index: Index, sight: Sight, ranking: Ranking) -> Floats:
 
 
 def _naming(index: Index, ranking: Ranking) -> Floats:
-    identifiers = [word.form is Form.IDENTIFIER and word.rarity >= UNKNOWN for word in ranking.words]
+    identifiers = [_is_code(word) for word in ranking.words]
     bonus = np.where(ranking.matches[:, identifiers].any(axis=1), IDENTIFIER, 0).astype(np.float32)
     for row, slot in enumerate(ranking.slots.tolist()):
         record = index.records[slot]
         if isinstance(record, Memory) and is_named(record, ranking.words_at(row)):
             bonus[row] += GIVEN_NAME
     return bonus
+
+
+def _is_code(word: Word) -> bool:
+    """`get_user` or `login.py`, but not "H2O" or "TypeScript", which anyone might write."""
+    is_brand_like = word.typed.isalpha() and word.typed[0].isupper()
+    return (
+        word.form is Form.IDENTIFIER and word.rarity >= UNKNOWN and len(word.typed) > 5 and not is_brand_like
+    )

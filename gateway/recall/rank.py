@@ -16,18 +16,20 @@ from gateway.recall.sight import Sight
 from gateway.recall.terms import COUNT, STATED, Trait, speaker_key
 from gateway.recall.words import Form, key_of
 
-SHORTLIST = 16
+SHORTLIST = 20
 SATURATION = 0.9  # BM25's k1
 LENGTH_EFFECT = 0.35  # BM25's b
 CHARACTER_WEIGHT = 0.3  # one character of a Chinese or Japanese word, beside the whole word
 FROM_QUESTION = 0.9  # what an answer inherits of a word in its question
+LOWER_CASE_NAME = 2.5  # the rarity from which a word may name a speaker: "nora", but not "max"
 ECHOED = 0.4  # of the rarity that a reply shares with the ask
 
 SELF_STATEMENT = 1.3  # a word that the person used of themself, when they now ask about themself
 MEMORY = 1.3
-OTHER_VOICE = 0.7  # the assistant's words, or the person's when they ask what the assistant said
+OTHER_VOICE = 0.6  # the assistant's words, or the person's when they ask what the assistant said
 QUESTION = 0.85
 NAMED_SPEAKER = 1.8
+NO_SPEAKER = 0.4  # a turn with an assistant, when the ask names someone from an imported chat
 NAMED_PERIOD = 3.0
 
 
@@ -108,7 +110,8 @@ def _set_speakers_apart(index: Index, ask: Ask, sight: Sight) -> tuple[list[Word
     words, spoke = [], None
     by_name = index.holders_of_keys([speaker_key(word.term) for word in ask.words])
     for word, holders in zip(ask.words, by_name, strict=True):
-        if len(holders.slots) and len(slots := sight.filter(holders).slots):
+        may_be_name = word.typed[0].isupper() or word.rarity >= LOWER_CASE_NAME
+        if may_be_name and len(holders.slots) and len(slots := sight.filter(holders).slots):
             spoke = np.zeros(len(index.records), np.bool_) if spoke is None else spoke
             spoke[slots] = True
         else:
@@ -154,6 +157,7 @@ def _priors(index: Index, ask: Ask, spoke: Flags | None, slots: Slots) -> Floats
     priors = _PRIORS[ask.of_assistant].take(index.columns.traits.take(slots))
     if spoke is not None:
         priors[spoke[slots]] *= NAMED_SPEAKER
+        priors[index.columns.traits[slots] & (Trait.NAMED_SPEAKER | Trait.MEMORY).value == 0] *= NO_SPEAKER
     if ask.period:
         priors[ask.period.holds(index.columns.time[slots])] *= NAMED_PERIOD
     return priors

@@ -19,9 +19,9 @@ UNKNOWN = 3.6  # the lists end at one word in a million, which is 4; a word miss
 _MARKERS = {
     "LATIN": {
         "en": "the is are was what how my i you of and to in it do did a for this that with me on can an",
-        "de": "der die das und ist ich nicht ein eine einen mein meine wie was wo mit mir für bitte habe",
-        "es": "el la los las que qué es de un una mi cómo cuál dónde por para con y en se del me este esta",
-        "fr": "le la les est de des un une mon ma mes je que quel quelle et pour avec du ce où comment moi",
+        "de": "der die das und ist ich nicht ein eine einen mein meine wie was wo mit mir für bitte danke",
+        "es": "el la los las que qué es de un una mi cómo cuál dónde por para con y en se del gracias",
+        "fr": "le la les est de des un une mon ma mes je que quel quelle et pour avec du ce où comment merci",
         "pt": "o os que é de um uma meu minha como qual onde para com não eu em da por você",
         "it": "il lo la gli che è di un una mio mia come qual dove per con non sono della questo",
         "nl": "de het een ik niet mijn hoe wat waar met van voor en is dit je",

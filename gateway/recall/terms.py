@@ -4,6 +4,7 @@ A blob is one message after another. Each is a header, its terms' 32-bit hashes,
 """
 
 import struct
+import zlib
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,9 +18,9 @@ from gateway.ground.records import Memory, Turn
 from gateway.recall import cues
 from gateway.recall.content import content_words
 from gateway.recall.rarity import rarities
-from gateway.recall.words import chunk_keys, chunks, key_of, tokens
+from gateway.recall.words import SLICE, chunk_keys, chunks, key_of, tokens
 
-TERMS_VERSION = 4
+TERMS_VERSION = 5
 
 # A tally's four bits: how often the term occurs, up to seven, and whether the writer used it of themself.
 COUNT = 0b0111
@@ -76,7 +77,10 @@ def speaker_key(term: str) -> int:
 
 def digest_of(text: str) -> int:
     """Tells equal texts without keeping them. It is 0 for a blank one."""
-    return key_of(text.strip())
+    text, digest = text.strip(), 0
+    for start in range(0, len(text), SLICE):
+        digest = zlib.crc32(text[start : start + SLICE].encode(errors="replace"), digest)
+    return digest
 
 
 def unpack(blob: bytes) -> Iterator[Message]:

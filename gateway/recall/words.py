@@ -27,6 +27,7 @@ _PART = regex.compile(r"\p{Lu}{2,}+s(?!\p{Ll})|\p{Lu}+(?!\p{Ll})|\p{Lu}?[\p{Ll}\
 _VERSION = regex.compile(r"[vV]?(\d+(?:\.\d+)+)")
 _CLITIC = regex.compile(r"(?i)'(?:s|m|d|re|ve|ll)$|^(?:[cdjlmnst]|qu)'")
 _ACCENT = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0640]")
+_PILED_MARKS = regex.compile(r"[\p{M}ﾞﾟ]{8,}")  # no language has these, and normalising them is quadratic
 _PATH_MARK = regex.compile(r"[/\\:@]+")
 _STEMMER_OF_SCRIPT = {"CYRILLIC": "russian", "ARABIC": "arabic", "GREEK": "greek", "DEVANAGARI": "hindi"}
 
@@ -93,7 +94,7 @@ def chunks(text: str) -> Iterator[list[str]]:
 def tokens(chunk: str) -> Iterator[Token]:
     """The terms of some text, without English stop words."""
     if not chunk.isascii():
-        chunk = unicodedata.normalize("NFKC", chunk).replace("’", "'")
+        chunk = unicodedata.normalize("NFKC", _PILED_MARKS.sub("", chunk)).replace("’", "'")
     for match in _TOKEN.finditer(chunk):
         typed = match[0]
         if match[1]:
@@ -118,6 +119,9 @@ def _spaced_tokens(typed: str) -> Iterator[Token]:
 def _compound_tokens(typed: str) -> Iterator[Token]:
     """Parts, and the parts joined, so that `user_name`, `userName` and "user name" all meet."""
     parts = _PART.findall(typed)
+    if sum(map(str.isdigit, parts)) > 1 and typed.isalnum():
+        yield Token(fold(typed), typed, Form.IDENTIFIER)  # a hash or a code, whose parts mean nothing
+        return
     is_prose = len(parts) == 1 or all(word.isdigit() or word[1:].islower() for word in typed.split("-"))
     is_prose = is_prose and typed.replace("-", "").isalnum()
     for part in parts:
