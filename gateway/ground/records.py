@@ -18,6 +18,9 @@ Side = Literal["words", "reply"]
 SCOPES: tuple[Scope, ...] = ("user", "global", "workspace")
 KINDS: tuple[Kind, ...] = ("fact", "conclusion", "profile", "temporary")
 DEFAULT_OWNER = "default"
+# Notes on a receipt that other code looks for.
+CLASH_NOTE = "no memory tools, because the client has its own"
+SIDE_NOTE = "a side request of the agent's, so no recall and no archive"
 
 
 def new_id(prefix: str, digest: bytes | None = None) -> str:
@@ -70,7 +73,7 @@ class Turn:
     reply_time: float | None = None
     shown: tuple[str, ...] = ()  # ids that the model had been given when it replied
     silenced_by: tuple[str, ...] = ()  # ids of the corrected or forgotten records that it states
-    read: int = 0  # code points of `transcript` that consolidation has covered
+    read: int = 0  # code points of the words, then the reply, that consolidation has covered
     unread: bool = True
 
     def text(self, side: Side) -> str:

@@ -1,0 +1,142 @@
+"""The audit routes, in the shapes of dsh-memory-v2."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice, takewhile
+from typing import Annotated, TypeVar
+
+from aiohttp import web
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from gateway.admin.access import audit_space
+from gateway.admin.http import ADMIN, from_query
+from gateway.ground.errors import BadInput
+from gateway.ground.jsonio import Json
+from gateway.ground.records import Candidate, Kind, Mention, Outcome, Receipt
+from gateway.ground.validation import AnyCase, iso_time, parse_moment
+from gateway.memory.space import Space
+from gateway.store.rows import Position
+from gateway.store.tables import CANDIDATES, RECEIPTS, Table
+
+Entry = TypeVar("Entry", Candidate, Receipt)
+
+_COLLECTIONS: dict[Kind, str] = {"fact": "语义", "conclusion": "结论", "profile": "画像", "temporary": "临时"}
+_STATES: dict[Outcome, str] = {"applied": "已转正", "pending": "待审批", "refused": "已拒绝"}
+
+
+class AuditQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    since: Annotated[float, BeforeValidator(parse_moment)] = 0
+    session: str | None = None
+    outcome: Annotated[str | None, AnyCase] = None
+    limit: int = Field(default=50, ge=1, le=1000)
+    cursor: str | None = None
+
+
+def candidates(request: web.Request, body: bytes) -> Json:
+    space, query = audit_space(request), from_query(request, AuditQuery)
+    _check_outcome(query, tuple(_STATES))
+    found, cursor = page(space, CANDIDATES, query, lambda each: each.outcome)
+    return {"条数": len(found), "候选": [_candidate(space, each) for each in found], "next_cursor": cursor}
+
+
+def receipts(request: web.Request, body: bytes) -> Json:
+    space, query = audit_space(request), from_query(request, AuditQuery)
+    _check_outcome(query, ("recalled", "none"))
+    found, cursor = page(space, RECEIPTS, query, lambda each: "recalled" if each.recalled else "none")
+    return {"条数": len(found), "receipts": list(map(_receipt, found)), "next_cursor": cursor}
+
+
+def stats(request: web.Request, body: bytes) -> Json:
+    space = request.app[ADMIN].services.spaces.of()
+    kinds = Counter(memory.kind for memory in space.memories() if memory.status == "active")
+    with space.reading() as reader:
+        attempts = reader.count(CANDIDATES)
+    return {
+        "条数": kinds.total(),
+        "各类数量": {name: kinds[kind] for kind, name in _COLLECTIONS.items()},
+        "候选数": attempts,
+    }
+
+
+def page(
+    space: Space, table: Table[Entry], query: AuditQuery, outcome_of: Callable[[Entry], str]
+) -> tuple[list[Entry], str | None]:
+    """The newest first, and the cursor of the next page if there is one."""
+    with space.reading() as reader:
+        rows: Iterator[Entry] = reader.scan(table, newest_first=True, after=_position(query.cursor))
+        wanted = (
+            each
+            for each in takewhile(lambda each: each.time >= query.since, rows)
+            if query.outcome in (None, outcome_of(each)) and (query.session is None or query.session in each.sessions)
+        )
+        found = list(islice(wanted, query.limit + 1))
+    last = found[query.limit - 1] if len(found) > query.limit else None
+    return found[: query.limit], f"{last.time!r}~{last.id}" if last else None
+
+
+def _check_outcome(query: AuditQuery, choices: tuple[str, ...]) -> None:
+    if query.outcome not in (None, *choices):
+        raise BadInput(f"outcome must be one of {', '.join(choices)}")
+
+
+def _position(cursor: str | None) -> Position | None:
+    if cursor is None:
+        return None
+    time, _, id = cursor.partition("~")
+    if not (time.replace(".", "", 1).isdecimal() and id.isascii() and id.isidentifier()):
+        raise BadInput("cursor must be the next_cursor of an earlier page")
+    return float(time), id
+
+
+def _candidate(space: Space, candidate: Candidate) -> Json:
+    stored = space.catalog.memories.get(candidate.ids[0]) if candidate.ids and candidate.outcome == "applied" else None
+    is_new = candidate.action in ("write", "adopt") and not (stored and stored.supersedes)
+    return {
+        "id": candidate.id,
+        "类型": "事实" if is_new else "更新",
+        "text": candidate.text,
+        "来源": candidate.origin,
+        "置信度": 1,
+        "created_at": iso_time(candidate.time),
+        "状态": _STATES[candidate.outcome],
+        "落库id": stored and stored.id,
+        "落库类别": stored and _COLLECTIONS[stored.kind],
+        **(
+            {"实体": stored.entities if stored else ()}
+            if is_new
+            else {"动作": candidate.action, "原因": candidate.reason}
+        ),
+        **{
+            key: getattr(candidate, key)
+            for key in ("action", "origin", "outcome", "reason", "sessions", "workspace", "ids")
+        },
+    }
+
+
+def _receipt(receipt: Receipt) -> Json:
+    """Without the matched words, which are the person's."""
+
+    def without_words(mentions: tuple[Mention, ...]) -> list[Json]:
+        return [{"id": each.id, "score": each.score} for each in mentions]
+
+    plain = (
+        "sessions",
+        "workspace",
+        "agent",
+        "upstream",
+        "turn",
+        "profile",
+        "chars",
+        "tool_calls",
+        "rounds",
+        "notes",
+    )
+    return {
+        "id": receipt.id,
+        "created_at": iso_time(receipt.time),
+        "recalled": without_words(receipt.recalled),
+        "passed_over": without_words(receipt.passed_over),
+        **{key: getattr(receipt, key) for key in plain},
+    }

@@ -1,0 +1,107 @@
+"""Wires the server together."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from aiohttp import web
+
+from gateway.admin import routes
+from gateway.admin.http import Admin, Handler
+from gateway.admin.http import error_response as admin_error
+from gateway.ground import origins, tokens
+from gateway.ground.counters import Traffic
+from gateway.ground.errors import BadInput, StoreUnavailable, WrongKey
+from gateway.ground.home import write_atomically
+from gateway.jobs import upkeep
+from gateway.jobs.summaries import Summaries
+from gateway.memory.owners import ADMIN_PREFIX
+from gateway.memory.services import Services
+from gateway.proxy.bodies import MAX_BYTES
+from gateway.proxy.handler import Proxy
+from gateway.proxy.handler import error_response as proxy_error
+from gateway.proxy.route import parse_route
+from gateway.recall.terms import warm_up
+from gateway.upstream.client import Client
+
+log = logging.getLogger(__name__)
+
+THREADS = 16  # each may hold one connection to the store
+CHORES: tuple[upkeep.Chore, ...] = (upkeep.trim,)
+# A client that leaves must close the upstream request, and a compressed body must pass as it is.
+SERVER_OPTIONS = {
+    "handler_cancellation": True,
+    "auto_decompress": False,
+    "access_log": None,
+    "max_field_size": 65_536,
+}
+
+
+def build(
+    services: Services, environ: Mapping[str, str], *, upstream: str | None = None, host: str = "127.0.0.1"
+) -> web.Application:
+    """Run it with SERVER_OPTIONS."""
+    _load(services)
+    traffic, summaries = Traffic(), Summaries()
+    proxy: Proxy
+
+    @web.middleware
+    async def refuse_foreign(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if (cause := origins.refusal(request.headers, services.settings.current().server, host)) is None:
+            return await handler(request)
+        if request.path.startswith(routes.PREFIXES):
+            return admin_error(request, 403, cause)
+        return proxy_error(parse_route(request.raw_path), 403, "foreign_request", cause)
+
+    async def forward(request: web.Request) -> web.StreamResponse:
+        return await proxy.handle(request)
+
+    async def lifetime(app: web.Application) -> AsyncIterator[None]:
+        nonlocal proxy
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
+        client = Client(environ)
+        proxy = Proxy(services, traffic, client, upstream, summaries.note_turn)
+        jobs = (upkeep.keep_current(services), upkeep.repeat(partial(upkeep.do_chores, services, CHORES), 30))
+        tasks = [asyncio.create_task(job) for job in jobs]
+        yield
+        summaries.close()
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await client.close()
+
+    app = web.Application(middlewares=[refuse_foreign], client_max_size=MAX_BYTES)
+    app.cleanup_ctx.append(lifetime)
+    routes.add_routes(app, Admin(services, traffic, _admin_token(services, environ)))
+    app.router.add_route("*", "/{path:(?s:.*)}", forward)
+    return app
+
+
+def _load(services: Services) -> None:
+    """So that the first request does not wait. Only a wrong key stops the start."""
+    try:
+        services.keyring.refresh()
+        space = services.spaces.of()
+        with space.reading() as reader, space.searching(reader):
+            warm_up()
+    except WrongKey:
+        raise
+    except StoreUnavailable as error:
+        log.error("Requests are proxied without memory for now, because %s", error)
+
+
+def _admin_token(services: Services, environ: Mapping[str, str]) -> str:
+    if given := environ.get("MEMORY_GATEWAY_ADMIN_TOKEN", "").strip():
+        if len(given) < tokens.MIN_LENGTH:
+            raise BadInput(f"MEMORY_GATEWAY_ADMIN_TOKEN must have at least {tokens.MIN_LENGTH} characters.")
+        return given
+    path = services.home.admin_token
+    try:
+        if not path.exists():
+            write_atomically(path, tokens.new_token(ADMIN_PREFIX).encode() + b"\n")
+        return path.read_text("utf-8-sig").strip()
+    except OSError as error:
+        log.error("The admin API is closed, because %s cannot be used: %s", path, error.strerror)
+        return ""

@@ -1,0 +1,81 @@
+"""`token audit`, and the client keys of a team's owners."""
+
+import time
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from gateway.cli.options import AsJson, Owner, PolicyPath
+from gateway.cli.output import print_json, print_table, say
+
+token = typer.Typer(help="Make or revoke the audit token.", no_args_is_help=True)
+key = typer.Typer(help="Manage the client keys of a team's owners.", no_args_is_help=True)
+
+
+@token.command()
+def audit(
+    revoke: Annotated[bool, typer.Option("--revoke", help="Close the audit routes.")] = False,
+    owner: Owner = None,
+    policy: PolicyPath = None,
+) -> None:
+    """Print a new token for /memory-v2/candidates and /memory-v2/receipts. The old one stops working."""
+    from gateway.cli.environment import open_services, space_of
+    from gateway.ground import tokens
+    from gateway.memory.owners import AUDIT_PREFIX
+
+    services = open_services(policy=policy)
+    name = space_of(services, owner).owner
+    for old in services.keyring.active("audit"):
+        if old.owner == name:
+            services.keyring.revoke(old)
+    secret = ""
+    if owner is None:
+        secret = "" if revoke else tokens.new_token(AUDIT_PREFIX)
+        services.policy.change(lambda old: replace(old, audit_token=tokens.hashed(secret) if secret else None))
+    elif not revoke:
+        _, secret = services.keyring.create(name, "audit")
+    if revoke:
+        return say("The audit token is revoked.")
+    return _show_once(secret)
+
+
+@key.command()
+def create(owner: Annotated[str, typer.Argument(help="A new name makes a new owner.")] = "default") -> None:
+    """Print a new client key. Once a second owner exists, every request needs a key."""
+    from gateway.cli.environment import open_services, running_server
+    from gateway.memory.owners import REFRESH_SECONDS
+
+    services = open_services()
+    credential, secret = services.keyring.create(owner, "key")
+    if running_server(services.home):
+        time.sleep(3 * REFRESH_SECONDS)  # until the server has stopped taking requests without a key
+    typer.echo(f"Key {credential.id} of {credential.owner}:", err=True)
+    _show_once(secret)
+
+
+@key.command("list")
+def list_(as_json: AsJson = False) -> None:
+    """Show the keys in use, without their secrets."""
+    from gateway.cli.environment import open_services
+    from gateway.ground.validation import local_day
+
+    keys = [(each.id, each.owner, local_day(each.time)) for each in open_services().keyring.active("key")]
+    if as_json:
+        return print_json([dict(zip(("id", "owner", "created"), each, strict=True)) for each in keys])
+    return print_table(("Id", "Owner", "Created"), keys, empty="There are no client keys.")
+
+
+@key.command()
+def revoke(id: Annotated[str, typer.Argument(help="From `key list`; a start of it will do.")]) -> None:
+    """Stop a key from working. Its owner's memory stays."""
+    from gateway.cli.environment import open_services
+
+    keyring = open_services().keyring
+    keyring.revoke(credential := keyring.key_starting(id))
+    say(f"Revoked {credential.id} of {credential.owner}.")
+
+
+def _show_once(secret: str) -> None:
+    say(secret)
+    typer.echo("It is shown only this once: the gateway keeps just its hash.", err=True)

@@ -1,0 +1,37 @@
+"""Every command, in the order and groups of `--help`."""
+
+from collections.abc import Callable
+
+import typer
+
+from gateway.cli import access, memories, serve, sessions
+
+app = typer.Typer(
+    help="Long-term memory for any AI agent, as a reverse proxy in front of its model.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_GROUPS: dict[str, dict[str, Callable[..., object]]] = {
+    "Run": {"serve": serve.serve},
+    "Sessions": {"sessions": sessions.sessions, "allow": sessions.allow, "exclude": sessions.exclude},
+    "Memories": {
+        "remember": memories.remember,
+        "list": memories.list_,
+        "search": memories.search,
+        "history": memories.history,
+        "forget": memories.forget,
+        "restore": memories.restore,
+        "why": memories.why,
+    },
+    "Approval": {"pending": memories.pending, "approve": memories.approve, "reject": memories.reject},
+    "Access": {"token": access.token, "key": access.key},
+}
+
+for group, commands in _GROUPS.items():
+    for name, command in commands.items():
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=group)
+        else:
+            app.command(name, rich_help_panel=group)(command)

@@ -1,0 +1,92 @@
+"""Reads the environment, and opens the home that it names."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from gateway.ground.errors import BadInput, NotFound
+from gateway.ground.home import Home
+from gateway.ground.policy_file import PolicyFile
+from gateway.ground.records import DEFAULT_OWNER
+from gateway.ground.settings import SettingsFile
+from gateway.memory import workspaces
+from gateway.memory.owners import owner_name
+from gateway.memory.services import Services
+from gateway.memory.space import Space
+from gateway.store.engines import Engine, Postgres, Sqlite
+from gateway.store.sealing import parse_key
+from gateway.store.store import Store
+
+
+def find_home() -> Home:
+    given = os.environ.get("MEMORY_GATEWAY_HOME")
+    return Home(Path(given).expanduser().absolute() if given else platformdirs.user_data_path("memory-gateway", False))
+
+
+def running_server(home: Home) -> dict[str, str]:
+    """What the server on this home left at its start: its `url`, `config` and `policy`."""
+    with suppress(OSError, ValueError):
+        return dict(json.loads(home.address.read_bytes()))
+    return {}
+
+
+def open_services(config: Path | None = None, policy: Path | None = None, *, follow_server: bool = True) -> Services:
+    """Unless told otherwise, a command uses the files that the running server uses."""
+    home = find_home()
+    if config and not config.is_file():
+        raise BadInput(f"There is no settings file at {config}.")
+    server = running_server(home) if follow_server else {}
+    settings = SettingsFile((config or Path(server.get("config", home.config))).absolute())
+    policy_file = PolicyFile((policy or Path(server.get("policy", home.policy))).absolute())
+    return Services(home, settings, policy_file, Store(_engine(home), encryption_key(settings)))
+
+
+def open_space(owner: str | None = None) -> tuple[Services, Space]:
+    services = open_services()
+    if services.settings.problem:
+        raise BadInput(f"{services.settings.problem} ({services.settings.path})")
+    return services, space_of(services, owner)
+
+
+def space_of(services: Services, owner: str | None) -> Space:
+    name = owner_name(owner or DEFAULT_OWNER)
+    if name != DEFAULT_OWNER and name not in services.keyring.owners():
+        raise NotFound(f"No owner is called {name!r}. `memory-gateway key create {name}` makes one.")
+    return services.spaces.of(name)
+
+
+def encryption_key(settings: SettingsFile) -> bytes | None:
+    if text := os.environ.get("MEMORY_GATEWAY_KEY"):
+        return parse_key(text)
+    if (path := settings.current().store.key_file) is None:
+        return None
+    path = settings.path.parent / path.expanduser()
+    try:
+        return parse_key(path.read_text("utf-8-sig", "replace"))
+    except OSError as error:
+        raise BadInput(f"The key file {path} cannot be read: {error.strerror}") from None
+
+
+def git_root(directory: Path) -> Path | None:
+    directory = directory.resolve()
+    return next((each for each in (directory, *directory.parents) if (each / ".git").exists()), None)
+
+
+def current_workspace(space: Space, named: str | None = None) -> str:
+    """The one named, else the git repository around the working directory, else none."""
+    space.refresh()
+    if named is not None:
+        return workspaces.resolve(space, named, "")
+    root = git_root(Path.cwd())
+    return workspaces.register_root(space, str(root)) if root else ""
+
+
+def _engine(home: Home) -> Engine:
+    if not (url := os.environ.get("MEMORY_GATEWAY_DATABASE_URL", "").strip()):
+        return Sqlite(home.database)
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise BadInput("MEMORY_GATEWAY_DATABASE_URL must start with postgresql://. Unset it to use SQLite.")
+    return Postgres(url)

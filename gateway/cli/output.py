@@ -1,0 +1,41 @@
+"""Printing. Stored text stays text: it cannot move the cursor, change colours or be read as markup."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def say(*lines: str) -> None:
+    print(*map(printable, lines), sep="\n", flush=True)
+
+
+def print_json(value: Any) -> None:
+    import dataclasses
+    import json
+
+    text = json.dumps(value, ensure_ascii=False, indent=2, default=dataclasses.asdict)
+    print(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], *, empty: str) -> None:
+    """The first column is never wrapped, so that an id can be copied."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for number, column in enumerate(columns):
+        table.add_column(column, no_wrap=number == 0, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    if table.rows:
+        console = Console()
+        (console if console.is_terminal else Console(width=200)).print(table)
+    else:
+        say(empty)

@@ -1,0 +1,150 @@
+"""Starts the server, says how to use it, and stops it gently."""
+
+import asyncio
+import gc
+import json
+import logging
+import os
+import signal
+import ssl
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from urllib.parse import quote
+
+from aiohttp import web
+
+from gateway import app
+from gateway.cli.environment import running_server
+from gateway.cli.output import say
+from gateway.ground.errors import BadInput
+from gateway.ground.home import write_atomically
+from gateway.ground.origins import is_loopback
+from gateway.ground.policy import with_entry
+from gateway.ground.settings import ServerSettings, check_base_url
+from gateway.memory.services import Services
+from gateway.upstream.choice import upstreams_of
+
+DRAIN_SECONDS = 600  # how long open streams get to finish
+
+
+def run_server(services: Services, upstream: str | None, allow: Sequence[str], flags: Mapping[str, object]) -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    if services.settings.problem and "cannot be read" not in services.settings.problem:
+        raise BadInput(f"{services.settings.problem} ({services.settings.path})")
+    try:
+        upstream = check_base_url(upstream) if upstream is not None else None
+    except ValueError as error:
+        raise BadInput(f"--upstream: {error}") from None
+    server = _server_settings(services, flags)
+    if not is_loopback(server.host) and not services.keyring.active("key"):
+        raise BadInput(f"Listening on {server.host} needs client keys. Make one with `memory-gateway key create`.")
+    for name in allow:
+        policy = services.policy.current()
+        if policy.allow or not policy.allow_all:  # else it is allowed already
+            services.policy.change(partial(with_entry, name="allow", entry=name, present=True))
+    application = app.build(services, os.environ, upstream=upstream, host=server.host)
+    gc.freeze()  # the index is long-lived, and collecting through it would stall requests
+    sys.setswitchinterval(0.0005)  # a thread with a long text must hand over to the others soon
+    with asyncio.Runner(loop_factory=_new_loop) as runner, suppress(KeyboardInterrupt):
+        runner.run(_serve(application, services, server, upstream))
+    services.store.close()
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
+
+
+def _server_settings(services: Services, flags: Mapping[str, object]) -> ServerSettings:
+    server, folder = services.settings.current().server, services.settings.path.parent
+    files = {key: folder / path.expanduser() for key in ("tls_cert", "tls_key") if (path := getattr(server, key))}
+    return server.model_copy(update=files | {key: value for key, value in flags.items() if value is not None})
+
+
+async def _serve(
+    application: web.Application, services: Services, server: ServerSettings, upstream: str | None
+) -> None:
+    tls = _tls(server)
+    runner = web.AppRunner(application, shutdown_timeout=DRAIN_SECONDS, **app.SERVER_OPTIONS)  # type: ignore[arg-type]
+    await runner.setup()
+    stop, url = asyncio.Event(), ""
+    try:
+        try:
+            await web.TCPSite(runner, server.host, server.port, ssl_context=tls, backlog=1024).start()
+        except OSError as error:
+            raise BadInput(f"Cannot listen on {server.host}:{server.port}: {error.strerror}. Try --port.") from None
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(server.host, server.host)
+        url = f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+        _stop_on_signals(stop)
+        _leave_address(services, server, url)
+        say(*_start_message(services, url, upstream))
+        await stop.wait()
+        say("Stopping when the open requests have finished. Press Ctrl+C again to stop now.")
+    finally:
+        if url and running_server(services.home).get("url") == url:
+            services.home.address.unlink(missing_ok=True)
+        await runner.cleanup()
+
+
+def _stop_on_signals(stop: asyncio.Event) -> None:
+    def on_signal() -> None:
+        if stop.is_set():
+            os._exit(1)  # the store is as safe from this as from a crash
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with suppress(NotImplementedError):  # on Windows, Ctrl+C cancels the task instead
+            asyncio.get_running_loop().add_signal_handler(number, on_signal)
+
+
+def _tls(server: ServerSettings) -> ssl.SSLContext | None:
+    if server.tls_cert is None:
+        if server.tls_key:
+            raise BadInput("--tls-key needs --tls-cert.")
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(server.tls_cert, server.tls_key)
+    except OSError as error:
+        raise BadInput(f"The certificate {server.tls_cert} or its key cannot be used: {error.strerror}") from None
+    return context
+
+
+def _leave_address(services: Services, server: ServerSettings, url: str) -> None:
+    facts = {"url": url, "config": str(services.settings.path), "policy": str(services.policy.path)}
+    facts |= {"certificate": str(server.tls_cert.absolute())} if server.tls_cert else {}
+    with suppress(OSError):  # an unusable home has been reported, and must not stop the proxy
+        write_atomically(services.home.address, json.dumps(facts).encode())
+
+
+def _start_message(services: Services, url: str, given: str | None) -> list[str]:
+    policy, upstreams = services.policy.current(), upstreams_of(services.settings.current(), given)
+    session = next((name for name in reversed(policy.allow) if not set(name) & set("*?[")), "NAME")
+    base = f"{url}{'' if '' in upstreams else '/u/UPSTREAM'}/s/{quote(session, safe='')}"
+    described = {
+        each.name: "echo, which answers with what a model would be given; --upstream URL sets a real one"
+        if each.is_echo
+        else f"{each.name}, at {each.settings.url}"
+        for each in upstreams.values()
+    }
+    allowed = ", ".join(policy.allow) or ("every named session" if policy.allow_all else "none yet")
+    engine = services.store.engine
+    has_settings = os.access(services.settings.path, os.F_OK)
+    return [
+        f"Memory Gateway is listening on {url}",
+        "",
+        f"  Base URL   {base}/v1   (for Anthropic clients: {base})",
+        *(f"  Upstream   {text}" for text in described.values()),
+        f"  Allowed    {f'nothing, because the policy is broken: {policy.problem}' if policy.problem else allowed}",
+        f"  Policy     {services.policy.path}{' (not there yet)' * policy.missing}",
+        f"  Settings   {services.settings.path}{'' if has_settings else ' (not there; using defaults)'}",
+        f"  Store      {getattr(engine, 'path', 'PostgreSQL')}{', encrypted' * services.store.seal.encrypts}",
+        "",
+        "Memory is off until a session is allowed: `memory-gateway allow NAME`.",
+        "`memory-gateway sessions` shows the names that clients have sent.",
+    ]

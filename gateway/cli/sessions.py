@@ -1,0 +1,83 @@
+"""`sessions`, `allow` and `exclude`."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gateway.cli.options import AsJson, Owner, PolicyPath
+from gateway.cli.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from gateway.ground.policy import ListName
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A session's name or id, or a glob such as 'notes-*'.")]
+Undo = Annotated[bool, typer.Option("--undo", help="Take the entry off the list.")]
+
+
+def sessions(as_json: AsJson = False) -> None:
+    """Show the sessions that the running gateway has seen, and why each is on or off."""
+    import time
+
+    from gateway.cli import server_api
+    from gateway.cli.environment import find_home
+
+    seen = server_api.call(find_home(), "GET", "/api/memory/sessions")["sessions"]
+    if as_json:
+        return print_json(seen)
+    rows = (
+        (
+            "\n".join(each["names"]) or "(no name)",
+            f"{'on' if each['on'] else 'off'}: {each['why']}",
+            each["agent"],
+            each["workspace"],
+            time.strftime("%m-%d %H:%M", time.localtime(each["time"])),
+        )
+        for each in seen
+    )
+    return print_table(
+        ("Names", "Memory", "Agent", "Workspace", "Last seen"), rows, empty="No request since the start."
+    )
+
+
+def allow(name: Name, undo: Undo = False, owner: Owner = None, policy: PolicyPath = None) -> None:
+    """Give a session memory, from its next request on.
+
+    Example: memory-gateway allow work
+    """
+    _change("allow", name, undo, owner, policy)
+
+
+def exclude(
+    name: Name,
+    undo: Undo = False,
+    workspace: Annotated[bool, typer.Option("--workspace", help="NAME is a workspace or a folder.")] = False,
+    owner: Owner = None,
+    policy: PolicyPath = None,
+) -> None:
+    """Keep memory from a session, whatever else is allowed, and take its turns out of recall.
+
+    Example: memory-gateway exclude 'private-*'
+    """
+    if workspace and name.startswith("."):
+        name = str(Path(name).resolve())
+    _change("exclude_workspaces" if workspace else "exclude", name, undo, owner, policy)
+
+
+def _change(list_name: "ListName", name: str, undo: bool, owner: str | None, path: Path | None) -> None:
+    from gateway.cli.environment import open_services, space_of
+    from gateway.ground.policy import REASONS, decide, with_entry
+
+    services = open_services(policy=path)
+    edit = partial(with_entry, name=list_name, entry=name, present=not undo)
+    if owner is None:
+        services.policy.change(edit)
+        where, policy = str(services.policy.path), services.policy.current()
+    else:
+        services.change_own_lists(space := space_of(services, owner), edit)
+        where, policy = f"the lists of {space.owner}", services.policy_for(space)
+    say(f"{'Removed' if undo else 'Added'} {name!r} {'from' if undo else 'to'} {list_name} in {where}.")
+    if list_name != "exclude_workspaces":
+        decision = decide(policy, [name.strip()])
+        say(f"Memory for it is {'on' if decision.on else 'off'}: {REASONS[decision.reason]}.")

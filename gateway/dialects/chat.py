@@ -1,0 +1,95 @@
+"""OpenAI Chat Completions: requests."""
+
+import time
+from collections.abc import Sequence
+from itertools import takewhile
+
+from gateway.dialects import sse
+from gateway.dialects.base import (
+    Dialect,
+    Entry,
+    Reply,
+    ToolSpec,
+    in_call_order,
+    mapping,
+    objects,
+    string,
+    texts_of,
+)
+from gateway.dialects.chat_reply import DONE, ChatReply
+from gateway.ground.jsonio import Json
+from gateway.ground.records import ToolResult, new_id
+
+
+class Chat(Dialect):
+    name = "chat"
+    path = "/chat/completions"
+
+    def read(self, item: Json) -> Entry:
+        role = item.get("role")
+        if role == "user":
+            return Entry("user", texts_of(item.get("content")))
+        if role == "assistant":
+            ids = [string(call.get("id")) for call in objects(item.get("tool_calls"))]
+            return Entry("assistant", texts_of(item.get("content")), ids, only_text=not ids)
+        return Entry("system", texts_of(item.get("content"))) if role in ("system", "developer") else Entry("other")
+
+    def with_block(self, item: Json, block: str) -> Json:
+        # Some local servers take only a string.
+        if isinstance(content := item.get("content"), str):
+            return {**item, "content": f"{content}\n\n{block}"}
+        return super().with_block(item, block)
+
+    def client_tools(self, body: Json) -> list[str]:
+        tools = objects(body.get("tools"))
+        return [string(mapping(tool.get("function") or tool.get("custom")).get("name")) for tool in tools]
+
+    def can_take_tools(self, body: Json) -> bool:
+        plain_text = mapping(body.get("response_format")).get("type") in (None, "text")
+        free_choice = body.get("tool_choice") in (None, "auto", "none") and not body.get("functions")
+        return plain_text and free_choice and body.get("n") in (None, 1)
+
+    def with_tools(self, body: Json, tools: Sequence[ToolSpec]) -> Json:
+        functions = ({"name": tool.name, "description": tool.description, "parameters": tool.schema} for tool in tools)
+        added = [{"type": "function", "function": function} for function in functions]
+        return {**body, "tools": [*objects(body.get("tools")), *added]}
+
+    def with_results(
+        self, following: Sequence[Json], results: Sequence[ToolResult], order: Sequence[str]
+    ) -> list[Json]:
+        theirs = list(takewhile(lambda item: item.get("role") == "tool", following))
+        ours = [{"role": "tool", "tool_call_id": each.call_id, "content": each.text} for each in results]
+        return [*in_call_order([*ours, *theirs], "tool_call_id", order), *following[len(theirs) :]]
+
+    def without_signed(self, item: Json) -> Json | None:
+        """Routers carry other providers' signed reasoning in these two lists."""
+        for key in ("reasoning_details", "thinking_blocks"):
+            blocks = objects(item.get(key))
+            unsigned = [block for block in blocks if not block.get("signature") and not block.get("data")]
+            if len(unsigned) < len(blocks):
+                item = {name: value for name, value in item.items() if name != key}
+                item |= {key: unsigned} if unsigned else {}
+        return item
+
+    def new_reply(self, hidden: frozenset[str]) -> Reply:
+        return ChatReply(hidden)
+
+    def error_event(self, code: str, message: str) -> bytes:
+        return sse.encode(self.error_body(502, code, message), named=False)
+
+    def own_response(self, body: Json, text: str) -> Json:
+        message = {"role": "assistant", "content": text}
+        return {
+            "id": f"chatcmpl-{new_id('g')}",
+            "object": "chat.completion",
+            "created": int(time.time()),
+            "model": string(body.get("model")),
+            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
+        }
+
+    def as_stream(self, response: Json) -> bytes:
+        head = {key: response[key] for key in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
+        steps: list[tuple[Json, str | None]] = [(response["choices"][0]["message"], None), ({}, "stop")]
+        chunks = ({**head, "choices": [{"index": 0, "delta": delta, "finish_reason": end}]} for delta, end in steps)
+        return b"".join(sse.encode(chunk, named=False) for chunk in chunks) + DONE

@@ -1,0 +1,105 @@
+"""A request, read the same way whatever its dialect: who sent it, and the steps of its history."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from gateway.dialects import identity
+from gateway.dialects.base import Dialect, Entry
+from gateway.dialects.identity import Headers
+from gateway.dialects.words import splitter, visible_reply
+from gateway.ground.jsonio import Json, encode
+
+_BLANKS = b" \t\r\n"
+
+
+@dataclass(slots=True)
+class Step:
+    """The person's words, a reply, or a summary of history that is gone."""
+
+    kind: Literal["words", "reply", "summary"]
+    start: int  # its items in the history
+    end: int
+    text: str
+    digest: bytes = b""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Conversation:
+    dialect: Dialect
+    body: Json
+    items: list[Json]
+    steps: list[Step]
+    agent: str
+    sessions: list[str]
+    parents: list[str]
+    directory: str
+    subagent: bool
+    side_request: bool
+
+
+def fingerprint(kind: str, text: str, call_ids: Sequence[str] = ()) -> bytes:
+    """Blind to blanks, since clients trim, join and pad what they send back."""
+    digest = hashlib.sha256(encode(f"{kind} {' '.join(call_ids)}\n"))
+    digest.update(encode(text).translate(None, _BLANKS))
+    return digest.digest()
+
+
+def reply_fingerprint(text: str, call_ids: Sequence[str]) -> bytes:
+    return fingerprint("reply", visible_reply(text), call_ids)
+
+
+def read_conversation(dialect: Dialect, body: Json, headers: Headers) -> Conversation | None:
+    """None if the body is not a conversation in that dialect."""
+    if (items := dialect.history(body)) is None:
+        return None
+    entries = list(map(dialect.read, items))
+    system = [
+        *dialect.instructions(body),
+        *(text for entry in entries if entry.role == "system" for text in entry.texts),
+    ]
+    agent = identity.recognise(headers, system)
+    steps, own_texts = _steps(entries, agent.name)
+    last_texts = next((entry.texts for entry in reversed(entries) if entry.role in ("user", "assistant")), ())
+    parents = identity.parent_ids(headers, body, own_texts)
+    return Conversation(
+        dialect=dialect,
+        body=body,
+        items=items,
+        steps=steps,
+        agent=agent.name,
+        sessions=identity.session_ids(headers, body),
+        parents=parents,
+        directory=identity.directory(body, [*system, *own_texts]),
+        subagent=bool(parents) or identity.is_subagent(headers),
+        side_request=identity.is_side_request(headers, system, last_texts),
+    )
+
+
+def _steps(entries: list[Entry], agent: str) -> tuple[list[Step], list[str]]:
+    """The steps, and the agent's own texts in the user role."""
+    split = splitter(agent).split
+    steps: list[Step] = []
+    own_texts: list[str] = []
+    # A last message of the assistant's is a prefill: the start of the reply that is being asked for.
+    count = len(entries) - (bool(entries) and entries[-1].role == "assistant" and entries[-1].only_text)
+    staged, at = False, 0
+    while at < count:
+        start, at = at, at + 1
+        if entries[start].role == "user":
+            message = split(entries[start].texts)
+            own_texts += message.own
+            staged = message.staged
+            if message.summary:
+                steps.append(Step("summary", start, at, "", fingerprint("summary", message.summary)))
+            if message.words:
+                steps.append(Step("words", start, at, message.words, fingerprint("words", message.words)))
+        elif entries[start].role == "assistant":
+            while at < count and entries[at].role == "assistant":
+                at += 1
+            if not staged:
+                text = "".join([text for entry in entries[start:at] for text in entry.texts])
+                ids = [id for entry in entries[start:at] for id in entry.call_ids]
+                steps.append(Step("reply", start, at, text, reply_fingerprint(text, ids)))
+    return steps, own_texts

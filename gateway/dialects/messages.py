@@ -1,0 +1,126 @@
+"""Anthropic Messages: requests."""
+
+from collections.abc import Sequence
+
+from gateway.dialects import sse
+from gateway.dialects.base import (
+    Dialect,
+    Entry,
+    Reply,
+    ToolSpec,
+    in_call_order,
+    mapping,
+    objects,
+    string,
+    texts_of,
+)
+from gateway.dialects.messages_reply import MessagesReply
+from gateway.ground.jsonio import Json
+from gateway.ground.records import ToolResult, new_id
+
+_REASONING = ("thinking", "redacted_thinking")
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+}
+
+
+class Messages(Dialect):
+    name = "messages"
+    path = "/messages"
+    no_calls = {"type": "none"}  # noqa: RUF012
+
+    def instructions(self, body: Json) -> list[str]:
+        return texts_of(body.get("system"))
+
+    def read(self, item: Json) -> Entry:
+        role, content = item.get("role"), item.get("content")
+        if role == "assistant":
+            blocks = objects(content)
+            ids = [string(block.get("id")) for block in blocks if block.get("type") == "tool_use"]
+            return Entry("assistant", texts_of(content), ids, all(block.get("type") == "text" for block in blocks))
+        return Entry(role, texts_of(content)) if role in ("user", "system") else Entry("other")
+
+    def standing_in(self, rounds: Sequence[Json], replaced: Sequence[Json]) -> list[Json]:
+        """The client's cache marker stays at the end of the reply."""
+        blocks = (block for item in replaced for block in objects(item.get("content")))
+        marker = next((block["cache_control"] for block in blocks if "cache_control" in block), None)
+        *earlier, last = rounds
+        *start, end = last["content"]
+        if marker is None or end.get("type") in _REASONING:
+            return list(rounds)
+        return [*earlier, {**last, "content": [*start, {**end, "cache_control": marker}]}]
+
+    def can_take_tools(self, body: Json) -> bool:
+        structured = body.get("output_format") or mapping(body.get("output_config")).get("format")
+        return not structured and mapping(body.get("tool_choice")).get("type") in (None, "auto", "none")
+
+    def with_tools(self, body: Json, tools: Sequence[ToolSpec]) -> Json:
+        added = [{"name": tool.name, "description": tool.description, "input_schema": tool.schema} for tool in tools]
+        return {**body, "tools": [*objects(body.get("tools")), *added]}
+
+    def with_results(
+        self, following: Sequence[Json], results: Sequence[ToolResult], order: Sequence[str]
+    ) -> list[Json]:
+        ours = [
+            {"type": "tool_result", "tool_use_id": each.call_id, "content": each.text}
+            | ({"is_error": True} if each.is_error else {})
+            for each in results
+        ]
+        blocks = objects(following[0].get("content")) if following else []
+        theirs = [block for block in blocks if block.get("type") == "tool_result"]
+        if not theirs:
+            return [{"role": "user", "content": ours}, *following]
+        others = [block for block in blocks if block.get("type") != "tool_result"]
+        content = [*in_call_order([*ours, *theirs], "tool_use_id", order), *others]
+        return [{**following[0], "content": content}, *following[1:]]
+
+    def without_signed(self, item: Json) -> Json | None:
+        blocks = objects(item.get("content"))
+        kept = [b for b in blocks if b.get("type") not in _REASONING or not (b.get("signature") or b.get("data"))]
+        if len(kept) == len(blocks):
+            return item
+        return {**item, "content": kept} if kept else None
+
+    def question(self, model: str, prompt: str) -> Json:
+        return {**super().question(model, prompt), "max_tokens": 4096}
+
+    def key_header(self, key: str) -> tuple[str, str]:
+        return "X-Api-Key", key
+
+    def new_reply(self, hidden: frozenset[str]) -> Reply:
+        return MessagesReply(hidden)
+
+    def error_body(self, status: int, code: str, message: str) -> Json:
+        kind = _ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}
+
+    def error_event(self, code: str, message: str) -> bytes:
+        return sse.encode(self.error_body(502, code, message), named=True)
+
+    def own_response(self, body: Json, text: str) -> Json:
+        return {
+            "id": f"msg_{new_id('g')}",
+            "type": "message",
+            "role": "assistant",
+            "model": string(body.get("model")),
+            "content": [{"type": "text", "text": text}],
+            "stop_reason": "end_turn",
+            "stop_sequence": None,
+            "usage": {"input_tokens": 0, "output_tokens": 0},
+        }
+
+    def as_stream(self, response: Json) -> bytes:
+        text = response["content"][0]["text"]
+        stop = {"stop_reason": "end_turn", "stop_sequence": None}
+        events: list[Json] = [
+            {"type": "message_start", "message": {**response, "content": [], "stop_reason": None}},
+            {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+            {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 0}},
+            {"type": "message_stop"},
+        ]
+        return b"".join(sse.encode(event, named=True) for event in events)

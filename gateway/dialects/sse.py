@@ -1,0 +1,72 @@
+"""Server-sent events, framed on bytes so that a chunk may end anywhere, even inside a character."""
+
+import re
+from itertools import pairwise
+from typing import NamedTuple
+
+from gateway.ground import jsonio
+from gateway.ground.jsonio import Json
+
+MAX_EVENT_BYTES = 64 * 1024 * 1024
+_BLANK_LINE = re.compile(rb"(?:\r\n|\r(?!\n)|\n){2}")
+_BOM = b"\xef\xbb\xbf"
+
+
+class BrokenReply(Exception):
+    """The provider's reply stopped short, or is not what its dialect defines."""
+
+
+class Event(NamedTuple):
+    raw: bytes  # exactly as it came, with its blank line
+    data: bytes
+
+
+class Framer:
+    def __init__(self) -> None:
+        self._unfinished = bytearray()
+
+    def split(self, chunk: bytes) -> bytes:
+        """All up to the end of the last whole event so far. The rest waits for the next chunk."""
+        pending = self._unfinished
+        start = max(0, len(pending) - 3)
+        pending += chunk
+        if pending.find(b"\r", start) < 0:
+            end = pending.rfind(b"\n\n", start)
+            end = end + 2 if end >= 0 else 0
+        else:
+            end = max((blank.end() for blank in _BLANK_LINE.finditer(pending, start)), default=0)
+            # After CRLF and a CR, the LF is still to come, and belongs to this event.
+            if end == len(pending) and pending.endswith(b"\r\n\r"):
+                end = max((blank.end() for blank in _BLANK_LINE.finditer(pending, start, end - 1)), default=0)
+        whole = bytes(pending[:end])
+        del pending[:end]
+        if len(pending) > MAX_EVENT_BYTES:
+            raise BrokenReply(f"one event is over {MAX_EVENT_BYTES >> 20} MiB")
+        return whole
+
+    def rest(self) -> bytes:
+        """What the stream ended on without a blank line."""
+        rest = bytes(self._unfinished)
+        self._unfinished.clear()
+        return rest
+
+
+def events(framed: bytes) -> list[Event]:
+    """The events in what `Framer` gave."""
+    if b"\r" in framed:
+        ends = [0, *(blank.end() for blank in _BLANK_LINE.finditer(framed)), len(framed)]
+        raws = [framed[start:end] for start, end in pairwise(ends)]
+    else:
+        *whole, rest = framed.split(b"\n\n")
+        raws = [*(each + b"\n\n" for each in whole), rest]
+    return [Event(raw, _data(raw)) for raw in raws if raw]
+
+
+def _data(raw: bytes) -> bytes:
+    lines = raw.removeprefix(_BOM).splitlines()  # on bytes, only CR, LF and CRLF end a line
+    return b"\n".join([line[5:].removeprefix(b" ") for line in lines if line.startswith(b"data:")])
+
+
+def encode(payload: Json, *, named: bool) -> bytes:
+    name = b"event: %b\n" % jsonio.encode(str(payload["type"]).partition("\n")[0]) if named else b""
+    return b"%bdata: %b\n\n" % (name, jsonio.dumps(payload))

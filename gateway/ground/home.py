@@ -1,0 +1,54 @@
+"""The home folder, and how files in it are written."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    path: Path
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.toml"
+
+    @property
+    def policy(self) -> Path:
+        return self.path / "sessions.json"
+
+    @property
+    def database(self) -> Path:
+        return self.path / "memory.db"
+
+    @property
+    def admin_token(self) -> Path:
+        return self.path / "admin.token"
+
+    @property
+    def address(self) -> Path:
+        """Where a running server leaves its URL and the files in force, for the command line."""
+        return self.path / "server.json"
+
+    @property
+    def exports(self) -> Path:
+        return self.path / "exports"
+
+    def create(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Readers see the old file or the new one, never a part. Only its owner can read the new one."""
+    path = path.resolve()  # keep a symbolic link a link
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".tmp")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)

@@ -1,0 +1,85 @@
+"""`auto_summarize`: after a pause, asks a model what in the person's new words is worth keeping."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, field
+
+from gateway.ground.errors import GatewayError
+from gateway.ground.records import Turn
+from gateway.memory import model_help, writes
+from gateway.store.tables import TURNS
+from gateway.tools.caller import Caller
+from gateway.upstream.asking import Model
+
+log = logging.getLogger(__name__)
+
+MAX_TURNS = 50
+MAX_TURN_CHARS = 4000
+
+
+@dataclass(slots=True)
+class _Waiting:
+    turns: list[str] = field(default_factory=list)  # ids, so that an erase meanwhile is honoured
+    timer: asyncio.TimerHandle | None = None
+    running: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class Summaries:
+    def __init__(self) -> None:
+        self._waiting: dict[tuple[str, str, tuple[str, ...]], _Waiting] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def note_turn(self, caller: Caller, model: Model) -> None:
+        rules = caller.settings.writes
+        if not rules.auto_summarize or caller.turn is None:
+            return
+        key = (caller.space.owner, caller.workspace, caller.sessions)
+        waiting = self._waiting.setdefault(key, _Waiting())
+        waiting.turns = [*dict.fromkeys((*waiting.turns, caller.turn))][-MAX_TURNS:]
+        if waiting.timer:
+            waiting.timer.cancel()
+
+        def start() -> None:
+            self._tasks.add(task := asyncio.create_task(self._summarize(key, waiting, caller, model)))
+            task.add_done_callback(self._tasks.discard)
+
+        waiting.timer = asyncio.get_running_loop().call_later(rules.summarize_after_seconds, start)
+
+    def close(self) -> None:
+        for waiting in self._waiting.values():
+            if waiting.timer:
+                waiting.timer.cancel()
+        for task in self._tasks:
+            task.cancel()
+
+    async def _summarize(
+        self, key: tuple[str, str, tuple[str, ...]], waiting: _Waiting, caller: Caller, model: Model
+    ) -> None:
+        """After a failure the turns stay, and go with the session's next one."""
+        async with waiting.running:
+            ids = list(waiting.turns)
+            try:
+                if turns := await asyncio.to_thread(_readable, caller, ids):
+                    answer = await model.ask(model_help.summary_prompt([turn.words[:MAX_TURN_CHARS] for turn in turns]))
+                    await asyncio.to_thread(_keep, caller, turns, answer)
+            except GatewayError as error:
+                log.warning("auto_summarize failed: %s", error)
+                return
+            waiting.turns = [id for id in waiting.turns if id not in ids]
+            if not waiting.turns:
+                self._waiting.pop(key, None)
+
+
+def _readable(caller: Caller, ids: list[str]) -> list[Turn]:
+    with caller.space.reading() as reader:
+        turns = reader.get_many(TURNS, ids).values() if caller.can_write() else ()
+    return sorted((turn for turn in turns if not turn.silenced_by), key=lambda turn: turn.time)
+
+
+def _keep(caller: Caller, turns: list[Turn], answer: str) -> None:
+    if (changes := model_help.summary_changes(answer, caller.workspace)) is None:
+        raise GatewayError("the model's answer was not the JSON list that was asked for")
+    if len(_readable(caller, [turn.id for turn in turns])) < len(turns):
+        raise GatewayError("a turn was erased or forgotten meanwhile")
+    rules = caller.services.settings.current().writes
+    writes.apply_each(caller.space, ([change] for change in changes), caller.author("auto_summarize"), rules)

@@ -1,0 +1,1 @@
+"""All that can be done to memories, turns and replay records."""

@@ -1,0 +1,88 @@
+"""Keeping turns: those that pass through the proxy, and those that an import brings."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from gateway.ground.records import Turn
+from gateway.memory.cards import put_turn
+from gateway.memory.redact import redact
+from gateway.memory.silencing import causes_to_silence
+from gateway.memory.space import Space
+from gateway.memory.tombstones import digest_of
+from gateway.recall.terms import turn_terms
+from gateway.store.rows import Reader, Writer
+from gateway.store.tables import TOMBSTONES, TURNS
+
+RETRY_SECONDS = 600
+SHOWN_KEPT = 200  # of a long conversation's ids, the latest
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where a reply goes in the archive."""
+
+    turn: Turn  # with the part of its reply that earlier rounds gave
+    lookup: str | None  # by which a retry finds it; None when a tool loop goes on
+
+    def with_reply(self, text: str, shown: Iterable[str]) -> Turn:
+        reply = "\n\n".join(filter(None, (self.turn.reply, redact(text))))
+        return replace(self.turn, reply=reply, shown=tuple(dict.fromkeys(shown))[-SHOWN_KEPT:])
+
+
+def place_for_words(space: Space, reader: Reader, turn: Turn, request: str) -> Place:
+    """A new turn, unless the same request came lately: then its reply is replaced."""
+    # The lookup changes with the time, so that a daily prompt does not pile up under one.
+    period = int(turn.time // RETRY_SECONDS)
+    lookups = [space.store.digest(request, str(each), *turn.sessions) for each in (period, period - 1)]
+    for earlier in reader.find(TURNS, lookups):
+        if turn.time - earlier.time < RETRY_SECONDS:
+            return Place(replace(turn, id=earlier.id, time=earlier.time), lookups[0])
+    return Place(turn, lookups[0])
+
+
+def place_in_turn(reader: Reader, id: str, reply_length: int) -> Place | None:
+    """None if that turn has been erased."""
+    turn = reader.get(TURNS, id)
+    return Place(replace(turn, reply=turn.reply[:reply_length]), None) if turn else None
+
+
+def keep(space: Space, tx: Writer, turn: Turn, terms: bytes, lookup: str | None) -> None:
+    if tx.get(TOMBSTONES, turn.id):  # erased while the model was answering
+        return
+    causes = causes_to_silence(space, tx, turn)
+    if stored := tx.get(TURNS, turn.id):
+        causes = tuple(dict.fromkeys((*stored.silenced_by, *causes)))
+        turn = replace(turn, read=min(stored.read, len(stored.words)) if lookup else stored.read, unread=True)
+    put_turn(tx, replace(turn, silenced_by=causes), terms=terms, lookup=lookup)
+
+
+@dataclass(slots=True)
+class Tally:
+    added: int = 0
+    duplicates: int = 0
+    erased: int = 0
+
+
+def adopt_turns(space: Space, turns: Iterable[Turn], tally: Tally, *, dry_run: bool = False) -> None:
+    """Stores a batch from elsewhere in one transaction, but for ids that are known and texts that were erased."""
+    batch = [replace(turn, words=redact(turn.words), reply=redact(turn.reply)) for turn in turns]
+    with space.reading() as reader:
+        known = reader.get_many(TURNS, (turn.id for turn in batch))
+    fresh = {turn.id: turn for turn in batch if turn.id not in known}
+    tally.duplicates += len(batch) - len(fresh)
+    if not fresh:
+        return
+    digests = {id: digest_of(space, turn) for id, turn in fresh.items()}
+    terms = {} if dry_run else {id: turn_terms(turn) for id, turn in fresh.items()}
+    with space.reading() if dry_run else space.writing() as tx:
+        erased = {
+            *tx.get_many(TOMBSTONES, fresh),
+            *(each.digest for each in tx.find(TOMBSTONES, digests.values())),
+        }
+        for id, turn in fresh.items():
+            if id in erased or digests[id] in erased:
+                tally.erased += 1
+                continue
+            tally.added += 1
+            if isinstance(tx, Writer):
+                put_turn(tx, turn, terms=terms[id])

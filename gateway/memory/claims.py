@@ -1,0 +1,91 @@
+"""Whether a memory or a turn states a claim. Sharing a word or two with it is not enough."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+
+from gateway.ground.records import Memory, Turn
+from gateway.recall.terms import content_terms
+
+Terms = Mapping[str, float]
+
+SURE = 0.8  # of a claim's terms, by rarity, that a memory must hold
+STATED = 0.7  # that two sentences of a turn must hold; people word things more freely
+NEAR = 0.4
+MAINLY = 0.5  # of a memory's own terms that the claim must cover, or other facts would go with it
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|[。！？\n]+")
+_NEGATION = re.compile(r"\b(?:not|no|never|without|cannot)\b|n['’]t\b|[不没]", re.IGNORECASE)
+
+
+def normalise(text: str) -> str:
+    """Two texts with the same normal form are the same statement."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".。")
+
+
+@cache
+def _subject_terms() -> frozenset[str]:
+    """A model writes "the user" where the person said "I"."""
+    return frozenset(content_terms("user user's 用户"))
+
+
+def _terms(text: str) -> Terms:
+    return {term: rarity for term, rarity in content_terms(text).items() if term not in _subject_terms()}
+
+
+def _share(wanted: Terms, found: Terms) -> float:
+    return sum(rarity for term, rarity in wanted.items() if term in found) / (sum(wanted.values()) or 1)
+
+
+def _negated(text: str) -> bool:
+    return _NEGATION.search(text) is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    text: str
+    terms: Terms
+    marker: str | None  # its rarest term that the truth lacks: "Pepper", when the cat is now Salt
+    outdated: bool  # False when the truth only adds to it
+
+    @classmethod
+    def of(cls, text: str, truth: str = "") -> "Claim":
+        terms, true_terms = _terms(text), _terms(truth)
+        stale = sorted((rarity, term) for term, rarity in terms.items() if term not in true_terms)
+        return cls(text, terms, stale[-1][1] if stale else None, bool(stale) or _negated(text) != _negated(truth))
+
+    def held_by(self, terms: Terms, share: float) -> bool:
+        return _share(self.terms, terms) >= share and (self.marker is None or self.marker in terms)
+
+    def stated_in(self, turn: Turn) -> bool:
+        """The question and its answer count together: "What is my cat called?" "Pepper." """
+        sentences = [_terms(each) for each in _SENTENCE_END.split(f"{turn.words}\n{turn.reply}") if each]
+        passages = [{**first, **second} for first, second in pairwise([{}, *sentences])]
+        return any(self.held_by(passage, STATED) for passage in passages)
+
+    def echoed_in(self, turn: Turn) -> bool:
+        """For a turn whose model had been shown the claim, its telling word is enough."""
+        return (self.marker is not None and self.marker in _terms(turn.reply)) or self.stated_in(turn)
+
+
+def find_statements(claim: Claim, memories: Iterable[Memory]) -> tuple[list[Memory], list[Memory]]:
+    """The memories that surely state the claim and, if there are none, those that come near."""
+    exact, sure, near = [], [], []
+    wanted = normalise(claim.text)
+    for memory in memories:
+        terms = _terms(memory.content)
+        if normalise(memory.content) == wanted:
+            exact.append(memory)
+        elif (share := _share(claim.terms, terms)) >= NEAR:
+            near.append((share, memory))
+            same_sense = _negated(memory.content) == _negated(claim.text)
+            if claim.held_by(terms, SURE) and _share(terms, claim.terms) >= MAINLY and same_sense:
+                sure.append((frozenset(terms), memory))
+    # Two that fit but differ, such as one about Ann's cat and one about Bob's, are a guess.
+    if exact or len({terms for terms, _ in sure}) == 1:
+        restated = [memory for terms, memory in sure if not exact or terms == claim.terms.keys()]
+        return exact + restated, []
+    return [], [memory for _, memory in sorted(near, key=lambda each: -each[0])]

@@ -1,0 +1,146 @@
+"""Works out the block for a new turn: what is due, and not yet in this conversation."""
+
+import time
+from collections.abc import Iterable, Sequence
+from collections.abc import Set as AbstractSet
+from dataclasses import dataclass, field, replace
+
+from gateway.ground.lifetimes import day_number, is_valid, weight
+from gateway.ground.records import SCOPES, Memory, Mention, View
+from gateway.ground.settings import Settings
+from gateway.memory.caches import Shelf, newest_version
+from gateway.memory.cards import put_memory
+from gateway.memory.consolidation import has_backlog
+from gateway.memory.scan import screened
+from gateway.memory.space import Space
+from gateway.recall import block
+from gateway.recall.pick import Item, Picked, Query, pick
+from gateway.store.rows import Reader, Writer
+from gateway.store.tables import TURNS
+
+RECENT_PER_SCOPE = 4
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Known:
+    """What the conversation holds already."""
+
+    shown: Sequence[str] = ()
+    noticed: AbstractSet[str] = frozenset()
+    reminded: bool = False
+    turns: AbstractSet[str] = frozenset()  # its own turns' ids
+    texts: AbstractSet[str] = frozenset()
+    previous_words: str = ""
+    tools: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Due:
+    block: str = ""
+    profile: tuple[str, ...] = ()
+    picked: Picked = field(default_factory=Picked)
+    shown: tuple[str, ...] = ()
+    noticed: tuple[str, ...] = ()
+    reminded: bool = False
+
+    def mentions(self) -> tuple[Mention, ...]:
+        return tuple(
+            Mention(id=item.record.id, reason=item.reason, score=round(item.score, 3), words=item.words)
+            for item in self.picked.items
+        )
+
+
+def due(space: Space, reader: Reader, words: str, view: View, known: Known, settings: Settings, now: float) -> Due:
+    if settings.recall.mode == "off":
+        return Due()
+    seen = set(known.shown)
+    with space.searching(reader) as shelf:
+        changes = _changes(space, shelf, view, known, now)
+        replacements = {memory.id: memory for memory in changes.values() if memory and memory.id not in seen}
+        seen |= replacements.keys()
+        profile = [each for each in _profile(space, view, settings.recall.profile_chars, now) if each.id not in seen]
+        seen |= {memory.id for memory in profile}
+        if settings.recall.mode == "relevant":
+            query = Query(
+                text=words,
+                now=now,
+                utc_offset=time.localtime(now).tm_gmtoff,
+                view=view,
+                previous=known.previous_words,
+                chars=settings.recall.recall_chars,
+                skip=seen | known.turns,
+                held=known.texts,
+            )
+            picked = pick(shelf.index, query, lambda ids: reader.get_many(TURNS, ids))
+        else:
+            picked = _by_recency(space, view, seen, settings, now)
+        may_remind = "memory_consolidate" in known.tools and not known.reminded
+        remind = may_remind and has_backlog(shelf, view, settings.tools.remind_after)
+
+    def lines(memories: Iterable[Memory]) -> list[str]:
+        return [block.memory_line(each, screened(each.content, settings.writes.scan), now) for each in memories]
+
+    text = block.render(
+        profile=lines(profile),
+        recalled=[item_line(item, settings, now) for item in picked.items],
+        notices=[
+            *(block.notice_line(id, new.id if new else None) for id, new in changes.items()),
+            *lines(replacements.values()),
+        ],
+        remind=remind,
+        can_correct="memory_correct" in known.tools,
+    )
+    profile_ids = tuple(memory.id for memory in profile)
+    shown = tuple(dict.fromkeys((*profile_ids, *(item.record.id for item in picked.items), *replacements)))
+    return Due(block=text, profile=profile_ids, picked=picked, shown=shown, noticed=tuple(changes), reminded=remind)
+
+
+def item_line(item: Item, settings: Settings, now: float) -> str:
+    return block.record_line(item.record, item.side, screened(item.text, settings.writes.scan), now)
+
+
+def count_uses(space: Space, tx: Writer, ids: Iterable[str], now: float) -> None:
+    """At most one use a day, so that a memory in daily use costs one write a day."""
+    for memory in filter(None, map(space.catalog.memories.get, set(ids))):
+        if memory.status == "active" and day_number(memory.last_used or 0) < day_number(now):
+            put_memory(tx, replace(memory, uses=memory.uses + 1, last_used=now))
+
+
+def _profile(space: Space, view: View, chars: int, now: float) -> list[Memory]:
+    entries = [each for each in space.catalog.profile.values() if view.sees_memory(each) and is_valid(each, now)]
+    entries.sort(key=lambda each: (-weight(each, now), SCOPES.index(each.scope), -each.time, each.id))
+    return _within(entries, chars)
+
+
+def _within(memories: Iterable[Memory], chars: int) -> list[Memory]:
+    """Whole entries, in order, as many as fit."""
+    fitting = []
+    for memory in memories:
+        if len(memory.content) <= chars:
+            fitting.append(memory)
+            chars -= len(memory.content)
+    return fitting
+
+
+def _by_recency(space: Space, view: View, seen: set[str], settings: Settings, now: float) -> Picked:
+    recall = settings.recall
+    usable = [each for each in space.catalog.memories.values() if view.sees_memory(each) and is_valid(each, now)]
+    usable.sort(key=lambda each: (SCOPES.index(each.scope), -each.time, each.id))
+    if recall.mode == "recent":
+        tags = {tag.casefold() for tag in recall.tags}
+        tagged = [each for each in usable if not tags or tags & {tag.casefold() for tag in each.tags}]
+        usable = [each for scope in SCOPES for each in [m for m in tagged if m.scope == scope][:RECENT_PER_SCOPE]]
+    fitting = (each for each in _within(usable, recall.recall_chars) if each.id not in seen)
+    return Picked(tuple(Item(each, None, each.content, 0, (), f"mode is {recall.mode}") for each in fitting))
+
+
+def _changes(space: Space, shelf: Shelf, view: View, known: Known, now: float) -> dict[str, Memory | None]:
+    """The items shown earlier that have since been withdrawn, each with what replaced it."""
+    memories = space.catalog.memories
+    changes: dict[str, Memory | None] = {}
+    for id in (id for id in known.shown if id not in known.noticed):
+        memory = memories.get(id)
+        if id in shelf.silenced or (memory and memory.status in ("superseded", "forgotten")):
+            newest = memory and newest_version(memories, memory)
+            changes[id] = newest if newest and is_valid(newest, now) and view.sees_memory(newest) else None
+    return changes

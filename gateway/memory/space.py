@@ -1,0 +1,125 @@
+"""One owner's memory: the store's rows, and caches of them that catch up before each use."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from gateway.ground.records import DEFAULT_OWNER, Memory, State
+from gateway.memory.caches import Catalog, Shelf
+from gateway.store.rows import Reader, Version, Writer
+from gateway.store.store import Store
+from gateway.store.tables import STATE
+
+Cache = TypeVar("Cache", Catalog, Shelf)
+
+
+class Space:
+    def __init__(self, store: Store, owner: str = DEFAULT_OWNER) -> None:
+        self.store = store
+        self.owner = owner
+        self.last_used = time.monotonic()
+        # Taken after the store's write lock, never before it.
+        self._lock = threading.RLock()
+        self._catalog: Catalog | None = None
+        self._shelf: Shelf | None = None
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._catalog is not None
+
+    @property
+    def catalog(self) -> Catalog:
+        """As of the latest `reading` or `writing`. Copy a dict of it before iterating."""
+        assert self._catalog is not None, "read the catalog inside reading() or writing()"
+        return self._catalog
+
+    @contextmanager
+    def reading(self) -> Iterator[Reader]:
+        with self.store.reading(self.owner) as reader:
+            with self._lock:
+                self._catch_up(reader, reader.version())
+            yield reader
+
+    @contextmanager
+    def writing(self) -> Iterator[Writer]:
+        """One transaction. The caches show its changes only once it has committed."""
+        with self.store.writing(self.owner) as tx:
+            with self._lock:
+                self._catch_up(tx, tx.version())
+            yield tx
+        with self._lock:
+            for cache in (self._catalog, self._shelf):
+                if cache and cache.version == tx.version() and not tx.was_reset:
+                    cache.absorb(tx.written)
+                    cache.version = replace(tx.version(), seq=tx.seq)
+
+    @contextmanager
+    def searching(self, reader: Reader) -> Iterator[Shelf]:
+        """The index, for this thread alone. In a transaction, search before putting anything."""
+        with self._lock:
+            if self._shelf is None:
+                self._shelf = _caught_up(None, Shelf, reader, self.catalog.version)
+            yield self._shelf
+
+    def memories(self) -> list[Memory]:
+        """Every version of every memory, up to date."""
+        with self.reading():
+            return list(self.catalog.memories.values())
+
+    def state(self, name: str, default: Any = None) -> Any:
+        with self.reading():
+            return self.catalog.state.get(name, default)
+
+    def cached_state(self, name: str) -> Any:
+        """As last read, without waiting for the store."""
+        return self._catalog and self._catalog.state.get(name)
+
+    def refresh(self) -> None:
+        with self.reading():
+            pass
+
+    def _catch_up(self, reader: Reader, version: Version) -> None:
+        self.store.check(version)
+        self._catalog = _caught_up(self._catalog, Catalog, reader, version)
+        if self._shelf is not None:
+            shelf, self._shelf = self._shelf, None  # a load that fails must not leave half an index
+            self._shelf = _caught_up(shelf, Shelf, reader, version)
+
+
+def _caught_up(cache: Cache | None, kind: type[Cache], reader: Reader, version: Version) -> Cache:
+    if cache is not None and cache.version == version:
+        return cache
+    if cache is None or replace(cache.version, seq=version.seq) != version or cache.version.seq > version.seq:
+        cache = kind(replace(version, seq=0))
+    cache.load(reader, cache.version.seq)
+    cache.version = version
+    return cache
+
+
+def put_state(tx: Writer, name: str, value: Any) -> None:
+    tx.put(STATE, State(id=name, time=time.time(), value=value))
+
+
+class Spaces:
+    """The owners whose memory this process holds."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._spaces: dict[str, Space] = {}
+
+    def of(self, owner: str = DEFAULT_OWNER) -> Space:
+        space = self._spaces.get(owner) or self._spaces.setdefault(owner, Space(self.store, owner))
+        space.last_used = time.monotonic()
+        return space
+
+    def loaded(self) -> list[Space]:
+        return list(self._spaces.values())
+
+    def release_idle(self, seconds: float) -> None:
+        """The default owner stays, so that one person never waits for their index."""
+        for space in self.loaded():
+            if space.owner != DEFAULT_OWNER and time.monotonic() - space.last_used > seconds:
+                del self._spaces[space.owner]

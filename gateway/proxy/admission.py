@@ -1,0 +1,60 @@
+"""Gathers a request's names and puts them to the policy."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from gateway.dialects import identity
+from gateway.dialects.conversation import Conversation
+from gateway.ground.counters import Grant, Traffic
+from gateway.ground.policy import Decision, decide
+from gateway.memory import workspaces
+from gateway.memory.services import Services
+from gateway.memory.space import Space
+from gateway.proxy.route import Route
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    decision: Decision
+    sessions: tuple[str, ...]
+    workspace: str
+    directory: str
+    agent: str
+
+
+@dataclass(frozen=True, slots=True)
+class Applicant:
+    services: Services
+    traffic: Traffic
+    space: Space
+    route: Route
+    headers: Mapping[str, str]
+    grant: Grant | None
+
+    def admit(self, conversation: Conversation | None = None) -> Admission:
+        """Without the conversation it goes by the URL and the headers alone. It never waits for the store."""
+        headers = self.headers
+        own_ids = conversation.sessions if conversation else identity.session_ids(headers, {})
+        parents = conversation.parents if conversation else identity.parent_ids(headers, {}, ())
+        sessions = self._names(parents, own_ids)
+        named = self.route.workspace or headers.get("X-Memory-Workspace", "").strip()
+        directory = conversation.directory if conversation else ""
+        if conversation and conversation.side_request and not directory:
+            directory = self.traffic.sessions.workspace_of(self.space.owner, sessions)
+        workspace = workspaces.resolve(self.space, named, directory)
+        policy = self.services.policy_for(self.space)
+        places = (workspace, named, directory)
+        decision = decide(policy, sessions, places, header=headers.get("X-Memory"), granted=self.grant is not None)
+        agent = conversation.agent if conversation else identity.recognise(headers).name
+        return Admission(decision, sessions, workspace, directory or named, agent)
+
+    def note(self, admission: Admission) -> None:
+        seen = self.traffic.sessions
+        seen.note(self.space.owner, admission.sessions, admission.agent, admission.workspace, admission.decision)
+
+    def _names(self, parents: Sequence[str], own_ids: Sequence[str]) -> tuple[str, ...]:
+        """The most specific comes last."""
+        ancestors = self.traffic.sessions.lineage(self.space.owner, parents)
+        given = (*self.route.sessions, *(self.grant.names if self.grant else ()))
+        names = (*ancestors, *given, self.headers.get("X-Memory-Session", "").strip(), *own_ids)
+        return tuple(reversed(dict.fromkeys(name[: identity.MAX_NAME] for name in reversed(names) if name)))

@@ -1,0 +1,254 @@
+"""What memory does for one request: replay and recall before it, and the keeping of its reply after.
+
+Everything here may wait for the store, so it runs off the event loop.
+"""
+
+import operator
+import time
+from dataclasses import replace
+
+from gateway.dialects.base import Reply
+from gateway.dialects.conversation import Conversation, reply_fingerprint
+from gateway.dialects.edits import Slot, model_view, without_signed
+from gateway.dialects.words import visible_reply
+from gateway.ground.jsonio import Json
+from gateway.ground.records import CLASH_NOTE, SIDE_NOTE, Edit, Receipt, ToolResult, Turn, new_id
+from gateway.memory import archive, consolidation, recalling, replay
+from gateway.memory.redact import redact
+from gateway.recall.terms import turn_terms
+from gateway.store.rows import Reader, Writer
+from gateway.store.tables import RECEIPTS, TOMBSTONES
+from gateway.tools import commands, registry
+from gateway.tools.caller import Caller
+
+
+class Exchange:
+    def __init__(self, caller: Caller, conversation: Conversation, reader: Reader, upstream: str) -> None:
+        self.caller = caller
+        self.conversation = conversation
+        self.dialect = conversation.dialect
+        self.upstream = upstream
+        self.now = time.time()
+        self.receipt_id = new_id("r")
+        self._seq_at_start = caller.space.catalog.version.seq
+
+        self.past = replay.look_up(caller.space, reader, conversation, caller.workspace, caller.sessions, self.now)
+        self._slots = self._slots_in_force()
+        self._edits = [edit for edit in (self.past.kept, *(slot.edit for slot in self._slots)) if edit]
+        self._parent = self.past.edits[-1] if self.past.edits else None
+        self._fixed_tools, self.tools = self._choose_tools()
+
+        steps = conversation.steps
+        self._is_new_turn = bool(steps) and steps[-1].kind == "words" and not conversation.side_request
+        self.is_command = self._is_new_turn and not conversation.subagent and commands.is_command(steps[-1].text)
+        self.words = redact(self._unarchived_words()) if self._is_new_turn and not self.is_command else ""
+        self._place = self._find_place(reader) if caller.can_write() and not self.is_command else None
+        caller.turn = self._place.turn.id if self._place else None
+        caller.marks.update(self._parent.reading if self._parent and not self._is_new_turn else {})
+
+        self.rounds: list[Json] = []  # the hidden rounds so far, and at the end the last one too
+        self.results: list[ToolResult] = []  # that wait for the client's own
+        self.tool_calls: list[str] = []
+        self._unsigned = False
+        self.due = self._recall(reader)
+
+    def request(self) -> Json:
+        """The body for the provider: the client's own object if nothing is added."""
+        conversation, dialect, kept = self.conversation, self.dialect, self.past.kept
+        items = model_view(conversation, self._slots, self.due.block, rounds=bool(self.tools))
+        if self._unsigned:
+            items = without_signed(dialect, items)
+        body = conversation.body
+        if kept:
+            body = dialect.continuing(body, kept.provider_id)
+            items = dialect.with_results(items, kept.results, kept.call_order) if kept.results else items
+        items += self.rounds
+        unchanged = len(items) == len(conversation.items) and all(map(operator.is_, items, conversation.items))
+        if not unchanged:
+            body = {**body, dialect.history_key: items}
+        return dialect.with_tools(body, registry.specs(self.tools)) if self.tools else body
+
+    def drop_signed_reasoning(self) -> bool:
+        """False if there is none to drop."""
+        before = self.request()
+        self._unsigned, self.rounds = True, without_signed(self.dialect, self.rounds)
+        dropped = self.request() != before
+        if dropped:
+            self.caller.notes.append("the provider rejected signed reasoning, so it was removed")
+        return dropped
+
+    def keep(self, reply: Reply, *, finished: bool, archive_reply: bool) -> None:
+        """Stores the turn, the replay record and the receipt in one transaction."""
+        caller, space = self.caller, self.caller.space
+        turn = None
+        if self._place:
+            earlier = (id for edit in self._edits for id in edit.shown)
+            text = visible_reply(reply.text) if archive_reply else ""
+            turn = self._place.with_reply(text, (*earlier, *self.due.shown, *caller.shown))
+        terms = turn_terms(turn) if turn else b""
+        edit, receipt = self._edit(reply, turn, finished), self._receipt(reply)
+        if caller.services.is_shared:
+            space.refresh()  # an exclusion may have come through another replica
+        if not (decision := caller.decision()).on:
+            return
+        with space.writing() as tx:
+            if tx.version().seq != self._seq_at_start:
+                edit, receipt = replay.without_erased(tx, edit), _without_erased(tx, receipt)
+            if self._place and turn and (turn.words or turn.reply) and not decision.read_only:
+                archive.keep(space, tx, turn, terms, self._place.lookup)
+            if not self.conversation.side_request:
+                self._keep_edit(tx, edit, reply, finished)
+            if not self.is_command:
+                self._keep_receipt(tx, receipt)
+            if finished and caller.may_write and not decision.read_only:
+                used = (*self.due.profile, *(item.record.id for item in self.due.picked.items), *caller.used)
+                recalling.count_uses(space, tx, used, self.now)
+                if caller.marks and not reply.call_ids:
+                    consolidation.mark_read(tx, caller.marks)
+
+    def keep_receipt_only(self, reply: Reply) -> None:
+        """For a request that the provider did not accept."""
+        self.caller.notes.append("the provider gave no reply, so nothing was archived")
+        with self.caller.space.writing() as tx:
+            self._keep_receipt(tx, _without_erased(tx, replace(self._receipt(reply), turn=None)))
+
+    def _slots_in_force(self) -> list[Slot]:
+        """Without replay, only the current turn's edits are applied, and the omissions."""
+        if self.caller.settings.recall.replay:
+            return self.past.slots
+        starts = [step.start for step in self.conversation.steps if step.kind == "words"]
+        return [
+            slot
+            for slot in self.past.slots
+            if (slot.edit and slot.edit.omitted) or (slot.reply and slot.reply.start > max(starts, default=-1))
+        ]
+
+    def _choose_tools(self) -> tuple[tuple[str, ...] | None, tuple[str, ...]]:
+        """The conversation's list, and what this request gets."""
+        body, settings, notes = self.conversation.body, self.caller.settings.tools, self.caller.notes
+        fixed = self._parent.tools if self._parent else None
+        theirs = self.dialect.client_tools(body)
+        if clash := sorted(set(theirs).intersection(registry.TOOL_NAMES)):
+            notes.append(f"{CLASH_NOTE}: {', '.join(clash)}")
+            return fixed, ()
+        if settings.mode == "never" or not (theirs or settings.mode == "always"):
+            return fixed, ()
+        if not self.dialect.can_take_tools(body):
+            notes.append("no memory tools, because of several choices, a forced tool or structured output")
+            return fixed, ()
+        if fixed is None and not self.conversation.side_request:
+            fixed = registry.offered(settings)
+        return fixed, fixed or ()
+
+    def _unarchived_words(self) -> str:
+        """The person's messages since the last reply, but for those that an earlier request ended on."""
+        sent_before = {slot.words.start for slot in self.past.slots if slot.edit and slot.words}
+        words = []
+        for step in reversed(self.conversation.steps):
+            if step.kind != "words" or step.start in sent_before:
+                break
+            words.append(step.text)
+        return "\n\n".join(reversed(words))
+
+    def _find_place(self, reader: Reader) -> archive.Place | None:
+        caller, parent = self.caller, self._parent
+        if not self._is_new_turn and parent and parent.turn:
+            return archive.place_in_turn(reader, parent.turn, parent.turn_length)
+        turn = Turn(
+            id=new_id("t"),
+            time=self.now,
+            sessions=caller.sessions,
+            workspace=caller.workspace,
+            words=self.words,
+        )
+        return archive.place_for_words(caller.space, reader, turn, self.past.head)
+
+    def _recall(self, reader: Reader) -> recalling.Due:
+        caller, edits = self.caller, self._edits
+        if (attempt := self.past.cut_short) and self.tools and attempt.dialect == self.dialect.name:
+            # Going on from the calls that ran keeps a retry from running them again.
+            caller.notes.append("a retry, which goes on after the memory calls of the first try")
+            caller.marks.update(attempt.reading)
+            self.rounds, self._unsigned = list(attempt.rounds), attempt.unsigned
+            return recalling.Due(
+                block=attempt.block, shown=attempt.shown, noticed=attempt.noticed, reminded=attempt.reminded
+            )
+        if not self.words:
+            caller.notes.append(SIDE_NOTE if self.conversation.side_request else "no new words, so no new recall")
+            return recalling.Due()
+        steps = self.conversation.steps
+        known = recalling.Known(
+            shown=[id for edit in edits for id in edit.shown],
+            noticed={id for edit in edits for id in edit.noticed},
+            reminded=any(edit.reminded for edit in edits) or not self._place,
+            turns={edit.turn for edit in self.past.edits if edit.turn} | {caller.turn or ""},
+            texts={step.text.strip() for step in steps},
+            previous_words=next((step.text for step in reversed(steps[:-1]) if step.kind == "words"), ""),
+            tools=self.tools,
+        )
+        return recalling.due(caller.space, reader, self.words, caller.view(), known, caller.settings, self.now)
+
+    def _edit(self, reply: Reply, turn: Turn | None, finished: bool) -> Edit:
+        caller, parent = self.caller, self._parent
+        carried = None if self._is_new_turn or parent is None else parent.turn
+        return Edit(
+            id="",
+            time=self.now,
+            request=self.past.head,
+            reply=reply_fingerprint(reply.text, reply.call_ids).hex() if finished else "",
+            parent=next((slot.edit.id for slot in reversed(self.past.slots) if slot.edit), None),
+            sessions=caller.sessions,
+            dialect=self.dialect.name,
+            block=self.due.block,
+            rounds=tuple(self.rounds) if finished or not self.results else (),
+            results=tuple(self.results),
+            call_order=tuple(call.id for call in reply.rounds[-1].calls) if self.results else (),
+            tools=self._fixed_tools,
+            omitted=self.is_command,
+            unsigned=self._unsigned,
+            shown=tuple(dict.fromkeys((*self.due.shown, *caller.shown))) if not self.is_command else (),
+            noticed=(*self.due.noticed, *caller.withdrawn),
+            reminded=self.due.reminded,
+            turn=turn.id if turn and (turn.words or turn.reply) else carried,
+            turn_length=len(turn.reply) if turn else 0,
+            reading=dict(caller.marks) if reply.call_ids or not finished else {},
+        )
+
+    def _keep_edit(self, tx: Writer, edit: Edit, reply: Reply, finished: bool) -> None:
+        space, body, kept = self.caller.space, self.conversation.body, self.past.kept
+        replay.store(space, tx, edit)
+        replay.touch(tx, self.past.edits, self.now)
+        if finished and (ids := self.dialect.kept_under(body, reply)):
+            provider_id = ids[-1]
+            if self.is_command:  # the provider never saw it, so the next request skips back over it
+                provider_id = kept.provider_id if kept else self.dialect.continues(body)
+            replay.store_kept(space, tx, self.past, edit, ids, provider_id)
+
+    def _receipt(self, reply: Reply) -> Receipt:
+        return Receipt(
+            id=self.receipt_id,
+            time=self.now,
+            sessions=self.caller.sessions,
+            workspace=self.caller.workspace,
+            agent=self.conversation.agent,
+            upstream=self.upstream,
+            turn=self.caller.turn,
+            profile=self.due.profile,
+            recalled=self.due.mentions(),
+            passed_over=self.due.picked.passed_over,
+            chars=len(self.due.block),
+            tool_calls=tuple(self.tool_calls),
+            rounds=tuple(round.usage for round in reply.rounds),
+            notes=tuple(self.caller.notes),
+        )
+
+    def _keep_receipt(self, tx: Writer, receipt: Receipt) -> None:
+        tx.put(RECEIPTS, receipt)
+        cap = self.caller.settings.store.max_receipts
+        if tx.seq % (1 + cap // 100) == 0:  # counting them each time would cost more than the rest
+            tx.keep_newest(RECEIPTS, cap)
+
+
+def _without_erased(tx: Writer, receipt: Receipt) -> Receipt:
+    mentioned = [receipt.turn or "", *(each.id for each in (*receipt.recalled, *receipt.passed_over))]
+    return replace(receipt, recalled=(), passed_over=()) if tx.get_many(TOMBSTONES, mentioned) else receipt

@@ -1,0 +1,52 @@
+"""Which headers cross the gateway."""
+
+from collections.abc import Mapping
+
+from multidict import CIMultiDict, MultiMapping
+
+from gateway.ground.tokens import bearer
+from gateway.memory.owners import is_own_secret
+
+STATUS = "X-Memory"
+KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key")
+_ONE_HOP = frozenset(
+    {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"}
+    | {"te", "trailer", "transfer-encoding", "upgrade", "host", "expect"}
+    | {"x-memory", "x-memory-session", "x-memory-workspace", "x-memory-key"}
+)
+
+
+def end_to_end(headers: MultiMapping[str]) -> CIMultiDict[str]:
+    named = {name.strip().lower() for name in headers.get("Connection", "").split(",")}
+    dropped = _ONE_HOP | named
+    return CIMultiDict([(name, value) for name, value in headers.items() if name.lower() not in dropped])
+
+
+def gateway_key(headers: Mapping[str, str]) -> str:
+    """The gateway's own key, in its header or in place of the provider's."""
+    given = (_key(headers.get(name, "")) for name in KEY_HEADERS)
+    return headers.get("X-Memory-Key", "").strip() or next(filter(is_own_secret, given), "")
+
+
+def for_provider(headers: MultiMapping[str], spare_key: tuple[str, str] | None) -> CIMultiDict[str]:
+    """`spare_key` is the upstream's own, for a client that sends none."""
+    forwarded = end_to_end(headers)
+    forwarded.popall("Content-Length", None)
+    for name in KEY_HEADERS:
+        if any(is_own_secret(_key(value)) for value in forwarded.getall(name, ())):
+            del forwarded[name]
+    if spare_key and not any(_key(forwarded.get(name, "")) for name in KEY_HEADERS):
+        forwarded[spare_key[0]] = spare_key[1]
+    return forwarded
+
+
+def without_encoding(headers: MultiMapping[str]) -> CIMultiDict[str]:
+    """For a body that is no longer the bytes that came."""
+    plain = end_to_end(headers)
+    for name in ("Content-Length", "Content-Encoding", "Content-MD5", "Content-Digest", "Digest", "ETag"):
+        plain.popall(name, None)
+    return plain
+
+
+def _key(value: str) -> str:
+    return bearer(value) if value[:6].lower() == "bearer" else value.strip()

@@ -1,0 +1,56 @@
+"""The schema, as an append-only list of steps. A store records how many it has had."""
+
+from collections.abc import Callable
+
+from gateway.ground.errors import StoreUnavailable
+from gateway.store.engines import Connection, Engine
+
+
+def _first_schema(db: Connection, engine: Engine) -> None:
+    db.execute(f"CREATE TABLE hash_key (sealed INTEGER NOT NULL, value {engine.blob} NOT NULL)")
+    db.execute("CREATE TABLE owners (owner TEXT PRIMARY KEY, seq BIGINT NOT NULL, reset BIGINT NOT NULL)")
+    db.execute(
+        "CREATE TABLE credentials (digest TEXT PRIMARY KEY, id TEXT NOT NULL, owner TEXT NOT NULL,"
+        " purpose TEXT NOT NULL, time DOUBLE PRECISION NOT NULL, revoked INTEGER NOT NULL)"
+    )
+    indexes = {
+        "memories": ("seq",),
+        "turns": ("seq", "time", "lookup"),
+        "candidates": ("time", "lookup"),
+        "receipts": ("time",),
+        "edits": ("time", "lookup"),
+        "tombstones": ("seq", "lookup"),
+        "state": ("seq",),
+    }
+    for table, columns in indexes.items():
+        # `card` comes before `body` so that loading the index need not read the text.
+        db.execute(
+            f"CREATE TABLE {table} (owner TEXT NOT NULL, id {engine.ordered_text} NOT NULL,"
+            " seq BIGINT NOT NULL, time DOUBLE PRECISION NOT NULL, lookup TEXT NOT NULL,"
+            f" card {engine.blob} NOT NULL, body {engine.blob} NOT NULL, PRIMARY KEY (owner, id))"
+        )
+        for column in columns:
+            db.execute(f"CREATE INDEX {table}_{column} ON {table} (owner, {column}, id)")
+
+
+MIGRATIONS: list[Callable[[Connection, Engine], None]] = [_first_schema]
+
+
+def migrate(db: Connection, engine: Engine) -> None:
+    """Brings the schema up to date. Of several processes that start together, one does the work."""
+    if _applied(db, engine) == len(MIGRATIONS):
+        return
+    with engine.transaction(db, whole_store=True):
+        db.execute("CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY)")
+        for number in range(_applied(db, engine), len(MIGRATIONS)):
+            MIGRATIONS[number](db, engine)
+            db.execute("INSERT INTO migrations VALUES (?)", (number + 1,))
+
+
+def _applied(db: Connection, engine: Engine) -> int:
+    if ("migrations",) not in db.execute(engine.list_tables).fetchall():
+        return 0
+    applied: int = db.execute("SELECT count(*) FROM migrations").fetchone()[0]
+    if applied > len(MIGRATIONS):
+        raise StoreUnavailable("the store was written by a newer release; upgrade memory-gateway")
+    return applied

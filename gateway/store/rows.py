@@ -1,0 +1,170 @@
+"""Every query on an owner's rows. Each one is bound to that owner."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gateway.ground import jsonio
+from gateway.store.engines import Connection
+from gateway.store.sealing import Seal
+from gateway.store.tables import R, Table
+
+PAGE = 500
+
+Position = tuple[float, str]  # a row's time and id
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    seq: int  # the owner's counter
+    reset: int  # its value when rows last went without tombstones, so that caches must start again
+    store: bytes  # differs once the store is replaced or sealed anew
+
+
+class Reader:
+    def __init__(self, db: Connection, seal: Seal, owner: str) -> None:
+        self._db = db
+        self._seal = seal
+        self.owner = owner
+
+    def version(self) -> Version:
+        sql = "SELECT seq, reset, value FROM hash_key LEFT JOIN owners ON owner = ?"
+        seq, reset, store = self._db.execute(sql, (self.owner,)).fetchone()
+        return Version(seq or 0, reset or 0, store)
+
+    def get(self, table: Table[R], id: str) -> R | None:
+        return self.get_many(table, [id]).get(id)
+
+    def get_many(self, table: Table[R], ids: Iterable[str]) -> dict[str, R]:
+        return {record.id: record for record in self._having(table, "id", ids)}
+
+    def find(self, table: Table[R], lookups: Iterable[str]) -> list[R]:
+        return list(self._having(table, "lookup", lookups))
+
+    def ids_starting(self, table: Table[Any], prefix: str, limit: int = 5) -> list[str]:
+        if not _storable(prefix):
+            return []
+        sql = f"SELECT id FROM {table.name} WHERE owner = ? AND id >= ? AND id < ? ORDER BY id LIMIT ?"
+        rows = self._db.execute(sql, (self.owner, prefix, prefix + "\x7f", limit)).fetchall()
+        return [id for (id,) in rows]
+
+    def count(self, table: Table[Any], lookup: str | None = None) -> int:
+        where, values = ("", ()) if lookup is None else (" AND lookup = ?", (lookup,))
+        sql = f"SELECT count(*) FROM {table.name} WHERE owner = ?{where}"
+        count: int = self._db.execute(sql, (self.owner, *values)).fetchone()[0]
+        return count
+
+    def scan(
+        self,
+        table: Table[R],
+        *,
+        newest_first: bool = False,
+        after: Position | None = None,
+        lookup: str | None = None,
+        page: int = PAGE,
+    ) -> Iterator[R]:
+        """The records in order of time, read a page at a time, from past `after` in that direction."""
+        past, order = ("<", "time DESC, id DESC") if newest_first else (">", "time, id")
+        where, values = ("", ()) if lookup is None else (" AND lookup = ?", (lookup,))
+        position = after or (float("inf") if newest_first else float("-inf"), "")
+        sql = (
+            f"SELECT time, id, body FROM {table.name} WHERE owner = ?{where}"
+            f" AND (time, id) {past} (?, ?) ORDER BY {order} LIMIT {page}"
+        )
+        while rows := self._db.execute(sql, [self.owner, *values, *position]).fetchall():
+            for _, id, body in rows:
+                yield table.parse(self._open(table, id, body))
+            position = rows[-1][:2]
+
+    def changed(self, table: Table[R], since: int) -> Iterator[tuple[R, bytes]]:
+        """The records written after the counter stood at `since`, with their cards."""
+        for _, id, card, body in self._changed(table, since, "card, body"):
+            yield table.parse(self._open(table, id, body)), self._open(table, id, card)
+
+    def changed_cards(self, table: Table[Any], since: int) -> Iterator[bytes]:
+        for _, id, card in self._changed(table, since, "card"):
+            yield self._open(table, id, card)
+
+    def _changed(self, table: Table[Any], since: int, columns: str) -> Iterator[Sequence[Any]]:
+        sql = (
+            f"SELECT seq, id, {columns} FROM {table.name} WHERE owner = ?"
+            f" AND (seq, id) > (?, ?) ORDER BY seq, id LIMIT {PAGE}"
+        )
+        position = (since + 1, "")
+        while True:
+            rows = self._db.execute(sql, (self.owner, *position)).fetchall()
+            yield from rows
+            if len(rows) < PAGE:
+                return
+            position = rows[-1][:2]
+
+    def _having(self, table: Table[R], column: str, values: Iterable[str]) -> Iterator[R]:
+        for marks, batch in _batches(values):
+            sql = f"SELECT id, body FROM {table.name} WHERE owner = ? AND {column} IN ({marks})"
+            for id, body in self._db.execute(sql, [self.owner, *batch]).fetchall():
+                yield table.parse(self._open(table, id, body))
+
+    def _open(self, table: Table[Any], id: str, sealed: bytes) -> bytes:
+        return self._seal.open(sealed, table.place(self.owner, id))
+
+
+class Writer(Reader):
+    """One transaction. It takes the owner's next number first, which also queues the owner's writers."""
+
+    def __init__(self, db: Connection, seal: Seal, owner: str) -> None:
+        super().__init__(db, seal, owner)
+        sql = (
+            "INSERT INTO owners VALUES (?, 1, 0) ON CONFLICT (owner) DO UPDATE SET seq = owners.seq + 1"
+            " RETURNING seq, reset, (SELECT value FROM hash_key)"
+        )
+        [(self.seq, reset, store)] = db.execute(sql, (owner,)).fetchall()
+        self._before = Version(self.seq - 1, reset, store)
+        self.written: list[tuple[Any, bytes]] = []  # each record put, with its card
+        self.was_reset = False
+
+    def version(self) -> Version:
+        """As it stood before this transaction."""
+        return self._before
+
+    def put(self, table: Table[R], record: R, *, lookup: str | None = None, card: bytes = b"") -> None:
+        """Adds or replaces a row. A replaced row keeps its lookup unless one is given."""
+        place = table.place(self.owner, record.id)
+        sealed = (self._seal.close(card, place), self._seal.close(jsonio.dumps(record), place))
+        self._db.execute(
+            f"INSERT INTO {table.name} VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (owner, id) DO UPDATE SET"
+            " seq = excluded.seq, time = excluded.time, card = excluded.card, body = excluded.body"
+            + ("" if lookup is None else ", lookup = excluded.lookup"),
+            [self.owner, record.id, self.seq, record.time, lookup or "", *sealed],
+        )
+        self.written.append((record, card))
+
+    def delete(self, table: Table[Any], ids: Iterable[str]) -> None:
+        """Other processes learn of a deleted memory or turn only from a tombstone or a `reset`."""
+        for marks, batch in _batches(ids):
+            sql = f"DELETE FROM {table.name} WHERE owner = ? AND id IN ({marks})"
+            self._db.execute(sql, [self.owner, *batch])
+
+    def delete_older(self, table: Table[Any], time: float) -> None:
+        self._db.execute(f"DELETE FROM {table.name} WHERE owner = ? AND time < ?", (self.owner, time))
+
+    def keep_newest(self, table: Table[Any], count: int) -> None:
+        sql = f"SELECT time FROM {table.name} WHERE owner = ? ORDER BY time DESC LIMIT 1 OFFSET ?"
+        for (time,) in self._db.execute(sql, (self.owner, count - 1)).fetchall():
+            self.delete_older(table, time)
+
+    def reset(self) -> None:
+        """Makes every process load this owner's rows afresh."""
+        self._db.execute("UPDATE owners SET reset = seq WHERE owner = ?", (self.owner,))
+        self.was_reset = True
+
+
+def _storable(key: str) -> bool:
+    """Ids and lookups are printable ASCII. Anything else matches nothing, and could upset the driver."""
+    return key.isascii() and key.isprintable()
+
+
+def _batches(values: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
+    distinct = list(filter(_storable, dict.fromkeys(values)))
+    for start in range(0, len(distinct), PAGE):
+        batch = distinct[start : start + PAGE]
+        yield ", ".join("?" * len(batch)), batch

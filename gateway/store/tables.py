@@ -1,0 +1,43 @@
+"""Which record lives in which table.
+
+SQL never looks inside text, so every table has one shape: `owner`, `id`, `seq` (the owner's counter at
+the row's last change), `time`, `lookup` (a keyed hash or a label to find it by), and two sealed values:
+`body`, the record as JSON, and `card`, what a process keeps in memory to search it.
+"""
+
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from pydantic import TypeAdapter
+
+from gateway.ground import jsonio
+from gateway.ground.records import Candidate, Edit, Memory, Receipt, State, Tombstone, Turn
+
+R = TypeVar("R", Memory, Turn, Candidate, Receipt, Edit, Tombstone, State)
+
+
+class Table(Generic[R]):
+    def __init__(self, name: str, record: type[R]) -> None:
+        self.name = name
+        self._record: type[R] = record
+
+    @cached_property
+    def adapter(self) -> TypeAdapter[R]:
+        return TypeAdapter(self._record)
+
+    def parse(self, body: bytes) -> R:
+        return self.adapter.validate_python(jsonio.loads(body))
+
+    def place(self, owner: str, id: str) -> str:
+        return f"{self.name}/{owner}/{id}"
+
+
+MEMORIES = Table("memories", Memory)
+TURNS = Table("turns", Turn)
+CANDIDATES = Table("candidates", Candidate)  # lookup: the outcome
+RECEIPTS = Table("receipts", Receipt)
+EDITS = Table("edits", Edit)  # lookup: the request's fingerprint
+TOMBSTONES = Table("tombstones", Tombstone)  # lookup: the digest
+STATE = Table("state", State)
+
+TABLES: tuple[Table[Any], ...] = (MEMORIES, TURNS, CANDIDATES, RECEIPTS, EDITS, TOMBSTONES, STATE)

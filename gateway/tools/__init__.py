@@ -1,0 +1,1 @@
+"""The model's tools, declared once for every dialect and for MCP."""

@@ -1,0 +1,128 @@
+"""`/memory …` as a whole message: the person's own commands, answered without a model."""
+
+import re
+import time
+from collections.abc import Callable
+
+from gateway.ground.errors import BadInput, GatewayError, StoreUnavailable
+from gateway.ground.home import write_atomically
+from gateway.ground.records import SCOPES, Memory, new_id
+from gateway.memory import lookup, writes
+from gateway.memory.changes import Change, Draft
+from gateway.memory.explaining import explain
+from gateway.memory.scan import screened
+from gateway.recall import block
+from gateway.tools.caller import Caller
+from gateway.transfer import bundle
+
+_COMMAND = re.compile(r"(?:/|::)memory(?:\s+(\S+)\s*(.*))?", re.IGNORECASE | re.DOTALL)
+_HELP = """\
+Memory commands (`::memory` works too):
+- `/memory list [user|global|workspace]`
+- `/memory search WORDS`
+- `/memory get ID`
+- `/memory remember TEXT`
+- `/memory forget ID`
+- `/memory export [json|markdown]`
+- `/memory why [RECEIPT]`: what the last request recalled, and why"""
+
+
+def is_command(words: str) -> bool:
+    """Prose that happens to start with the word is left to the model; a lone unknown word is a typo."""
+    found = _COMMAND.fullmatch(words)
+    return found is not None and (not found[2] or found[1].lower() in _COMMANDS)
+
+
+def run_command(caller: Caller, words: str) -> str:
+    found = _COMMAND.fullmatch(words)
+    assert found is not None
+    name, argument = (found[1] or "help").lower(), (found[2] or "").strip()
+    if name not in _COMMANDS:
+        return f"There is no such command.\n\n{_HELP}"
+    if not argument and name in ("search", "get", "remember", "forget"):
+        return f"`{name}` needs something after it.\n\n{_HELP}"
+    try:
+        return _COMMANDS[name](caller, argument)
+    except StoreUnavailable:
+        raise
+    except GatewayError as error:
+        return str(error)
+
+
+def _line(caller: Caller, memory: Memory) -> str:
+    return block.memory_line(memory, screened(memory.content, caller.settings.writes.scan), time.time())
+
+
+def _list(caller: Caller, scope: str) -> str:
+    if scope.lower() not in (*SCOPES, "", "all"):
+        raise BadInput("The scopes are user, global and workspace.")
+    memories = bundle.in_use(lookup.listing(caller.space, caller.view()), time.time())
+    memories = [memory for memory in memories if scope.lower() in (memory.scope, "", "all")]
+    shown = memories[: caller.settings.tools.max_results]
+    more = [f"… and {len(memories) - len(shown)} more."] if len(shown) < len(memories) else []
+    return "\n".join([*(_line(caller, memory) for memory in shown), *more]) or "There are no memories here yet."
+
+
+def _search(caller: Caller, text: str) -> str:
+    found = lookup.search(caller.space, text, caller.view(), limit=caller.settings.tools.max_results)
+    scan, now = caller.settings.writes.scan, time.time()
+    lines = (block.record_line(item.record, item.side, screened(item.text, scan), now) for item in found)
+    return "\n".join(lines) or "Nothing matches."
+
+
+def _get(caller: Caller, id: str) -> str:
+    record = lookup.record(caller.space, id, caller.view())
+    if isinstance(record, Memory):
+        return _line(caller, record)
+    scan = caller.settings.writes.scan
+    sides = (side for side in lookup.SIDES if record.text(side))
+    return "\n".join(block.turn_line(record, side, screened(record.text(side), scan)) for side in sides)
+
+
+def _change(caller: Caller, change: Change, done: str) -> str:
+    result = writes.apply(caller.space, [change], caller.author("/memory", by_model=False), caller.settings.writes)
+    return done.format(id=result.effects[0].id) if result.outcome == "applied" else f"Not done: {result.reason}."
+
+
+def _remember(caller: Caller, text: str) -> str:
+    return _change(caller, Change(action="write", draft=Draft(content=text)), "Remembered as {id}.")
+
+
+def _forget(caller: Caller, id: str) -> str:
+    change = Change(action="forget", targets=(lookup.record(caller.space, id, caller.view()).id,))
+    return _change(caller, change, "Forgotten. `memory-gateway restore {id}` undoes this.")
+
+
+def _export(caller: Caller, form: str) -> str:
+    if form.lower() not in ("", "json", "markdown", "md"):
+        raise BadInput("The formats are json and markdown.")
+    if caller.services.store.seal.encrypts or caller.services.is_shared or not caller.can_write():
+        raise BadInput(
+            "This gateway writes no readable file for this session. Use `memory-gateway export` or the panel."
+        )
+    memories = bundle.in_use(lookup.listing(caller.space, caller.view()), time.time())
+    suffix, text = (
+        ("json", bundle.as_bundle(memories)) if form.lower() in ("", "json") else ("md", bundle.as_markdown(memories))
+    )
+    path = caller.services.home.exports / caller.space.owner / f"{new_id(time.strftime('%Y-%m-%d'))}.{suffix}"
+    write_atomically(path, text.encode())
+    return f"Wrote {len(memories)} memories to {path}"
+
+
+def _why(caller: Caller, id: str) -> str:
+    receipt = lookup.receipt(caller.space, id or None, caller.sessions[-1])
+    if receipt.workspace != caller.workspace:
+        raise BadInput("That receipt belongs to another workspace.")
+    return "\n".join(explain(caller.space, receipt, caller.view()))
+
+
+_COMMANDS: dict[str, Callable[[Caller, str], str]] = {
+    "list": _list,
+    "search": _search,
+    "get": _get,
+    "remember": _remember,
+    "forget": _forget,
+    "export": _export,
+    "why": _why,
+    "help": lambda caller, argument: _HELP,
+}

@@ -1,0 +1,90 @@
+"""The eleven tools: their schemas, and the one way to run them."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+from pydantic import ValidationError
+
+from gateway.dialects.base import ToolSpec, parse_object
+from gateway.ground import jsonio
+from gateway.ground.errors import BadInput, GatewayError
+from gateway.ground.jsonio import Json
+from gateway.ground.policy import REASONS
+from gateway.ground.settings import ToolName, ToolSettings
+from gateway.ground.validation import describe
+from gateway.tools import arguments, reading, writing
+from gateway.tools.caller import Caller
+
+_TOOLS: dict[ToolName, tuple[type[arguments.Arguments], Callable[[Caller, Any], Json]]] = {
+    "memory_write": (arguments.Write, writing.write),
+    "memory_recall": (arguments.Recall, reading.recall),
+    "memory_list": (arguments.List, reading.list_),
+    "memory_correct": (arguments.Correct, writing.correct),
+    "memory_forget": (arguments.Forget, writing.forget),
+    "memory_batch": (arguments.Batch, writing.batch),
+    "memory_trace": (arguments.Trace, reading.trace),
+    "memory_consolidate": (arguments.Consolidate, reading.consolidate),
+    "memory_export": (arguments.Export, reading.export),
+    "memory_import": (arguments.Import, writing.import_),
+    "memory_diagnose": (arguments.Diagnose, reading.diagnose),
+}
+TOOL_NAMES: tuple[str, ...] = tuple(_TOOLS)
+# Left out of the schemas: they cost tokens on every request, and some providers reject them.
+_NOISE = ("title", "default", "additionalProperties", "minimum", "minItems", "maxItems", "$defs")
+
+
+def offered(settings: ToolSettings) -> tuple[str, ...]:
+    return tuple(name for name in _TOOLS if settings.offer is None or name in settings.offer)
+
+
+def specs(names: Iterable[str]) -> list[ToolSpec]:
+    return [_specs()[name] for name in names if name in _TOOLS]
+
+
+def run_tool(caller: Caller, name: str, raw_arguments: str) -> tuple[str, bool]:
+    """The result as JSON text, and whether it is an error. An error says what to do differently."""
+    try:
+        return jsonio.dumps(_run(caller, name, raw_arguments)).decode(), False
+    except GatewayError as error:
+        return jsonio.dumps({"error": str(error)}).decode(), True
+
+
+def _run(caller: Caller, name: str, raw_arguments: str) -> Json:
+    caller.space.refresh()
+    if not (decision := caller.decision()).on:
+        raise BadInput(f"Memory is off for this session: {REASONS[decision.reason]}.")
+    if name not in offered(caller.settings.tools):
+        raise BadInput(f"{name[:80]} is switched off in the settings.")
+    model, handler = _TOOLS[name]  # type: ignore[index]
+    if (given := parse_object(raw_arguments.strip() or "{}")) is None:
+        raise BadInput("The arguments are not one JSON object. Call again.")
+    try:
+        checked = model.model_validate(given)
+    except ValidationError as error:
+        raise BadInput(f"Bad arguments: {describe(error)}. It takes: {', '.join(model.model_fields)}.") from None
+    return handler(caller, checked)
+
+
+@cache
+def _specs() -> dict[str, ToolSpec]:
+    found: dict[str, ToolSpec] = {}
+    for name, (model, _) in _TOOLS.items():
+        schema = model.model_json_schema()
+        description = inspect.cleandoc(schema.pop("description")).replace("\n", " ")
+        found[name] = ToolSpec(name, description, _compact(schema, schema.get("$defs", {})))
+    return found
+
+
+def _compact(schema: Json, definitions: Json) -> Json:
+    if "$ref" in schema:
+        return _compact(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    compact = {key: value for key, value in schema.items() if key not in _NOISE}
+    if choices := compact.pop("anyOf", None):  # X or null: leaving it out says the same
+        compact = _compact(choices[0], definitions) | compact
+    if "items" in compact:
+        compact["items"] = _compact(compact["items"], definitions)
+    if "properties" in compact:
+        compact["properties"] = {key: _compact(each, definitions) for key, each in compact["properties"].items()}
+    return compact

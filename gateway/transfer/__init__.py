@@ -1,0 +1,1 @@
+"""Imports, exports, files and backups."""

@@ -1,0 +1,66 @@
+"""A question of the gateway's own to a model, for summaries and compression."""
+
+import asyncio
+from dataclasses import dataclass
+
+from multidict import CIMultiDict
+
+from gateway.dialects.base import Dialect, parse_object
+from gateway.dialects.registry import CHAT
+from gateway.dialects.sse import BrokenReply
+from gateway.dialects.words import visible_reply
+from gateway.ground import jsonio
+from gateway.ground.settings import Settings
+from gateway.upstream.choice import Upstream
+from gateway.upstream.client import Client, UpstreamError, read_all
+
+ANSWER_SECONDS = 60
+_ACCESS_HEADERS = (
+    "Authorization",
+    "X-Api-Key",
+    "Api-Key",
+    "Anthropic-Version",
+    "OpenAI-Organization",
+    "OpenAI-Project",
+)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Model:
+    """It holds the client's key, so it lives in memory only."""
+
+    client: Client
+    dialect: Dialect
+    url: str
+    headers: CIMultiDict[str]
+    name: str
+
+    def or_helper(self, settings: Settings) -> "Model":
+        """The helper in the settings, if there is one. Another upstream never gets the client's key."""
+        name = settings.helper.model or self.name
+        if settings.helper.upstream is None:
+            return Model(self.client, self.dialect, self.url, self.headers, name)
+        upstream = Upstream(settings.helper.upstream, settings.upstreams[settings.helper.upstream])
+        key = self.client.environ.get(upstream.settings.api_key_env or "")
+        headers = CIMultiDict([CHAT.key_header(key)] if key else [])
+        return Model(self.client, CHAT, upstream.url(CHAT.path, had_v1=True, anthropic=False), headers, name)
+
+    async def ask(self, prompt: str) -> str:
+        headers = CIMultiDict({name: self.headers[name] for name in _ACCESS_HEADERS if name in self.headers})
+        headers["Content-Type"] = "application/json"
+        body = jsonio.dumps(self.dialect.question(self.name, prompt))
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                answer = await self.client.send("POST", self.url, headers, body, decompress=True)
+                try:
+                    response = parse_object(await read_all(answer))
+                finally:
+                    answer.close()
+            if answer.status != 200 or response is None:
+                raise UpstreamError(f"the model's provider answered {answer.status}")
+            reply = self.dialect.new_reply(frozenset())
+            reply.take(response)
+            reply.end_round()
+        except (TimeoutError, BrokenReply):
+            raise UpstreamError(f"the model gave no usable answer within {ANSWER_SECONDS} s") from None
+        return visible_reply(reply.text)

@@ -1,0 +1,49 @@
+"""Which provider a request goes to, and at which URL. Nothing in a request can name a host."""
+
+import re
+from dataclasses import dataclass
+
+from yarl import URL
+
+from gateway.ground.errors import BadInput, NotFound
+from gateway.ground.settings import Settings, UpstreamSettings
+
+_VERSIONED = re.compile(r"/v\d\w*$")
+
+
+@dataclass(frozen=True, slots=True)
+class Upstream:
+    name: str
+    settings: UpstreamSettings
+
+    @property
+    def is_echo(self) -> bool:
+        return self is ECHO
+
+    def url(self, path: str, *, had_v1: bool, anthropic: bool) -> str:
+        """Anthropic-style base URLs are documented without `/v1`, OpenAI-style ones with their version."""
+        base = URL(self.settings.url)
+        add_v1 = not _VERSIONED.search(base.path) if anthropic else had_v1 and base.path == "/"
+        return f"{str(base).rstrip('/')}{'/v1' * add_v1}{path}"
+
+
+ECHO = Upstream("echo", UpstreamSettings.model_construct(url=""))
+
+
+def upstreams_of(settings: Settings, given: str | None) -> dict[str, Upstream]:
+    """`given` is `--upstream`, which is the default whatever the file says."""
+    named = {name: Upstream(name, each) for name, each in settings.upstreams.items()}
+    if given:
+        return named | {"": Upstream("default", UpstreamSettings.model_construct(url=given))}
+    named = named or {"echo": ECHO}
+    defaults = [each for each in named.values() if each.settings.default or len(named) == 1]
+    return named | {"": defaults[0]} if defaults else named
+
+
+def choose(upstreams: dict[str, Upstream], name: str) -> Upstream:
+    if found := upstreams.get(name):
+        return found
+    names = ", ".join(filter(None, upstreams)) or "none"
+    if name:
+        raise NotFound(f"No upstream is called {name[:80]!r}. The named ones are: {names}.")
+    raise BadInput(f"Several upstreams and no default: put /u/NAME in the base URL, with one of: {names}.")
