@@ -22,9 +22,7 @@ BORROWED = 0.7  # what is left of a borrowed word's rarity
 VAGUE = 1.5
 LIGHT = 0.6  # what is left of the rarity of a word that is not the subject, such as "suggest" or a date
 
-_REQUEST_TERMS = frozenset(map(stem, REQUEST_WORDS)) | word_set(
-    "推荐 建议 介绍 解释 继续 例子 最近 写 这天 那天"
-)
+_REQUEST_TERMS = frozenset(map(stem, REQUEST_WORDS)) | word_set("推荐 建议 介绍 解释 继续 例子 最近 写 这天 那天")
 
 _CODE_MARK = re.compile(r"[=;{}\[\]<>|]|\w\(|^\s*(?:#|//|\*|\"\"\"|```)|^(?:\t|    )")
 
@@ -75,6 +73,9 @@ def _ask(text: str, query: Query) -> Ask:
     plain = cues.plain(text)
     stance = max(map(cues.stance_of, cues.sentences(plain)), default=Stance.IMPERSONAL)
     period = find_period(text, query.now, query.utc_offset)
+    is_question = cues.asks(text) or cues.asks_for_a_fact(plain[:12])
+    if stance is Stance.PERSONAL and is_question and period and not period.is_current:
+        stance = Stance.RECALLING
     light = _REQUEST_TERMS | _terms_of(period.typed) if period else _REQUEST_TERMS
     words = content_words(text)
     if stance is Stance.RECALLING:
@@ -91,7 +92,7 @@ def _ask(text: str, query: Query) -> Ask:
         stance=stance,
         period=period,
         is_vague=subject < VAGUE,
-        is_question=cues.asks(text) or cues.asks_for_a_fact(plain[:12]),
+        is_question=is_question,
         of_assistant=cues.asks_what_assistant_said(plain),
     )
 

@@ -23,6 +23,7 @@ _CHINESE_STOP_WORDS = word_set("""
     你好 好的 就是 还有 现在 一次 记得
     們 嗎 麼 與 還 沒 這 個 給 對 從 為 過 著 會 請 幫 讓 來 裡 誰 幾 說 時 什 甚
 """)
+_CHINESE_QUANTITY = regex.compile(r"[一两几这那哪每][个部本种件条张位份首道篇段家只款项]|很多|许多|有些|有点")
 _HIRAGANA_ENDING = regex.compile(r"\p{Hiragana}{1,2}")
 
 
@@ -92,7 +93,7 @@ def _run_words(run: str, language: str | None) -> Iterator[Word]:
     for word in cut(run, language):
         rarity = rarities(language).get(word, UNKNOWN - 1)
         if language == "zh":
-            is_content = word not in _CHINESE_STOP_WORDS
+            is_content = word not in _CHINESE_STOP_WORDS and not _CHINESE_QUANTITY.fullmatch(word)
         else:
             is_content = rarity >= FUNCTION_WORD and not _HIRAGANA_ENDING.fullmatch(word)
         if is_content:

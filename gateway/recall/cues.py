@@ -30,6 +30,7 @@ _TO_ASSISTANT = _any_of(
 _LOOKS_BACK = _any_of(
     r"\b(?:remember|remind me|do you recall|last time|the other day)\b",
     r"\b(?:previous|earlier|last|our) (?:conversation|chat|discussion|session)\b",
+    r"\b(?:why|how) (?:did|had|was|were) (?:i|we)\b",
     r"\b(?:i|we) (?:told|mentioned|discussed|talked|decided|agreed|chose|settled)\b",
     r"记得|曾经|我曾|上次|(?:说|提|聊|讲|提到|分享|讨论)过|覚えて|기억|помнишь",
 )

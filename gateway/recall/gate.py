@@ -45,15 +45,13 @@ LEAST_WHEN_RECALLING = 0.7
 def margins(index: Index, sight: Sight, ranking: Ranking) -> Floats:
     """By how much each message's evidence exceeds chance. Below zero, it is not recalled."""
     ask, rarities, matches = ranking.ask, ranking.rarities, ranking.matches
-    recalling = ask.stance is Stance.RECALLING or (ranking.names_speaker and ask.is_question)
+    recalling = ranking.recalling
     shared = matches * rarities
     matched, rarest = shared.sum(axis=1), shared.max(axis=1, initial=0)
     tenfolds = np.log10(np.maximum(index.columns.length[ranking.slots], 1))
 
     evidence = RAREST_WORD * rarest + FURTHER_WORDS * (matched - rarest) - LENGTH * tenfolds
-    evidence -= (
-        SCATTER * np.minimum(shared, 1).sum(axis=1) * np.maximum(0, tenfolds - math.log10(LONG_MESSAGE))
-    )
+    evidence -= SCATTER * np.minimum(shared, 1).sum(axis=1) * np.maximum(0, tenfolds - math.log10(LONG_MESSAGE))
     evidence -= MISSING_WORDS * np.minimum(MOST_MISSING, rarities.sum() - matched)
     evidence += RECALLING if recalling else -MAYBE_PASTED * ask.beside_paste
     stated = (ranking.states * rarities).max(axis=1, initial=0) == rarest
@@ -63,9 +61,7 @@ def margins(index: Index, sight: Sight, ranking: Ranking) -> Floats:
     size = np.maximum(SMALLEST_STORE, np.log10(1 + sight.terms_beside(ranking.slots)))
     margin: Floats = evidence + ALLOWANCE - STORE * size
 
-    least = max(
-        LEAST_WHEN_RECALLING if recalling else LEAST_RARITY, LEAST_SHARE * min(MOST_MISSING, rarities.sum())
-    )
+    least = max(LEAST_WHEN_RECALLING if recalling else LEAST_RARITY, LEAST_SHARE * min(MOST_MISSING, rarities.sum()))
     margin = np.minimum(margin, np.where(matched < least, matched - least, np.inf))
     if ask.borrowed:  # the turn before may say whose birthday, but it was answered already
         margin[~matches[:, [word not in ask.borrowed for word in ranking.words]].any(axis=1)] = -1
@@ -87,6 +83,4 @@ def _naming(index: Index, ranking: Ranking) -> Floats:
 def _is_code(word: Word) -> bool:
     """`get_user` or `login.py`, but not "H2O" or "TypeScript", which anyone might write."""
     is_brand_like = word.typed.isalpha() and word.typed[0].isupper()
-    return (
-        word.form is Form.IDENTIFIER and word.rarity >= UNKNOWN and len(word.typed) > 5 and not is_brand_like
-    )
+    return word.form is Form.IDENTIFIER and word.rarity >= UNKNOWN and len(word.typed) > 5 and not is_brand_like

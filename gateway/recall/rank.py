@@ -21,6 +21,9 @@ SATURATION = 0.9  # BM25's k1
 LENGTH_EFFECT = 0.35  # BM25's b
 CHARACTER_WEIGHT = 0.3  # one character of a Chinese or Japanese word, beside the whole word
 FROM_QUESTION = 0.9  # what an answer inherits of a word in its question
+FROM_LAST = 0.4  # what a person's message inherits from their last: "I had a bad day", and then why
+CONTINUED = 6  # of the best matches, how many are followed in that way
+SAYS_SOMETHING = 4  # terms
 LOWER_CASE_NAME = 2.5  # the rarity from which a word may name a speaker: "nora", but not "max"
 ECHOED = 0.4  # of the rarity that a reply shares with the ask
 
@@ -40,12 +43,12 @@ class Ranking:
     ask: Ask
     words: list[Word]  # the ask's, without speakers' names
     rarities: Floats
-    names_speaker: bool
+    recalling: bool  # the ask is about the past of the person, or of a speaker whom it names
     slots: Slots
     scores: Floats
     in_period: Flags
     holds: Flags
-    matches: Flags  # it holds the word, or the question that it answers does
+    matches: Flags  # it holds the word, or a message that it follows from does
     states: Flags  # its writer used the word of themself
 
     def words_at(self, row: int) -> tuple[Word, ...]:
@@ -67,30 +70,52 @@ def rank(index: Index, ask: Ask, sight: Sight, count: int) -> Ranking:
     slots = (total > 0).nonzero()[0]
     scores = total.take(slots) * _priors(index, ask, spoke, slots)
     best = sight.best(slots, scores, max(SHORTLIST, 3 * count))
-    answers = [columns.after.item(slot) for slot in best if index.has(slot, Trait.ASKS)]
-    slots = np.array(sorted({*best, *filter(sight.allows, answers)}), np.int64)
+    recalling = ask.stance is Stance.RECALLING or (spoke is not None and ask.is_question)
+    slots = _with_followers(index, sight, best, recalling)
 
-    before = columns.before[slots]
-    table, tallies = _look_up(np.concatenate([slots, before]), found, gains)
-    own = table[:, : len(slots)]
-    inherited = table[:, len(slots) :] * (columns.traits[before] & Trait.ASKS.value != 0)
-    gained = np.maximum(own, FROM_QUESTION * inherited)
+    gained, own, tallies = _gains_in_context(index, slots, found, gains, recalling)
     scores = (gained.sum(axis=0) + (0 if base is None else base[slots])) * _priors(index, ask, spoke, slots)
     ranking = Ranking(
         ask=ask,
         words=words,
         rarities=np.array([word.rarity for word in words], np.float32),
-        names_speaker=spoke is not None,
+        recalling=recalling,
         slots=slots,
         scores=scores,
         in_period=ask.period.holds(columns.time[slots]) if ask.period else np.zeros(len(slots), np.bool_),
         holds=own[: len(words)].T > 0,
         matches=gained[: len(words)].T > 0,
-        states=tallies[: len(words), : len(slots)].T >= STATED,
+        states=tallies[: len(words)].T >= STATED,
     )
     if not ask.of_assistant:
         _put_statements_before_echoes(index, ranking)
     return ranking
+
+
+def _with_followers(index: Index, sight: Sight, best: list[int], recalling: bool) -> Slots:
+    """Adds what may share no word with the ask and still answer it."""
+    after = index.columns.after
+    followers = [after.item(slot) for slot in best if index.has(slot, Trait.ASKS)]
+    if recalling:
+        followers += after[after[best[:CONTINUED]]].tolist()
+    return np.array(sorted({*best, *filter(sight.allows, followers)}), np.int64)
+
+
+def _gains_in_context(
+    index: Index, slots: Slots, found: list[Holders], gains: list[Floats], recalling: bool
+) -> tuple[Floats, Floats, NDArray[np.uint8]]:
+    """By word and slot: the gain with what earlier messages pass on, the gain without, and the tally."""
+    columns, size = index.columns, len(slots)
+    before = columns.before[slots]
+    table, tallies = _look_up(np.concatenate([slots, before, columns.before[before]]), found, gains)
+    own, in_question, in_last = table[:, :size], table[:, size : 2 * size], table[:, 2 * size :]
+    answers = columns.traits[before] & Trait.ASKS.value != 0
+    gained = np.maximum(own, in_question * answers * FROM_QUESTION)
+    if recalling:
+        by_person = columns.traits[slots] & Trait.BY_PERSON.value != 0
+        goes_on = by_person & (columns.length[slots] >= SAYS_SOMETHING)
+        gained = np.maximum(gained, in_last * goes_on * FROM_LAST)
+    return gained, own, tallies[:, :size]
 
 
 def _put_statements_before_echoes(index: Index, ranking: Ranking) -> None:

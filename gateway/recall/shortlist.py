@@ -19,7 +19,7 @@ USE_BONUS = 0.1  # at full weight
 EXPIRED = 0.9
 MAYBE_PASTED = 0.5
 SAME_WORDS = 0.9
-FAR_BEHIND = 0.3  # of the best score
+FAR_BEHIND = 0.25  # of the best score
 CLOSE_BEHIND = 0.6
 SAME_SUBJECT = 0.8  # of the rarity that the best match shares with the request
 NEAR_MISSES = 2  # for each reason
@@ -72,9 +72,7 @@ def shortlist(index: Index, query: Query, sight: Sight) -> tuple[list[Entry], li
     return _keep_newest_in(index, _spread(entries), query.limit), near_misses
 
 
-def _admitted(
-    index: Index, query: Query, sight: Sight, ranking: Ranking, misses: list[Mention]
-) -> list[Entry]:
+def _admitted(index: Index, query: Query, sight: Sight, ranking: Ranking, misses: list[Mention]) -> list[Entry]:
     matched = ranking.matches.any(axis=1)
     if query.explicit:
         return _entries(index, query, ranking, (matched | ranking.in_period).nonzero()[0])
@@ -105,9 +103,9 @@ def _entries(index: Index, query: Query, ranking: Ranking, rows: NDArray[np.intp
             score *= MAYBE_PASTED
         reasons = ["shares words"] if own_counts[row] else []
         if len(words) > own_counts[row]:
-            reasons.append("answers a question that matches")
+            reasons.append("follows a message that matches")
         if ask.borrowed and ask.borrowed.intersection(words):
-            reasons.append("follows the turn before")
+            reasons.append("matches the turn before")
         if ask.period and ranking.in_period[row]:
             reasons.append(f'dates from "{ask.period.typed}"')
         entries.append(entry_at(index, slot, score, words, ", ".join(reasons)))

@@ -25,9 +25,7 @@ def test_the_assistant_comes_first_when_asked_what_it_said(library):
     assert library.pick("Which novel did you recommend for the train?").items[0].side == "reply"
 
 
-@pytest.mark.parametrize(
-    "text", ["ok", "continue", "Great, thanks!", "继续", "", "Write a function that sorts a list"]
-)
+@pytest.mark.parametrize("text", ["ok", "continue", "Great, thanks!", "继续", "", "Write a function that sorts a list"])
 def test_idle_and_unrelated_requests_recall_nothing(library, text):
     library.turn("ok, continue", "Great, I will continue. 好的，继续。")
     library.turn("I write a diary", "Good habit.")
@@ -41,9 +39,7 @@ def test_a_larger_store_needs_more_evidence(library):
         library.turn(f"Parcel {number} holds nails, bolts, hinges, rope and glue")
     picked = library.pick("Open a window")
     assert picked.items == ()
-    assert [(miss.id, miss.reason.split(":")[0]) for miss in picked.passed_over] == [
-        (turn, "could be chance")
-    ]
+    assert [(miss.id, miss.reason.split(":")[0]) for miss in picked.passed_over] == [(turn, "could be chance")]
     assert library.ids("What did I put by the window?") == [turn]
 
 
@@ -81,6 +77,13 @@ def test_an_answer_is_found_by_its_question(library):
     library.turn("Shellfish.", "Noted.", sessions=("meals",))
     assert "9464." in library.texts("Remind me of the exporter port")
     assert "Shellfish." in library.texts("What are my food allergies?")
+
+
+def test_what_the_person_said_next_comes_with_a_match(library):
+    story = ["I had a quarrel at the office", "Dana took the credit for a whole month of reports", "Thanks"]
+    for words in story:
+        library.turn(words, "I see.", sessions=("chat",))
+    assert library.texts("Why did I have a quarrel?") == story[:2]
 
 
 def test_a_named_speaker_comes_first(library):
