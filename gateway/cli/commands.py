@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from gateway.cli import access, memories, serve, sessions
+from gateway.cli import access, memories, serve, sessions, transfer
 
 app = typer.Typer(
     help="Long-term memory for any AI agent, as a reverse proxy in front of its model.",
@@ -26,6 +26,7 @@ _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
         "why": memories.why,
     },
     "Approval": {"pending": memories.pending, "approve": memories.approve, "reject": memories.reject},
+    "Your data": {"import": transfer.import_},
     "Access": {"token": access.token, "key": access.key},
 }
 

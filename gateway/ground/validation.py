@@ -1,7 +1,7 @@
 """Small pieces shared by the pydantic models at every edge."""
 
 import re
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ValidationError
@@ -35,8 +35,8 @@ def parse_duration(text: str) -> float:
     return float(found[1]) * _SECONDS[found[2]]
 
 
-def parse_moment(value: Any, *, end_of_day: bool = False) -> float:
-    """Epoch seconds of a number, or of a year-first date or time, local unless it names a zone."""
+def parse_moment(value: Any, *, end_of_day: bool = False, zone: tzinfo | None = None) -> float:
+    """Epoch seconds of a number, or of a year-first date or time: in its own zone, else `zone`, else local."""
     try:
         if not isinstance(value, str) or (value.replace(".", "", 1).isdecimal() and len(value) > 8):
             seconds = float(value)
@@ -45,7 +45,7 @@ def parse_moment(value: Any, *, end_of_day: bool = False) -> float:
             moment = datetime.fromisoformat(text)
             if end_of_day and len(text) <= len("2026-01-01"):
                 moment = datetime.combine(date.fromisoformat(text) + timedelta(days=1), time())
-            seconds = moment.timestamp()
+            seconds = moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
         if 0 <= seconds < _LAST_MOMENT:
             return seconds
     except (TypeError, ValueError, OverflowError, OSError):
