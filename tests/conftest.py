@@ -1,0 +1,134 @@
+import json
+import os
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+from gateway.cli import main
+from tests.support import postgres
+from tests.support.gateways import Gateway, Process, open_services
+from tests.support.provider import Provider
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_engines: run on SQLite and on PostgreSQL")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_engines") and "store_url" in metafunc.fixturenames:
+        metafunc.parametrize("store_url", ["sqlite", "postgresql"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test can reach the developer's own home, keys or proxy."""
+    for name in list(os.environ):
+        if name.upper().startswith(("MEMORY_GATEWAY_", "OPENAI_", "ANTHROPIC_")) or name.upper().endswith("_PROXY"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("MEMORY_GATEWAY_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    if (programs := postgres.find_programs()) is None:
+        pytest.skip("PostgreSQL is not installed")
+    cluster = postgres.Cluster(programs)
+    yield cluster
+    cluster.remove()
+
+
+@pytest.fixture
+def database_url(cluster):
+    return cluster.new_url()
+
+
+@pytest.fixture
+def store_url(request, monkeypatch):
+    """None for SQLite."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        return None
+    monkeypatch.setenv("MEMORY_GATEWAY_DATABASE_URL", url := request.getfixturevalue("database_url"))
+    return url
+
+
+@pytest.fixture
+def services(home, store_url):
+    services = open_services(home, store_url)
+    yield services
+    services.store.close()
+
+
+@pytest.fixture
+def space(services):
+    return services.spaces.of()
+
+
+@pytest.fixture
+async def provider(aiohttp_server):
+    provider = Provider()
+    provider.url = str((await aiohttp_server(provider.app)).make_url("/v1"))
+    return provider
+
+
+@pytest.fixture
+async def start_gateway(home, store_url):
+    started = []
+
+    async def start(upstream, path=home, **options):
+        started.append(await Gateway(path, upstream, **{"database_url": store_url, **options}).start())
+        return started[-1]
+
+    yield start
+    for each in started:
+        await each.close()
+
+
+@pytest.fixture
+async def gateway(start_gateway, provider):
+    return await start_gateway(provider.url)
+
+
+@pytest.fixture
+def serve(tmp_path, home):
+    """Starts the real command: `serve("--allow", "work", SOME_VARIABLE="value")`."""
+    started = []
+
+    def start(*arguments, **environ):
+        started.append(Process(tmp_path / f"server-{len(started)}.log", arguments, environ))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.kill()
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs a command in this process, from an empty folder. In an async test, call it with `asyncio.to_thread`."""
+    (tmp_path / "cwd").mkdir()
+    monkeypatch.chdir(tmp_path / "cwd")
+
+    def run(*arguments, ok=True):
+        monkeypatch.setattr(sys, "argv", ["memory-gateway", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        code = stop.value.code
+        ran = Ran(1, out, f"{err}{code}\n") if isinstance(code, str) else Ran(code or 0, out, err)
+        assert (ran.code == 0) == ok, ran
+        return ran
+
+    return run
