@@ -5,6 +5,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from gateway.ground.records import DEFAULT_OWNER
+
 
 @dataclass(frozen=True, slots=True)
 class Home:
@@ -34,6 +36,10 @@ class Home:
     @property
     def exports(self) -> Path:
         return self.path / "exports"
+
+    def of_owner(self, owner: str) -> Path:
+        """The folder that holds an owner's `files`, `mirror` and `snapshots`."""
+        return self.path if owner == DEFAULT_OWNER else self.path / "owners" / owner
 
     def create(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

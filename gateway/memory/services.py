@@ -9,6 +9,7 @@ from gateway.ground.policy import ListName, Policy
 from gateway.ground.policy_file import PolicyFile
 from gateway.ground.records import View
 from gateway.ground.settings import SettingsFile
+from gateway.memory.copies import Copies
 from gateway.memory.owners import Keyring
 from gateway.memory.space import Space, Spaces, put_state
 from gateway.store.store import Store
@@ -23,11 +24,12 @@ class Services:
     settings: SettingsFile
     policy: PolicyFile
     store: Store
+    copies: list[Copies] = field(init=False, default_factory=list)  # the entry point adds them
     spaces: Spaces = field(init=False)
     keyring: Keyring = field(init=False)
 
     def __post_init__(self) -> None:
-        self.spaces = Spaces(self.store)
+        self.spaces = Spaces(self.store, self.copies)
         self.keyring = Keyring(self.store)
 
     @property
@@ -62,6 +64,13 @@ class Services:
                 name: getattr(after, name) for name in _LISTS if getattr(after, name) != getattr(before, name)
             }
             put_state(tx, _OWN_LISTS, lists | changed)
+
+    def before_recall(self, space: Space, workspace: str) -> list[str]:
+        """Takes in hand edits of the files that this workspace sees, and names those that are broken."""
+        return [problem for copies in self.copies for problem in copies.before_recall(space, workspace)]
+
+    def update_copies(self, space: Space) -> list[str]:
+        return [problem for copies in self.copies for problem in copies.catch_up(space)]
 
     def view(self, space: Space, workspace: str) -> View:
         """What a request in that workspace may see."""

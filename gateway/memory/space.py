@@ -2,13 +2,14 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from gateway.ground.records import DEFAULT_OWNER, Memory, State
 from gateway.memory.caches import Catalog, Shelf
+from gateway.memory.copies import Copies
 from gateway.store.rows import Reader, Version, Writer
 from gateway.store.store import Store
 from gateway.store.tables import STATE
@@ -17,8 +18,9 @@ Cache = TypeVar("Cache", Catalog, Shelf)
 
 
 class Space:
-    def __init__(self, store: Store, owner: str = DEFAULT_OWNER) -> None:
+    def __init__(self, store: Store, owner: str = DEFAULT_OWNER, copies: Sequence[Copies] = ()) -> None:
         self.store = store
+        self.copies = copies
         self.owner = owner
         self.last_used = time.monotonic()
         # Taken after the store's write lock, never before it.
@@ -106,12 +108,13 @@ def put_state(tx: Writer, name: str, value: Any) -> None:
 class Spaces:
     """The owners whose memory this process holds."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, copies: Sequence[Copies] = ()) -> None:
         self.store = store
+        self._copies = copies
         self._spaces: dict[str, Space] = {}
 
     def of(self, owner: str = DEFAULT_OWNER) -> Space:
-        space = self._spaces.get(owner) or self._spaces.setdefault(owner, Space(self.store, owner))
+        space = self._spaces.get(owner) or self._spaces.setdefault(owner, Space(self.store, owner, self._copies))
         space.last_used = time.monotonic()
         return space
 

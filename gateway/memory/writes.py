@@ -157,6 +157,8 @@ def _attempts(space: Space, rules: WriteSettings) -> Iterator[_Attempts]:
     with space.writing() as tx:
         attempts = _Attempts(space, tx, rules)
         yield attempts
+        for copies in space.copies if attempts.memories.maps[0] else ():
+            copies.before_change(space)
         for memory in attempts.memories.maps[0].values():
             put_memory(tx, memory)
         for turn in attempts.turns.values():

@@ -1,0 +1,191 @@
+"""The one change that cannot be undone: `plan` finds what would go, and `carry_out` removes every copy."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from gateway.ground.errors import BadInput, GatewayError
+from gateway.ground.records import EVERYTHING, Candidate, Memory, Tombstone, Turn, new_id
+from gateway.memory import lookup
+from gateway.memory.cards import put_turn
+from gateway.memory.changes import Draft
+from gateway.memory.claims import Claim
+from gateway.memory.gone import Gone, fold
+from gateway.memory.services import Services
+from gateway.memory.silencing import Silencer
+from gateway.memory.space import Space
+from gateway.memory.tombstones import digest_of
+from gateway.store.rewriting import compact
+from gateway.store.rows import Reader, Writer
+from gateway.store.tables import CANDIDATES, EDITS, MEMORIES, RECEIPTS, TOMBSTONES, TURNS, Table
+
+OUT_OF_REACH = (
+    "backups and exports that were written earlier",
+    "the git history of a linked file",
+    "the client's own transcript, which it sends again if that conversation goes on",
+    "whatever the provider keeps",
+    "a paraphrase in other words",
+)
+OUT_OF_REACH_WHEN_SHARED = "PostgreSQL's write-ahead log, replicas, backups and freed pages"
+_QUOTING: tuple[Table[Any], ...] = (CANDIDATES, RECEIPTS, EDITS)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Selection:
+    """Give one of the first four."""
+
+    ids: tuple[str, ...] = ()  # of memories or turns; a start of one will do
+    session: str | None = None
+    before: float | None = None
+    text: str | None = None
+    turns_only: bool = False  # with `session` or `before`: the memories stay
+
+
+@dataclass(slots=True)
+class Plan:
+    gone: Gone
+    seq: int  # what was written after this is looked at again when the plan is carried out
+    memories: list[Memory] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list)
+    muted: dict[str, str] = field(default_factory=dict)  # turns that only echo a memory, with its id
+    quoting: dict[str, list[str]] = field(default_factory=dict)  # ids, by table
+
+    def counts(self) -> dict[str, int]:
+        quoting = {name: len(ids) for name, ids in self.quoting.items()}
+        return _named({MEMORIES.name: len(self.memories), TURNS.name: len(self.turns), **quoting})
+
+
+@dataclass(frozen=True, slots=True)
+class Erased:
+    counts: dict[str, int]
+    problems: list[str]  # copies that may be left; the same erase again retries them
+    out_of_reach: list[str]
+
+
+def plan(space: Space, selection: Selection) -> Plan:
+    """Changes nothing."""
+    given = (selection.ids or None, selection.session, selection.before, selection.text)
+    if sum(each is not None for each in given) != 1:
+        raise BadInput("Say what to erase with one of: ids, --session, --before, --text.")
+    if any(each is not None and not fold(each) for each in (selection.session, selection.text)):
+        raise BadInput("The text or name to erase is empty.")
+    if selection.turns_only and selection.session is None and selection.before is None:
+        raise BadInput("--turns-only goes with --session or --before.")
+    gone = Gone(literal=fold(selection.text or ""), session=(selection.session or "").strip().casefold())
+    with space.reading() as reader:
+        found = Plan(gone, space.catalog.version.seq)
+        for id in selection.ids:
+            _add_by_id(space, reader, found, id)
+        if selection.before is not None:
+            _add_older(space, reader, found, selection.before, turns_only=selection.turns_only)
+        else:
+            _take(found, filter(gone.takes, space.memories()))
+            _take(found, filter(gone.takes, reader.scan(TURNS)))
+        if selection.session is not None and not selection.turns_only:
+            _take(found, (each for each in space.memories() if each.source_turn in gone.ids))
+        if selection.ids or selection.session is not None:
+            _add_repetitions(reader, found)
+        for table in _QUOTING:
+            found.quoting[table.name] = [each.id for each in reader.scan(table) if gone.left_of(each) is not each]
+    return found
+
+
+def carry_out(services: Services, space: Space, plan: Plan, origin: str) -> Erased:
+    """Safe to interrupt, and to run again: the store changes in one transaction, and the copies follow."""
+    counts: Counter[str] = Counter()
+    with space.writing() as tx:
+        planned = {MEMORIES.name: [each.id for each in plan.memories], TURNS.name: [each.id for each in plan.turns]}
+        planned |= plan.quoting
+        for table in (MEMORIES, TURNS, *_QUOTING):
+            records: dict[str, Any] = tx.get_many(table, planned[table.name])
+            records |= {record.id: record for record, _ in tx.changed(table, plan.seq)}
+            counts[table.name] = _erase_rows(space, tx, table, records.values(), plan.gone)
+        for id, turn in tx.get_many(TURNS, plan.muted).items():
+            put_turn(tx, replace(turn, silenced_by=(*turn.silenced_by, plan.muted[id])))
+        if counts.total():
+            summary = ", ".join(f"{name}: {count}" for name, count in _named(counts).items() if count)
+            entry = Candidate(
+                id=new_id("c"), time=time.time(), action="erase", origin=origin, outcome="applied", reason=summary
+            )
+            tx.put(CANDIDATES, entry, lookup=entry.outcome)
+    problems = []
+    for copies in services.copies:
+        try:
+            problems += copies.erase(space, plan.gone)
+        except (OSError, GatewayError) as error:
+            problems.append(str(error))
+    try:
+        compact(space.store)
+    except GatewayError as error:
+        problems.append(str(error))
+    return Erased(_named(counts), problems, [*OUT_OF_REACH, *[OUT_OF_REACH_WHEN_SHARED] * services.is_shared])
+
+
+def _take(found: Plan, records: Iterable[Memory | Turn]) -> None:
+    for record in records:
+        if record.id not in found.gone.ids:
+            found.gone.add(record)
+            (found.memories if isinstance(record, Memory) else found.turns).append(record)  # type: ignore[arg-type]
+
+
+def _add_by_id(space: Space, reader: Reader, found: Plan, id: str) -> None:
+    """A memory takes along its versions, and the turns that stated one."""
+    if reader.get(TOMBSTONES, id):  # an earlier erase may not have reached every copy
+        found.gone.ids.add(id)
+        return
+    record = lookup.record(space, id, EVERYTHING)
+    if isinstance(record, Turn):
+        return _take(found, [record])
+    for version in lookup.history(space, record):
+        silencer, claim = Silencer(space, reader, {}), Claim.of(version.content)
+        silencer.silence(version, claim)
+        _take(found, [version])
+        for turn in silencer.changed.values():
+            if turn.id == version.source_turn or claim.stated_in(turn):
+                _take(found, [turn])
+            else:
+                found.muted[turn.id] = version.id
+
+
+def _add_older(space: Space, reader: Reader, found: Plan, before: float, *, turns_only: bool) -> None:
+    _take(found, reader.scan(TURNS, newest_first=True, after=(before, "")))
+    if not turns_only:
+        _take(found, (each for each in space.memories() if max(each.time, each.confirmed) < before))
+        found.gone.ids.update(each.id for each in reader.scan(CANDIDATES, newest_first=True, after=(before, "")))
+
+
+def _add_repetitions(reader: Reader, found: Plan) -> None:
+    """Turns whose model was shown an erased turn, and whose reply said it again."""
+    erased = {turn.id: turn for turn in found.turns}
+    for turn in reader.scan(TURNS) if erased else ():
+        sources = (erased[id] for id in turn.shown if id in erased)
+        claims = (Claim.of(text) for each in sources for text in (each.words, each.reply) if text)
+        if any(claim.stated_in(replace(turn, words="")) for claim in claims):
+            _take(found, [turn])
+
+
+def _erase_rows(space: Space, tx: Writer, table: Table[Any], records: Iterable[Any], gone: Gone) -> int:
+    count, now = 0, time.time()
+    for record in records:
+        if (left := gone.left_of(record)) is record:
+            continue
+        count += 1
+        if left is None:
+            tx.delete(table, [record.id])
+        else:
+            tx.put(table, left, lookup=left.outcome if isinstance(left, Candidate) else None)
+        digest = _digest(space, record, gone)
+        tx.put(TOMBSTONES, Tombstone(id=record.id, time=now, digest=digest), lookup=digest)
+    return count
+
+
+def _digest(space: Space, record: Any, gone: Gone) -> str:
+    if isinstance(record, Candidate) and gone.in_text([record.text]):  # it may never have become a memory
+        return digest_of(space, Draft(content=record.text))
+    return digest_of(space, record) if isinstance(record, Memory | Turn) else ""
+
+
+def _named(counts: dict[str, int]) -> dict[str, int]:
+    return {"replay_records" if name == EDITS.name else name: count for name, count in counts.items()}
