@@ -77,7 +77,7 @@ def _ask(text: str, query: Query) -> Ask:
     if stance is Stance.PERSONAL and is_question and period and not period.is_current:
         stance = Stance.RECALLING
     light = _REQUEST_TERMS | _terms_of(period.typed) if period else _REQUEST_TERMS
-    words = content_words(text)
+    words = content_words(cues.GREETING.sub("", text))
     if stance is Stance.RECALLING:
         framing = _terms_of(" ".join(cues.FRAMING.findall(plain)))
         words = [word for word in words if word.term not in framing] or words

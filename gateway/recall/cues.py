@@ -59,6 +59,8 @@ _LEANS_BACK = _any_of(
 _SENTENCE_END = re.compile(r"(?<=[.!?؟])(?<!\b[A-Z][a-z]\.)(?<!\b[A-Z]\.)\s+|(?<=[。！？])|\n")
 _DENIALS = ("n't ", "not ", " no ", "never ", "不", "没")
 
+GREETING = re.compile(r"\bgood (?:morning|afternoon|evening|night)\b|早上好|晚上好", re.IGNORECASE)
+
 # Words that say "we spoke of it" and nothing of what "it" is.
 FRAMING = _any_of(
     r"\b(?:remember|remind|recall|mention(?:ed)?|discuss(?:ed|ion)?|talk(?:ed|ing)?|say|said|tell|told|chat"

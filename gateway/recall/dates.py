@@ -67,9 +67,7 @@ def find_period(text: str, now: float, utc_offset: float) -> Period | None:
     for pattern, read in _READERS:
         if (match := pattern.search(lowered)) and (spans := read(match.groupdict(), today)):
             edges = ((day - _EPOCH).days * DAY - utc_offset for span in spans for day in span)
-            return Period(
-                match[0], tuple(edges), is_current=len(spans) == 1 and spans[0][0] <= today < spans[0][1]
-            )
+            return Period(match[0], tuple(edges), is_current=len(spans) == 1 and spans[0][0] <= today < spans[0][1])
     return None
 
 
@@ -107,9 +105,7 @@ def _written(found: dict[str, str], today: date) -> list[Span]:
             start = date(year, month, _number(found.get("day") or "1"))
         except ValueError:
             continue
-        spans.append(
-            (start, start + timedelta(days=1) if found.get("day") else _month_start(year, month + 1))
-        )
+        spans.append((start, start + timedelta(days=1) if found.get("day") else _month_start(year, month + 1)))
     return spans
 
 

@@ -36,7 +36,7 @@ MAYBE_PASTED = 1.5
 
 STORE = 1.2  # for each tenfold in the store's size
 ALLOWANCE = 0.8
-SMALLEST_STORE = 1.5
+SMALLEST_STORE = 1.5  # tenfolds; a smaller store counts as this large
 LEAST_SHARE = 0.15  # of the rarity that was asked for
 LEAST_RARITY = 1.3  # of the matched words together
 LEAST_WHEN_RECALLING = 0.7

@@ -155,9 +155,7 @@ class Index:
             self._join_thread(record, first)
 
     def _join_thread(self, card: TurnCard, first: int) -> None:
-        thread, cards = self._threads.setdefault(
-            (card.sessions, card.workspace), (len(self._threads) + 1, [])
-        )
+        thread, cards = self._threads.setdefault((card.sessions, card.workspace), (len(self._threads) + 1, []))
         at = bisect_left(cards, _order(card), key=_order)
         self.columns.thread[first : first + 2] = thread
         self._link(self.slot_of[cards[at - 1].id] + 1 if at else NOWHERE, first)

@@ -149,9 +149,7 @@ def _cut_to_size(chosen: list[_Choice], chars: int) -> tuple[Item, ...]:
     left = chars
     for entry, _, text, *_ in sorted(chosen, key=lambda choice: len(choice.text)):
         room = left // (len(chosen) - len(texts))
-        texts[entry.slot] = excerpt(
-            text, entry.words, min(room, max(chars // 3, 300)) if entry.side else room
-        )
+        texts[entry.slot] = excerpt(text, entry.words, min(room, max(chars // 3, 300)) if entry.side else room)
         left -= len(texts[entry.slot])
     return tuple(
         Item(record, entry.side, texts[entry.slot], round(entry.score, 2), entry.typed, entry.reason)

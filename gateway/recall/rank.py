@@ -70,6 +70,9 @@ def rank(index: Index, ask: Ask, sight: Sight, count: int) -> Ranking:
     slots = (total > 0).nonzero()[0]
     scores = total.take(slots) * _priors(index, ask, spoke, slots)
     best = sight.best(slots, scores, max(SHORTLIST, 3 * count))
+    # A memory needs less evidence than a turn, so turns that the gate will refuse must not push it out.
+    memories = (columns.traits.take(slots) & Trait.MEMORY.value != 0).nonzero()[0]
+    best += sight.best(slots[memories], scores[memories], count)
     recalling = ask.stance is Stance.RECALLING or (spoke is not None and ask.is_question)
     slots = _with_followers(index, sight, best, recalling)
 
@@ -141,7 +144,7 @@ def _set_speakers_apart(index: Index, ask: Ask, sight: Sight) -> tuple[list[Word
             spoke[slots] = True
         else:
             words.append(word)
-    return words, spoke
+    return words or list(ask.words), spoke
 
 
 def _characters(words: list[Word]) -> list[Word]:

@@ -17,9 +17,7 @@ class Sight:
         self._index, self._query = index, query
         self._held = {digest_of(text) for text in query.held}
         self._hidden_threads: dict[int, bool] = {}
-        self._sources = {
-            number: shelf.source for shelf, number in index.shelves.items() if _sees(query, shelf)
-        }
+        self._sources = {number: shelf.source for shelf, number in index.shelves.items() if _sees(query, shelf)}
         self._open = np.zeros(len(index.shelves) + 1, np.bool_)
         self._open[list(self._sources)] = True
         self._shelf_of = index.columns.shelf

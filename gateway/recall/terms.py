@@ -51,9 +51,7 @@ class Message(NamedTuple):
 def turn_terms(turn: Turn) -> bytes:
     speaker, replier = _name_keys(turn.speaker), _name_keys(turn.reply_speaker)
     reply_traits = Trait.REPLY | Trait.BY_PERSON if replier else Trait.REPLY
-    return _pack(turn.words, Trait.BY_PERSON, speaker=speaker) + _pack(
-        turn.reply, reply_traits, speaker=replier
-    )
+    return _pack(turn.words, Trait.BY_PERSON, speaker=speaker) + _pack(turn.reply, reply_traits, speaker=replier)
 
 
 def memory_terms(memory: Memory) -> bytes:

@@ -23,9 +23,7 @@ class Library:
     def turn(self, words, reply="", *, days_ago=100, **fields):
         self.count += 1
         defaults = {"id": f"t{self.count}", "sessions": (f"s{self.count}",)}
-        turn = Turn(
-            time=self.now - days_ago * DAY + self.count, words=words, reply=reply, **defaults | fields
-        )
+        turn = Turn(time=self.now - days_ago * DAY + self.count, words=words, reply=reply, **defaults | fields)
         self.put_turns([turn])
         return turn.id
 

@@ -25,10 +25,12 @@ def test_the_assistant_comes_first_when_asked_what_it_said(library):
     assert library.pick("Which novel did you recommend for the train?").items[0].side == "reply"
 
 
-@pytest.mark.parametrize("text", ["ok", "continue", "Great, thanks!", "继续", "", "Write a function that sorts a list"])
+@pytest.mark.parametrize(
+    "text", ["ok", "continue", "Great, thanks!", "Good morning!", "继续", "", "Write a function that sorts a list"]
+)
 def test_idle_and_unrelated_requests_recall_nothing(library, text):
     library.turn("ok, continue", "Great, I will continue. 好的，继续。")
-    library.turn("I write a diary", "Good habit.")
+    library.turn("I write a diary", "Good habit for the morning.")
     assert library.ids(text, previous="I write a diary") == []
 
 
@@ -41,6 +43,16 @@ def test_a_larger_store_needs_more_evidence(library):
     assert picked.items == ()
     assert [(miss.id, miss.reason.split(":")[0]) for miss in picked.passed_over] == [(turn, "could be chance")]
     assert library.ids("What did I put by the window?") == [turn]
+
+
+def test_turns_that_the_gate_refuses_do_not_hide_a_memory(library):
+    filler = " ".join(f"item{number}" for number in range(300))
+    for number in range(30):
+        library.turn("List some things", f"{number} noodles {filler} lime {filler} tofu")
+    for number in range(200):
+        library.turn(f"Parcel {number} {filler}", f"Label {number} {filler}")
+    memory = library.memory("I hate tofu")
+    assert library.ids("Noodles with lime and tofu") == [memory]
 
 
 def test_a_deliberate_search_takes_any_shared_word_and_the_same_text(library):

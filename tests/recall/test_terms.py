@@ -79,9 +79,7 @@ def test_a_blob_is_the_same_in_another_process():
         "print(turn_terms(Turn(id='t', time=0, words='I keep bees and hens')).hex())"
     )
     env = os.environ | {"PYTHONHASHSEED": "7"}
-    printed = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, env=env, check=True
-    )
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=env, check=True)
     assert printed.stdout.strip() == blob("I keep bees and hens").hex()
 
 

@@ -1,0 +1,1 @@
+"""How often recall finds the evidence, and how often it speaks when it should not."""
