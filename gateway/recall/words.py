@@ -3,6 +3,7 @@
 A term depends on its own letters alone, never on a guess at the language, so both always agree.
 """
 
+import string
 import threading
 import unicodedata
 import zlib
@@ -144,6 +145,8 @@ def pairs(run: str) -> list[str]:
 
 
 def _keys(chunk: str) -> tuple[int, ...]:
+    if chunk.isascii() and chunk.isalpha() and chunk[1:].islower():  # most are plain words
+        return tuple(key_of(token.term) for token in _word(chunk, chunk, Form.WORD))
     terms: list[str] = []
     for term, _, form in tokens(chunk):
         # Characters and their pairs find any word, wherever a dictionary would have cut.
@@ -155,7 +158,8 @@ class _KeyCache(dict[str, tuple[int, ...]]):
     """Most chunks are common words, and looking one up is fifty times as fast as analysing it."""
 
     def __missing__(self, chunk: str) -> tuple[int, ...]:
-        keys = _keys(chunk)
+        bare = chunk.strip(string.punctuation)
+        keys = _keys(chunk) if bare == chunk else self[bare]
         if len(chunk) <= 24:
             if len(self) >= 60_000:
                 self.clear()
