@@ -26,6 +26,7 @@ class Draft:
     conflicts: tuple[str, ...] = ()
     ttl: float | None = None
     valid_until: float | None = None
+    inherits_lifetime: bool = True  # else a `ttl` or `valid_until` of None removes the old one
     opposite: bool = False
     evidence: str = ""
 

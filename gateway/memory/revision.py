@@ -105,7 +105,8 @@ class Revision:
         if twin and not targets and not is_expired(twin, self.now):
             self.effects.append(Effect("duplicate", twin.id))
         elif twin and (not targets or (targets == [twin] and _restates(new, twin))):
-            lifetime = {"ttl": draft.ttl or twin.ttl, "valid_until": draft.valid_until or twin.valid_until}
+            old = twin if draft.inherits_lifetime else draft
+            lifetime = {"ttl": draft.ttl or old.ttl, "valid_until": draft.valid_until or old.valid_until}
             self.put(replace(twin, confirmed=self.now, **lifetime))  # type: ignore[arg-type]
             self.effects.append(Effect("confirmed", twin.id))
         elif twin and twin not in targets:
@@ -122,6 +123,8 @@ class Revision:
         for id in draft.conflicts:
             self._record(id, turns=False)
         blank = old or Memory(id="", time=0, content="")
+        if not draft.inherits_lifetime:
+            blank = replace(blank, ttl=None, valid_until=None)
         # An entity that the new text dropped may be the very thing that was wrong.
         entities = tuple(each for each in blank.entities if each.casefold() in draft.content.casefold())
         reworded = draft.content != blank.content

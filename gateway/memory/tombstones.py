@@ -5,13 +5,18 @@ from gateway.memory.changes import Draft
 from gateway.memory.claims import normalise
 from gateway.memory.space import Space
 from gateway.store.rows import Reader
+from gateway.store.store import keyed_digest
 from gateway.store.tables import TOMBSTONES
 
 
 def digest_of(space: Space, record: Memory | Draft | Turn) -> str:
+    return keyed_digest_of(space.store.hash_key, space.owner, record)
+
+
+def keyed_digest_of(hash_key: bytes, owner: str, record: Memory | Draft | Turn) -> str:
     if isinstance(record, Turn):
-        return space.store.digest("turn", space.owner, record.words.strip(), record.reply.strip())
-    return space.store.digest("memory", space.owner, normalise(record.content))
+        return keyed_digest(hash_key, "turn", owner, record.words.strip(), record.reply.strip())
+    return keyed_digest(hash_key, "memory", owner, normalise(record.content))
 
 
 def is_erased(space: Space, reader: Reader, record: Memory | Draft | Turn) -> bool:

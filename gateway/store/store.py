@@ -18,6 +18,11 @@ from gateway.store.sealing import KEY_BYTES, Seal
 HASH_KEY_PLACE = "hash_key"
 
 
+def keyed_digest(key: bytes, *parts: str) -> str:
+    message = b"".join(hashlib.sha256(encode(part)).digest() for part in parts)
+    return hmac.digest(key, message, "sha256")[:16].hex()
+
+
 class Store:
     """Opens on first use, and again after a failure, so it recovers when the cause goes away."""
 
@@ -78,8 +83,7 @@ class Store:
 
     def digest(self, *parts: str) -> str:
         """A keyed hash: it shows that two texts are equal, and nothing else."""
-        message = b"".join(hashlib.sha256(encode(part)).digest() for part in parts)
-        return hmac.digest(self.hash_key, message, "sha256")[:16].hex()
+        return keyed_digest(self.hash_key, *parts)
 
     @property
     def hash_key(self) -> bytes:
@@ -109,6 +113,6 @@ class Store:
             if sealed and not self.seal.encrypts:
                 raise WrongKey("the store is encrypted; set MEMORY_GATEWAY_KEY or [store] key_file")
             if self.seal.encrypts and not sealed:
-                raise WrongKey("a key is set, but the store is not encrypted; encrypt it, or unset the key")
+                raise WrongKey("a key is set, but the store is not encrypted; run `encryption on`, or unset the key")
             self._hash_key, self._wrapped_hash_key = self.seal.open(wrapped, HASH_KEY_PLACE), wrapped
             self._is_open = True

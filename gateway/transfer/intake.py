@@ -1,5 +1,6 @@
 """Where every importer hands in what it has read, and the report of what became of it."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -67,6 +68,11 @@ class Intake:
         for batch in batches(turns, lambda turn: len(turn.words) + len(turn.reply)):
             archive.adopt_turns(self.space, batch, self.report.turns, dry_run=self.dry_run)
             self.progress(len(batch))
+
+
+def is_own_id(prefix: str, id: str) -> bool:
+    """Any other id is replaced, since it could hold words, and ids are on disk in clear."""
+    return re.fullmatch(f"{prefix}_[a-z2-7]{{12}}", id) is not None
 
 
 def batches(records: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:

@@ -1,0 +1,41 @@
+"""Puts the memories back as a snapshot has them. Those written since are forgotten, not lost."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from gateway.ground.records import Candidate, Memory, new_id
+from gateway.memory.cards import put_memory, put_turn
+from gateway.memory.silencing import Silencer
+from gateway.memory.space import Space
+from gateway.memory.tombstones import is_erased
+from gateway.store.tables import CANDIDATES
+
+
+def roll_back(space: Space, snapshot: Sequence[Memory], save_first: Callable[[], None]) -> int:
+    """Gives how many of them were taken, which is all but the erased."""
+    with space.writing() as tx:
+        save_first()
+        now = dict(space.catalog.memories)
+        then = {each.id: each for each in snapshot if each.id in now or not is_erased(space, tx, each)}
+        later = (each for each in now.values() if each.id not in then and each.status == "active")
+        changed = [each for each in then.values() if each != now.get(each.id)]
+        changed += (replace(each, status="forgotten") for each in later)
+        silencer = Silencer(space, tx, {})
+        for memory in changed:
+            if memory.status == "active" and memory.id in now and now[memory.id].status != "active":
+                silencer.release(memory.id)
+        for memory in changed:
+            put_memory(tx, memory)
+        for turn in silencer.changed.values():
+            put_turn(tx, turn)
+        entry = Candidate(
+            id=new_id("c"),
+            time=time.time(),
+            action="restore",
+            origin="snapshot",
+            outcome="applied",
+            ids=tuple(memory.id for memory in changed),
+        )
+        tx.put(CANDIDATES, entry, lookup=entry.outcome)
+    return len(then)

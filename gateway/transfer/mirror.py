@@ -1,0 +1,177 @@
+"""The Markdown mirror: for people to read and search. The gateway never reads it back."""
+
+import bisect
+import re
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from itertools import takewhile
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from gateway.ground import jsonio
+from gateway.ground.home import Home, write_atomically
+from gateway.ground.records import Memory, Turn
+from gateway.ground.validation import local_day
+from gateway.memory.cards import read_turn_card
+from gateway.memory.copies import Copies
+from gateway.memory.gone import Gone
+from gateway.memory.lookup import SIDES
+from gateway.memory.space import Space
+from gateway.store.rows import Reader, Version
+from gateway.store.tables import TOMBSTONES, TURNS
+from gateway.transfer.places import Place, Watcher, locked
+
+# A busy day goes on in further files, so that a new turn never rewrites more than this.
+PART_CHARS = 100_000
+_PART = re.compile(r"_(\d\d)-(\d\d)-(\d\d)\.(\d{3})\.md")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_MARKUP = re.compile(r"[\\`*\[\]<>&#]")
+
+
+class Mirror(Copies):
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._watchers: WeakKeyDictionary[Space, Watcher] = WeakKeyDictionary()
+        self._done: WeakKeyDictionary[Space, Version] = WeakKeyDictionary()
+
+    def folder(self, space: Space) -> Path:
+        return self._home.of_owner(space.owner) / "mirror"
+
+    def catch_up(self, space: Space) -> list[str]:
+        space.refresh()
+        if space.catalog.version.seq and space.catalog.version != self._done.get(space):
+            self._update(space, afresh=False)
+        return []
+
+    def erase(self, space: Space, gone: Gone) -> list[str]:
+        self.rebuild(space)
+        return []
+
+    def rebuild(self, space: Space) -> None:
+        self._update(space, afresh=True)
+
+    def _update(self, space: Space, *, afresh: bool) -> None:
+        folder = self.folder(space)
+        mark = folder / ".state"
+        # The store is read inside the lock, so that nothing from before an erase is written after it.
+        with locked(folder), space.reading() as reader:
+            version = reader.version()
+            basis = [space.store.digest("mirror"), version.reset, time.timezone, list(time.tzname)]
+            since = None if afresh else _mirrored_up_to(mark, basis, version)
+            watcher = self._watchers.pop(space, None) or Watcher()  # after a failure it starts again
+            if since is None or any(reader.changed(TOMBSTONES, since)):
+                mark.unlink(missing_ok=True)
+                clear(folder)
+                since, watcher = 0, Watcher()
+            for place in watcher.changed_places(space):
+                _write_memories(folder / "memories" / f"{place.name}.md", place, space.memories())
+            times = (read_turn_card(card)[0].time for card in reader.changed_cards(TURNS, since))
+            _write_turns(folder / "turns", reader, times)
+            write_atomically(mark, jsonio.dumps([basis, version.seq]), durable=False)
+            self._watchers[space], self._done[space] = watcher, version
+
+
+def clear(folder: Path) -> None:
+    for name in ("memories", "turns"):
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folder / name)
+
+
+def _mirrored_up_to(mark: Path, basis: object, version: Version) -> int | None:
+    with suppress(OSError, ValueError, TypeError):
+        marked_basis, seq = jsonio.loads(mark.read_bytes())
+        if marked_basis == basis and seq <= version.seq:
+            return int(seq)
+    return None
+
+
+def _write_memories(path: Path, place: Place, memories: Iterable[Memory]) -> None:
+    here = (each for each in memories if each.status == "active" and Place.of(each) == place)
+    entries = []
+    for memory in sorted(here, key=lambda each: (each.time, each.id)):
+        until = f"valid until {_clock(memory.valid_until, '%Y-%m-%d %H:%M')}" if memory.valid_until else ""
+        facts = _inline(memory.kind, ", ".join(memory.tags), until)
+        entries.append(f"## {local_day(memory.time)} · {memory.id}\n\n{facts}\n\n{_verbatim(memory.content)}\n")
+    if entries:
+        _write(path, f"Memories: {_inline(place.scope, place.workspace)}", entries)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _write_turns(folder: Path, reader: Reader, times: Iterable[float]) -> None:
+    """Rewrites the parts in which those moments lie. A part's name says when it starts."""
+    by_day = defaultdict(list)
+    for moment in times:
+        by_day[local_day(moment)].append(moment)
+    for day, moments in by_day.items():
+        midnight = datetime.fromisoformat(day).timestamp()
+        month = folder / day[:7]
+        offsets = sorted({0, *map(_offset_of, month.glob(f"{day}_*.md"))})
+        starts = [*(midnight + offset / 1000 for offset in offsets), float("inf")]
+        for at in sorted({max(bisect.bisect_right(starts, moment) - 1, 0) for moment in moments}):
+            turns = _between(reader, starts[at], starts[at + 1], day)
+            for offset, entries in _parts(turns, midnight, offsets[at]).items():
+                _write(month / _part_name(day, offset), f"Turns of {day}", entries)
+
+
+def _between(reader: Reader, start: float, end: float, day: str) -> Iterable[Turn]:
+    turns = reader.scan(TURNS, after=(start, ""), page=50)
+    return takewhile(lambda turn: turn.time < end and local_day(turn.time) <= day, turns)
+
+
+def _parts(turns: Iterable[Turn], midnight: float, offset: int) -> dict[int, list[str]]:
+    """By the milliseconds from midnight to their start."""
+    parts: dict[int, list[str]] = defaultdict(list)
+    chars, previous = 0, 0.0
+    for turn in turns:
+        entry, own_offset = _turn_entry(turn), int((turn.time - midnight) * 1000)
+        if chars and chars + len(entry) > PART_CHARS and previous < midnight + own_offset / 1000 <= turn.time:
+            offset, chars = own_offset, 0
+        parts[offset].append(entry)
+        chars, previous = chars + len(entry), turn.time
+    return parts
+
+
+def _part_name(day: str, offset: int) -> str:
+    clock = f"{offset // 3_600_000:02}-{offset // 60_000 % 60:02}-{offset // 1000 % 60:02}.{offset % 1000:03}"
+    return f"{day}_{clock}.md" if offset else f"{day}.md"
+
+
+def _offset_of(path: Path) -> int:
+    found = _PART.search(path.name)
+    hours, minutes, seconds, milliseconds = map(int, found.groups() if found else "0000")
+    return ((hours * 60 + minutes) * 60 + seconds) * 1000 + milliseconds
+
+
+def _turn_entry(turn: Turn) -> str:
+    where = _inline(", ".join(turn.sessions), turn.workspace, "out of recall" * bool(turn.silenced_by))
+    sides = (
+        f"**{_inline(turn.said_by(side))}**\n\n{_verbatim(turn.text(side))}\n" for side in SIDES if turn.text(side)
+    )
+    return "\n".join((f"## {_clock(turn.time, '%H:%M:%S')} · {turn.id}\n\nIn: {where or 'no session'}\n", *sides))
+
+
+def _verbatim(text: str) -> str:
+    """Indented, it is a code block: nothing in it can be a heading, a link or an image."""
+    return "\n".join(f"    {_visible(line)}" for line in text.splitlines())
+
+
+def _inline(*names: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", _visible(" · ".join(" ".join(name.split()) for name in names if name)))
+
+
+def _visible(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def _clock(moment: float, layout: str) -> str:
+    return time.strftime(layout, time.localtime(moment))
+
+
+def _write(path: Path, title: str, entries: list[str]) -> None:
+    text = "\n".join((f"# {title}\n", *entries))
+    write_atomically(path, text.encode("utf-8", "backslashreplace"), durable=False)
