@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from gateway.cli import access, memories, serve, sessions, transfer
+from gateway.cli import access, agents, doctor, mcp, memories, panel, serve, sessions, transfer, workspace
 
 app = typer.Typer(
     help="Long-term memory for any AI agent, as a reverse proxy in front of its model.",
@@ -14,7 +14,14 @@ app = typer.Typer(
 )
 
 _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
-    "Run": {"serve": serve.serve},
+    "Run": {
+        "serve": serve.serve,
+        "panel": panel.panel,
+        "mcp": mcp.mcp,
+        "run": agents.run,
+        "connect": agents.connect,
+        "doctor": doctor.doctor,
+    },
     "Sessions": {"sessions": sessions.sessions, "allow": sessions.allow, "exclude": sessions.exclude},
     "Memories": {
         "remember": memories.remember,
@@ -24,6 +31,7 @@ _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
         "forget": memories.forget,
         "restore": memories.restore,
         "why": memories.why,
+        "workspace": workspace.workspace,
     },
     "Approval": {"pending": memories.pending, "approve": memories.approve, "reject": memories.reject},
     "Your data": {"import": transfer.import_},
@@ -35,4 +43,7 @@ for group, commands in _GROUPS.items():
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=group)
         else:
-            app.command(name, rich_help_panel=group)(command)
+            context = agents.RUN_CONTEXT if name == "run" else None
+            app.command(name, rich_help_panel=group, context_settings=context)(
+                command
+            )

@@ -81,7 +81,7 @@ async def _serve(
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(server.host, server.host)
         url = f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
         _stop_on_signals(stop)
-        _leave_address(services, server, url)
+        _leave_address(services, server, url, upstream)
         say(*_start_message(services, url, upstream))
         await stop.wait()
         say("Stopping when the open requests have finished. Press Ctrl+C again to stop now.")
@@ -115,8 +115,9 @@ def _tls(server: ServerSettings) -> ssl.SSLContext | None:
     return context
 
 
-def _leave_address(services: Services, server: ServerSettings, url: str) -> None:
+def _leave_address(services: Services, server: ServerSettings, url: str, upstream: str | None) -> None:
     facts = {"url": url, "config": str(services.settings.path), "policy": str(services.policy.path)}
+    facts |= {"upstream": upstream} if upstream else {}
     facts |= {"certificate": str(server.tls_cert.absolute())} if server.tls_cert else {}
     with suppress(OSError):  # an unusable home has been reported, and must not stop the proxy
         write_atomically(services.home.address, json.dumps(facts).encode())

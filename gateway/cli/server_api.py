@@ -11,17 +11,19 @@ from gateway.cli.environment import running_server
 from gateway.ground.errors import GatewayError
 from gateway.ground.home import Home
 
+_HEALTH = "/healthz"
+
 
 class NotRunning(GatewayError):
     pass
 
 
-def call(home: Home, method: str, path: str, body: Any = None) -> Any:
-    server = running_server(home)
+def call(home: Home, method: str, path: str, body: Any = None, *, server: dict[str, str] | None = None) -> Any:
+    server = server or running_server(home)
     stopped = NotRunning(f"No gateway is running on {home.path}. Start one with `memory-gateway serve`.")
     if "url" not in server:
         raise stopped
-    token = os.environ.get("MEMORY_GATEWAY_ADMIN_TOKEN") or home.admin_token.read_text("utf-8-sig")
+    token = "" if path == _HEALTH else server.get("token") or _admin_token(home)
 
     async def send() -> Any:
         headers = {"Authorization": f"Bearer {token.strip()}"}
@@ -38,6 +40,18 @@ def call(home: Home, method: str, path: str, body: Any = None) -> Any:
         return asyncio.run(send())
     except (aiohttp.ClientError, TimeoutError):
         raise stopped from None
+
+
+def health(home: Home) -> list[str] | None:
+    """The running gateway's problems; None if none is running, whatever address a dead one has left."""
+    try:
+        return list(call(home, "GET", _HEALTH)["problems"])
+    except (GatewayError, OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+def _admin_token(home: Home) -> str:
+    return os.environ.get("MEMORY_GATEWAY_ADMIN_TOKEN") or home.admin_token.read_text("utf-8-sig")
 
 
 def _pinned(server: dict[str, str]) -> ssl.SSLContext | bool:

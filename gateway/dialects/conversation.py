@@ -71,9 +71,9 @@ def read_conversation(dialect: Dialect, body: Json, headers: Headers) -> Convers
         agent=agent.name,
         sessions=identity.session_ids(headers, body),
         parents=parents,
-        directory=identity.directory(body, [*system, *own_texts]),
-        subagent=bool(parents) or identity.is_subagent(headers),
-        side_request=identity.is_side_request(headers, system, last_texts),
+        directory=identity.directory(agent, body, [*system, *own_texts]),
+        subagent=bool(parents) or identity.is_subagent(headers, system),
+        side_request=identity.is_side_request(agent, headers, system, last_texts),
     )
 
 

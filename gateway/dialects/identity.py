@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from gateway.dialects.agents import AGENTS, UNKNOWN, Agent
 from gateway.dialects.base import mapping, parse_object, string
+from gateway.dialects.words import splitter
 from gateway.ground.jsonio import Json
 
 Headers = Mapping[str, str]  # looked up without regard to case
@@ -24,13 +26,15 @@ _PARENT_HEADERS, _PARENT_FIELDS = _from_every_row("parent_headers"), _from_every
 _PARENT_TEXTS, _SUBAGENT_HEADERS = _from_every_row("parent_texts"), _from_every_row("subagent_headers")
 _DIRECTORY_FIELDS, _DIRECTORY_TEXTS = _from_every_row("directory_fields"), _from_every_row("directory_texts")
 _SIDE_HEADERS, _SIDE_PROMPTS = _from_every_row("side_headers"), _from_every_row("side_prompts")
-_SIDE_TEXTS = _from_every_row("side_texts")
+_SUBAGENT_PROMPTS = _from_every_row("subagent_prompts")
+_PARENT_STARTS = tuple(text.partition("…")[0] for text in _PARENT_TEXTS)
 _BODY_CUES = tuple(
     {f'"{path.partition(".")[0]}"'.encode() for path in (*_SESSION_FIELDS, *_PARENT_FIELDS)}
-    | {text.encode() for text in _PARENT_TEXTS}
+    | {text.encode() for text in _PARENT_STARTS}
 )
-_VALUE = re.compile(r'"(?:[^"\\\n]|\\.){0,4096}+"|[^\n<]{1,4096}')
-_END_OF_PATH = re.compile(r"\.(?: |$)|\) Files$")
+_JSON_STRING = r'"(?:[^"\\\n]|\\.){0,1024}+"'
+_ABSOLUTE_PATH = re.compile(r"[/~\\]|[A-Za-z]:[/\\]")
+_STRETCH_SEARCHED = 65_536  # from the first mention of a cue, which may be in a project's own instructions
 
 
 def recognise(headers: Headers, system: Sequence[str] = ()) -> Agent:
@@ -53,22 +57,24 @@ def session_ids(headers: Headers, body: Json) -> list[str]:
 
 def parent_ids(headers: Headers, body: Json, own_texts: Sequence[str]) -> list[str]:
     fields = (_field(body, path) for path in _PARENT_FIELDS)
-    return _names([*map(headers.get, _PARENT_HEADERS), *fields, _value_after(_PARENT_TEXTS, own_texts)])
+    notices = [text for text in own_texts if text.startswith(_PARENT_STARTS)]  # not a file that mentions one
+    return _names([*map(headers.get, _PARENT_HEADERS), *fields, next(_values(_PARENT_TEXTS, notices), "")])
 
 
-def is_subagent(headers: Headers) -> bool:
-    return any(name in headers for name in _SUBAGENT_HEADERS)
+def is_subagent(headers: Headers, system: Sequence[str]) -> bool:
+    return any(name in headers for name in _SUBAGENT_HEADERS) or _any_starts(system, _SUBAGENT_PROMPTS)
 
 
-def is_side_request(headers: Headers, system: Sequence[str], last_texts: Sequence[str]) -> bool:
-    marked = any(value in headers.get(name, "").replace(" ", "") for name, value in _SIDE_HEADERS)
-    return marked or _any_starts(system, _SIDE_PROMPTS) or _any_starts(last_texts, _SIDE_TEXTS)
+def is_side_request(agent: Agent, headers: Headers, system: Sequence[str], last_texts: Sequence[str]) -> bool:
+    marked = any(held in value.replace(" ", "") for name, held in _SIDE_HEADERS if (value := headers.get(name)))
+    return marked or _any_starts(system, _SIDE_PROMPTS) or any(map(splitter(agent.name).is_side_text, last_texts))
 
 
-def directory(body: Json, own_texts: Sequence[str]) -> str:
+def directory(agent: Agent, body: Json, own_texts: Sequence[str]) -> str:
     """The first that the agent names, so that a conversation keeps its workspace."""
     given = next(filter(None, (_field(body, path) for path in _DIRECTORY_FIELDS)), "")
-    return given or _value_after(_DIRECTORY_TEXTS, own_texts)
+    named = _values(agent.directory_texts or _DIRECTORY_TEXTS, own_texts)
+    return given or next(filter(_ABSOLUTE_PATH.match, named), "")
 
 
 def _any_starts(texts: Sequence[str], starts: tuple[str, ...]) -> bool:
@@ -86,11 +92,19 @@ def _field(body: Json, path: str) -> str:
     return string(value)
 
 
-def _value_after(cues: Sequence[str], texts: Sequence[str]) -> str:
+def _values(cues: Sequence[str], texts: Sequence[str]) -> Iterator[str]:
     for text in texts:
         for cue in cues:
-            if (at := text.find(cue)) >= 0 and (value := _VALUE.match(text, at + len(cue))):
+            if (at := text.find(cue.partition("…")[0])) < 0:
+                continue
+            for found in _with_value(cue).finditer(text, at, at + _STRETCH_SEARCHED):
                 with suppress(ValueError):
-                    return string(json.loads(value[0]))
-                return _END_OF_PATH.split(value[0].strip())[0]
-    return ""
+                    yield json.loads(found[1]) if found[1] else found[2].strip()
+
+
+@cache
+def _with_value(cue: str) -> re.Pattern[str]:
+    """The value is a JSON string, or runs to the rest of the cue, or to the end of its line."""
+    before, _, after = cue.partition("…")
+    end = rf"{re.escape(after)}(?![^\s<])" if after else r"(?=$|</)"
+    return re.compile(rf"{re.escape(before)}(?:({_JSON_STRING})|([^\n<]{{1,1024}}?){end})", re.MULTILINE)

@@ -1,5 +1,6 @@
 """What a running server counts and recalls about its traffic. No content, and none of it on disk."""
 
+import math
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -75,6 +76,9 @@ class Grant:
     owner: str
     names: tuple[str, ...]  # further names of the session
     upstreams: dict[str, str]  # base URLs, by the name that follows `/u/`
+    workspace: str = ""
+    directory: str = ""  # for an agent that names none
+    expires: float = math.inf  # by `time.monotonic`
 
 
 @dataclass(slots=True)
@@ -82,3 +86,8 @@ class Traffic:
     counters: Counters = field(default_factory=Counters)
     sessions: SeenSessions = field(default_factory=SeenSessions)
     grants: dict[str, Grant] = field(default_factory=dict)  # by URL session
+
+    def grant(self, name: str) -> Grant | None:
+        """The one in force under that name."""
+        grant = self.grants.get(name)
+        return grant if grant and time.monotonic() < grant.expires else None

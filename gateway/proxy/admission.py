@@ -41,6 +41,8 @@ class Applicant:
         directory = conversation.directory if conversation else ""
         if conversation and conversation.side_request and not directory:
             directory = self.traffic.sessions.workspace_of(self.space.owner, sessions)
+        if self.grant:
+            named, directory = named or self.grant.workspace, directory or self.grant.directory
         workspace = workspaces.resolve(self.space, named, directory)
         policy = self.services.policy_for(self.space)
         places = (workspace, named, directory)

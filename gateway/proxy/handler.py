@@ -109,7 +109,7 @@ class Proxy:
             raise BadInput("A path cannot hold `..`.")
         owner, is_current = await self._owner(request)
         settings = self.services.settings.current()
-        grant = next(filter(None, map(self.traffic.grants.get, route.sessions)), None)
+        grant = next(filter(None, map(self.traffic.grant, route.sessions)), None)
         grant = grant if grant and grant.owner == owner else None
         outbound = await self._outbound(request, route, self._upstream(route, settings, grant))
         if outbound.dialect is None:
@@ -216,7 +216,9 @@ class Proxy:
 
     def _upstream(self, route: Route, settings: Settings, grant: Grant | None) -> Upstream:
         if grant and route.upstream in grant.upstreams:
-            return Upstream(route.upstream, UpstreamSettings.model_construct(url=grant.upstreams[route.upstream]))
+            url = grant.upstreams[route.upstream]
+            configured = (Upstream(name, each) for name, each in settings.upstreams.items() if each.url == url)
+            return next(configured, None) or Upstream(route.upstream, UpstreamSettings.model_construct(url=url))
         return choose(upstreams_of(settings, self.given_upstream), route.upstream)
 
     async def _outbound(self, request: web.Request, route: Route, upstream: Upstream) -> Outbound:

@@ -1,0 +1,80 @@
+"""Grants for `memory-gateway run`. Each is a short lease that its run renews, so a killed run leaves none."""
+
+import threading
+import time
+from typing import Annotated
+
+from aiohttp import web
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+
+from gateway.admin.access import api_space, is_operator
+from gateway.admin.http import ADMIN, Refused, from_body, from_query
+from gateway.dialects.identity import MAX_NAME
+from gateway.ground.counters import Grant
+from gateway.ground.errors import NotFound
+from gateway.ground.jsonio import Json
+from gateway.ground.policy import REASONS, decide
+from gateway.ground.settings import check_base_url
+from gateway.memory import workspaces
+
+RUN_ID = r"^run-[0-9a-f]{32}$"
+LEASE_SECONDS = 20
+RUNS_PER_OWNER = 256
+
+Folder = Annotated[str, Field(max_length=4096)]
+SessionName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME)]
+UpstreamName = Annotated[str, Field(pattern=r"^[a-z0-9-]{1,64}$")]
+BaseUrl = Annotated[str, AfterValidator(check_base_url)]
+
+_changing = threading.Lock()
+
+
+class Run(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    # The run picks it, so that its agent's base URL still works after the gateway restarts.
+    id: str = Field(pattern=RUN_ID)
+
+
+class Lease(Run):
+    names: list[SessionName] = Field(default=[], max_length=8)
+    upstreams: dict[UpstreamName, BaseUrl] = Field(default={}, max_length=64)
+    directory: Folder = ""
+    root: Folder = ""  # of the git repository around the directory
+    seconds: float = Field(default=LEASE_SECONDS, gt=0, le=LEASE_SECONDS)
+
+
+def grant(request: web.Request, body: bytes) -> Json:
+    """Starts or renews a lease, and says whether the policy leaves memory on for it."""
+    admin, space, lease = request.app[ADMIN], api_space(request), from_body(body, Lease)
+    if lease.upstreams and not is_operator(request):
+        raise Refused(403, "Only the admin token can name an upstream URL.")
+    grants = admin.traffic.grants
+    if held := admin.traffic.grant(lease.id):
+        workspace = held.workspace
+    else:
+        space.refresh()
+        root = lease.root and workspaces.register_root(space, lease.root)
+        workspace = root or workspaces.resolve(space, "", lease.directory)
+    with _changing:
+        for id in [id for id in grants if not admin.traffic.grant(id)]:
+            del grants[id]
+        if lease.id in grants and grants[lease.id].owner != space.owner:
+            raise Refused(409, "That id is taken.")
+        if lease.id not in grants and sum(each.owner == space.owner for each in grants.values()) >= RUNS_PER_OWNER:
+            raise Refused(429, f"An owner can have {RUNS_PER_OWNER} runs at a time.")
+        expires = time.monotonic() + lease.seconds
+        grants[lease.id] = Grant(space.owner, tuple(lease.names), lease.upstreams, workspace, lease.directory, expires)
+    places = (workspace, lease.directory)
+    decision = decide(admin.services.policy_for(space), (lease.id, *lease.names), places, granted=True)
+    return {"id": lease.id, "workspace": workspace, "on": decision.on, "why": REASONS[decision.reason]}
+
+
+def revoke(request: web.Request, body: bytes) -> Json:
+    """Ends a lease, and says whether any conversation came under it."""
+    traffic, owner, id = request.app[ADMIN].traffic, api_space(request).owner, from_query(request, Run).id
+    with _changing:
+        if id not in traffic.grants or traffic.grants[id].owner != owner:
+            raise NotFound("There is no such run.")
+        del traffic.grants[id]
+    return {"used": any(id in seen.names for seen in traffic.sessions.latest(owner))}
