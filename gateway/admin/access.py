@@ -1,25 +1,73 @@
 """Whose data a request to the gateway's own routes may reach."""
 
+from dataclasses import dataclass
+
 from aiohttp import web
 
-from gateway.admin.http import ADMIN, Refused
+from gateway.admin import passes
+from gateway.admin.http import ADMIN, Admin, Refused
 from gateway.ground import tokens
+from gateway.ground.records import DEFAULT_OWNER
 from gateway.memory.space import Space
+
+# A random value that the panel keeps and that its cookie is bound to. No other page can send it, and a
+# server on another port of this host, which is sent the cookie too, never learns it.
+PANEL_HEADER = "X-Memory-Panel"
+
+
+@dataclass(frozen=True, slots=True)
+class Visitor:
+    holder: str  # as in a pass
+    owner: str
+
+    @property
+    def is_operator(self) -> bool:
+        return self.holder == passes.OPERATOR
+
+
+_OPERATOR = Visitor(passes.OPERATOR, DEFAULT_OWNER)
+
+
+def visitor_with_token(admin: Admin, token: str) -> Visitor | None:
+    """The admin token opens the default owner's memory, and a client key its own owner's."""
+    if tokens.matches(token, admin.token):
+        return _OPERATOR
+    digest = tokens.hashed(token)
+    return next(
+        (Visitor(key.id, key.owner) for key in admin.services.keyring.active("key") if key.digest == digest), None
+    )
+
+
+def visitor_with_pass(admin: Admin, held: passes.Pass | None) -> Visitor | None:
+    """A pass lapses with the key that it was given for."""
+    if held is None:
+        return None
+    if held.holder == passes.OPERATOR:
+        return _OPERATOR
+    return next(
+        (Visitor(key.id, key.owner) for key in admin.services.keyring.active("key") if key.id == held.holder), None
+    )
+
+
+def visitor(request: web.Request, *, by_cookie: bool = True) -> Visitor:
+    admin, binding = request.app[ADMIN], request.headers.get(PANEL_HEADER, "")
+    if by_cookie and binding and not _bearer(request):
+        cookie = request.cookies.get(passes.cookie_name(admin), "")
+        found = visitor_with_pass(admin, passes.check(admin, "cookie", cookie, binding))
+    else:
+        found = visitor_with_token(admin, _bearer(request))
+    if found is None:
+        raise Refused(401, "Send the token in admin.token, or a client key, as `Authorization: Bearer …`.")
+    return found
 
 
 def is_operator(request: web.Request) -> bool:
+    """By the admin token itself. The panel's cookie does not count here."""
     return tokens.matches(_bearer(request), request.app[ADMIN].token)
 
 
 def api_space(request: web.Request) -> Space:
-    """The admin token opens the default owner's memory, and a client key its own owner's."""
-    services = request.app[ADMIN].services
-    if is_operator(request):
-        return services.spaces.of()
-    services.keyring.refresh()
-    if owner := services.keyring.owner_of(_bearer(request), "key"):
-        return services.spaces.of(owner)
-    raise Refused(401, "Send the token in admin.token, or a client key, as `Authorization: Bearer …`.")
+    return request.app[ADMIN].services.spaces.of(visitor(request).owner)
 
 
 def audit_space(request: web.Request) -> Space:

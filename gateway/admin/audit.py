@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import Annotated, TypeVar
 
 from aiohttp import web
@@ -10,12 +10,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from gateway.admin.access import audit_space
 from gateway.admin.http import ADMIN, from_query
+from gateway.admin.shapes import first_page, position
 from gateway.ground.errors import BadInput
 from gateway.ground.jsonio import Json
 from gateway.ground.records import Candidate, Kind, Mention, Outcome, Receipt
 from gateway.ground.validation import AnyCase, iso_time, parse_moment
 from gateway.memory.space import Space
-from gateway.store.rows import Position
 from gateway.store.tables import CANDIDATES, RECEIPTS, Table
 
 Entry = TypeVar("Entry", Candidate, Receipt)
@@ -35,6 +35,7 @@ class AuditQuery(BaseModel):
 
 
 def candidates(request: web.Request, body: bytes) -> Json:
+    """Attempts to change memories, the newest first."""
     space, query = audit_space(request), from_query(request, AuditQuery)
     _check_outcome(query, tuple(_STATES))
     found, cursor = page(space, CANDIDATES, query, lambda each: each.outcome)
@@ -42,6 +43,7 @@ def candidates(request: web.Request, body: bytes) -> Json:
 
 
 def receipts(request: web.Request, body: bytes) -> Json:
+    """What memory did for each request, as ids without text, the newest first."""
     space, query = audit_space(request), from_query(request, AuditQuery)
     _check_outcome(query, ("recalled", "none"))
     found, cursor = page(space, RECEIPTS, query, lambda each: "recalled" if each.recalled else "none")
@@ -49,6 +51,7 @@ def receipts(request: web.Request, body: bytes) -> Json:
 
 
 def stats(request: web.Request, body: bytes) -> Json:
+    """How many memories the default owner has."""
     space = request.app[ADMIN].services.spaces.of()
     kinds = Counter(memory.kind for memory in space.memories() if memory.status == "active")
     with space.reading() as reader:
@@ -65,29 +68,18 @@ def page(
 ) -> tuple[list[Entry], str | None]:
     """The newest first, and the cursor of the next page if there is one."""
     with space.reading() as reader:
-        rows: Iterator[Entry] = reader.scan(table, newest_first=True, after=_position(query.cursor))
+        rows: Iterator[Entry] = reader.scan(table, newest_first=True, after=position(query.cursor))
         wanted = (
             each
             for each in takewhile(lambda each: each.time >= query.since, rows)
             if query.outcome in (None, outcome_of(each)) and (query.session is None or query.session in each.sessions)
         )
-        found = list(islice(wanted, query.limit + 1))
-    last = found[query.limit - 1] if len(found) > query.limit else None
-    return found[: query.limit], f"{last.time!r}~{last.id}" if last else None
+        return first_page(wanted, query.limit)
 
 
 def _check_outcome(query: AuditQuery, choices: tuple[str, ...]) -> None:
     if query.outcome not in (None, *choices):
         raise BadInput(f"outcome must be one of {', '.join(choices)}")
-
-
-def _position(cursor: str | None) -> Position | None:
-    if cursor is None:
-        return None
-    time, _, id = cursor.partition("~")
-    if not (time.replace(".", "", 1).isdecimal() and id.isascii() and id.isidentifier()):
-        raise BadInput("cursor must be the next_cursor of an earlier page")
-    return float(time), id
 
 
 def _candidate(space: Space, candidate: Candidate) -> Json:

@@ -36,6 +36,8 @@ class Refused(GatewayError):
 
 def json_response(body: Any, status: int = 200) -> web.Response:
     headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+    if isinstance(body, BaseModel):
+        body = body.model_dump(exclude_unset=True)
     return web.Response(status=status, body=jsonio.dumps(body), content_type="application/json", headers=headers)
 
 

@@ -1,78 +1,95 @@
-"""`/api/memory/{put,list,search,get,delete}`, in the shapes of dsh-long-term-memory."""
+"""Reading and changing memories. All but `forget` and `restore` keep the shapes of dsh-long-term-memory."""
 
-import time
 from typing import Annotated, Any
 
 from aiohttp import web
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, Field
 
 from gateway.admin.access import api_space
 from gateway.admin.http import ADMIN, Refused, from_body, from_query
+from gateway.admin.shapes import Named, Record
 from gateway.ground.errors import NotFound
-from gateway.ground.jsonio import Json
-from gateway.ground.lifetimes import is_expired, is_valid
-from gateway.ground.records import EVERYTHING, Kind, Memory, View
+from gateway.ground.records import EVERYTHING, Kind, Memory, Scope, View
 from gateway.ground.validation import AnyCase, Words, parse_duration, parse_moment
 from gateway.memory import lookup, workspaces, writes
-from gateway.memory.changes import Author, Change, Draft, Result
+from gateway.memory.changes import Author, Change, Draft, Effect, Result
 from gateway.memory.space import Space
 from gateway.tools.arguments import AnyScope, OneScope
 
 SEARCH_RESULTS = 25
 _STATUS = {"not-found": 404, "budget": 409, "threat": 422}
+_Duration = Annotated[
+    float | None,
+    BeforeValidator(lambda value: value and parse_duration(str(value)), json_schema_input_type=str | None),
+]
+_LastDay = Annotated[
+    float | None,
+    BeforeValidator(
+        lambda value: value and parse_moment(value, end_of_day=True), json_schema_input_type=str | float | None
+    ),
+]
 
 
 class Filter(BaseModel):
     scope: AnyScope = None
-    workspace: str | None = None
+    workspace: str | None = Field(default=None, description="Only what a request in this workspace sees.")
     q: str = ""
-
-
-class Named(BaseModel):
-    id: str
 
 
 class Put(BaseModel):
     content: str
-    id: str | None = None
+    id: str | None = Field(default=None, description="The memory that this is a new version of.")
     scope: OneScope = None
     workspace: str = ""
     kind: Annotated[Kind | None, AnyCase] = None
     tags: Words | None = None
     entities: Words | None = None
     aliases: Words | None = None
-    ttl: Annotated[float | None, BeforeValidator(lambda value: value and parse_duration(str(value)))] = None
-    valid_until: Annotated[float | None, BeforeValidator(lambda v: v and parse_moment(v, end_of_day=True))] = None
+    ttl: _Duration = Field(default=None, description="When it may go stale: 12h, 3d, 2w, 6mo.")
+    valid_until: _LastDay = Field(default=None, description="Its last day, year first.")
 
 
-def as_record(memory: Memory) -> Json:
-    now = time.time()
-    own = ("workspace", "kind", "entities", "aliases", "conflicts", "status", "version", "supersedes", "ttl")
-    return {
-        "id": memory.id,
-        "scope": memory.scope,
-        "content": memory.content,
-        "tags": memory.tags,
-        "source": {"origin": memory.origin, "turn": memory.source_turn},
-        "createdAt": int(memory.time * 1000),
-        "updatedAt": int((memory.confirmed or memory.time) * 1000),
-        "hits": memory.uses,
-        "superseded": memory.status == "superseded",
-        **({"supersededBy": memory.superseded_by} if memory.superseded_by else {}),
-        **{key: getattr(memory, key) for key in own},
-        "validUntil": memory.valid_until and int(memory.valid_until * 1000),
-        "valid": is_valid(memory, now),
-        "expired": is_expired(memory, now),
-    }
+class Listing(BaseModel):
+    results: list[Record]
 
 
-def list_(request: web.Request, body: bytes) -> Json:
+class ScoredRecord(Record):
+    score: float
+
+
+class Found(BaseModel):
+    query: str
+    results: list[ScoredRecord]
+
+
+class One(BaseModel):
+    record: Record
+
+
+class Saved(BaseModel):
+    ok: bool
+    record: Record
+
+
+class Deleted(BaseModel):
+    deleted: bool
+    scope: Scope
+
+
+class Changed(BaseModel):
+    effects: tuple[Effect, ...]
+    muted: tuple[str, ...] = Field(description="Turns that are kept out of recall because of it.")
+
+
+def list_(request: web.Request, body: bytes) -> Listing:
+    """All memories in use and their earlier versions, the newest first."""
     space, query = api_space(request), from_query(request, Filter)
     memories = lookup.listing(space, _view(space, query), query.scope)
-    return {"results": [as_record(each) for each in memories if each.status in ("active", "superseded")]}
+    return Listing(results=[Record.of(each) for each in memories if each.status in ("active", "superseded")])
 
 
-def search(request: web.Request, body: bytes) -> Json:
+def search(request: web.Request, body: bytes) -> Found:
+    """The 25 memories that match best by keyword or, without `q`, the newest."""
     space, query = api_space(request), from_query(request, Filter)
     view = _view(space, query)
     if query.q.strip():
@@ -80,24 +97,36 @@ def search(request: web.Request, body: bytes) -> Json:
         found = [(item.record, item.score) for item in items if isinstance(item.record, Memory)]
     else:
         found = [(each, 0) for each in lookup.listing(space, view, query.scope) if each.status == "active"]
-    return {
-        "query": query.q,
-        "results": [as_record(each) | {"score": score} for each, score in found[:SEARCH_RESULTS]],
-    }
+    return Found(query=query.q, results=[ScoredRecord.of(each, score=score) for each, score in found[:SEARCH_RESULTS]])
 
 
-def get(request: web.Request, body: bytes) -> Json:
-    return {"record": as_record(_named(request, api_space(request)))}
+def get(request: web.Request, body: bytes) -> One:
+    """One memory. A forgotten one is not found."""
+    return One(record=Record.of(_named(request, api_space(request))))
 
 
-def delete(request: web.Request, body: bytes) -> Json:
+def delete(request: web.Request, body: bytes) -> Deleted:
+    """Forget a memory. `restore` undoes it."""
     space = api_space(request)
     memory = _named(request, space)
     apply(request, space, Change(action="forget", targets=(memory.id,)))
-    return {"deleted": True, "scope": memory.scope}
+    return Deleted(deleted=True, scope=memory.scope)
 
 
-def put(request: web.Request, body: bytes) -> Json:
+def forget(request: web.Request, body: bytes) -> Changed:
+    """Stop recalling a memory or a turn. `restore` undoes it."""
+    result = apply(request, api_space(request), Change(action="forget", targets=(from_body(body, Named).id,)))
+    return Changed(effects=result.effects, muted=result.silenced)
+
+
+def restore(request: web.Request, body: bytes) -> Changed:
+    """Undo a forget or a correction, by the id of what was withdrawn."""
+    result = apply(request, api_space(request), Change(action="restore", targets=(from_body(body, Named).id,)))
+    return Changed(effects=result.effects, muted=result.silenced)
+
+
+def put(request: web.Request, body: bytes) -> Saved:
+    """Save a memory, or a new version of one. The new version has a new id."""
     space, given = api_space(request), from_body(body, Put)
     labels: dict[str, Any] = {
         key: tuple(value) for key in ("tags", "entities", "aliases") if (value := getattr(given, key)) is not None
@@ -116,7 +145,7 @@ def put(request: web.Request, body: bytes) -> Json:
         Change(action="write", draft=draft, targets=(given.id,) if given.id else ()),
         given.workspace,
     )
-    return {"ok": True, "record": as_record(space.catalog.memories[result.effects[0].id])}
+    return Saved(ok=True, record=Record.of(space.catalog.memories[result.effects[0].id]))
 
 
 def apply(request: web.Request, space: Space, change: Change, workspace: str = "") -> Result:

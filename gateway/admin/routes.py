@@ -25,7 +25,7 @@ from gateway.admin import (
     status,
 )
 from gateway.admin.http import ADMIN, Admin, blocking, error_response
-from gateway.admin.shapes import Done, Named, Paged
+from gateway.admin.shapes import Done, Named, Paged, RunEnded, RunGranted
 
 PREFIXES = ("/healthz", "/metrics", "/memory-v2", "/api/memory", "/panel")
 
@@ -87,8 +87,8 @@ ROUTES = (
     Route("GET", "/api/memory/sessions", sessions.seen),
     Route("GET", "/api/memory/policy", sessions.lists),
     Route("POST", "/api/memory/policy", sessions.change_list, body=sessions.ListChange),
-    Route("POST", "/api/memory/runs", runs.grant),
-    Route("DELETE", "/api/memory/runs", runs.revoke),
+    Route("POST", "/api/memory/runs", runs.grant, body=runs.Lease, gives=RunGranted),
+    Route("DELETE", "/api/memory/runs", runs.revoke, query=runs.Run, gives=RunEnded),
     Route("GET", "/api/memory/receipts", activity.receipts, query=Paged),
     Route("GET", "/api/memory/receipt", activity.receipt, query=Named),
     Route("GET", "/api/memory/chart", activity.chart, query=activity.ChartQuery),
