@@ -16,25 +16,30 @@ from gateway.ground.counters import Traffic
 from gateway.ground.errors import BadInput, StoreUnavailable, WrongKey
 from gateway.ground.home import write_atomically
 from gateway.jobs import upkeep
+from gateway.jobs.copies import keep_copies_current
+from gateway.jobs.retention import erase_old_turns
 from gateway.jobs.summaries import Summaries
 from gateway.memory.owners import ADMIN_PREFIX
 from gateway.memory.services import Services
 from gateway.proxy.bodies import MAX_BYTES
+from gateway.proxy.failures import server_log
 from gateway.proxy.handler import Proxy
 from gateway.proxy.handler import error_response as proxy_error
 from gateway.proxy.route import parse_route
 from gateway.recall.terms import warm_up
+from gateway.transfer.wiring import attach_copies
 from gateway.upstream.client import Client
 
 log = logging.getLogger(__name__)
 
 THREADS = 16  # each may hold one connection to the store
-CHORES: tuple[upkeep.Chore, ...] = (upkeep.trim,)
+CHORES: tuple[upkeep.Chore, ...] = (upkeep.trim, erase_old_turns)
 # A client that leaves must close the upstream request, and a compressed body must pass as it is.
 SERVER_OPTIONS = {
     "handler_cancellation": True,
     "auto_decompress": False,
     "access_log": None,
+    "logger": server_log,
     "max_field_size": 65_536,
 }
 
@@ -43,6 +48,7 @@ def build(
     services: Services, environ: Mapping[str, str], *, upstream: str | None = None, host: str = "127.0.0.1"
 ) -> web.Application:
     """Run it with SERVER_OPTIONS."""
+    attach_copies(services)
     _load(services)
     traffic, summaries = Traffic(), Summaries()
     proxy: Proxy
@@ -64,7 +70,7 @@ def build(
         client = Client(environ)
         proxy = Proxy(services, traffic, client, upstream, summaries.note_turn)
         jobs = (upkeep.keep_current(services), upkeep.repeat(partial(upkeep.do_chores, services, CHORES), 30))
-        tasks = [asyncio.create_task(job) for job in jobs]
+        tasks = [asyncio.create_task(job) for job in (*jobs, keep_copies_current(services))]
         yield
         summaries.close()
         for task in tasks:

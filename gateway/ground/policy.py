@@ -19,6 +19,7 @@ class Policy:
     exclude_workspaces: tuple[str, ...] = ()
     audit_token: str | None = None
     missing: bool = False
+    unreadable: bool = False
     problem: str = ""  # why the file cannot be trusted
 
     def excludes(self, names: Sequence[str], workspace: str) -> bool:
@@ -54,7 +55,7 @@ def decide(
     if asked not in ("on", "read"):
         return Decision(False, "header")
     if policy.problem:
-        return Decision(False, "policy-broken")
+        return Decision(False, "policy-unreadable" if policy.unreadable else "policy-broken")
     if policy.missing and not granted:
         return Decision(False, "no-policy")
     if _listed(names, policy.exclude):
@@ -74,6 +75,7 @@ REASONS = {
     "read-only": "allowed to recall, not to store",
     "header": "its X-Memory header switched memory off",
     "policy-broken": "the policy file is broken",
+    "policy-unreadable": "the policy file cannot be read",
     "no-policy": "there is no policy file yet",
     "excluded": "one of its names is excluded",
     "workspace-excluded": "its workspace is excluded",

@@ -88,7 +88,7 @@ class PolicyFile:
         except FileNotFoundError:
             return Policy(missing=True)
         except OSError as error:
-            return Policy(problem=f"it cannot be read: {error.strerror}")
+            return Policy(unreadable=True, problem=f"it cannot be read: {error.strerror}")
         if self._last is None or self._last[0] != raw:
             self._last = (raw, parse_policy(raw))
             if problem := self._last[1].problem:

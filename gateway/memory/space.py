@@ -1,5 +1,6 @@
 """One owner's memory: the store's rows, and caches of them that catch up before each use."""
 
+import struct
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from gateway.ground.errors import StoreUnavailable
 from gateway.ground.records import DEFAULT_OWNER, Memory, State
 from gateway.memory.caches import Catalog, Shelf
 from gateway.memory.copies import Copies
@@ -96,7 +98,10 @@ def _caught_up(cache: Cache | None, kind: type[Cache], reader: Reader, version: 
         return cache
     if cache is None or replace(cache.version, seq=version.seq) != version or cache.version.seq > version.seq:
         cache = kind(replace(version, seq=0))
-    cache.load(reader, cache.version.seq)
+    try:
+        cache.load(reader, cache.version.seq)
+    except (ValueError, struct.error) as error:
+        raise StoreUnavailable("the store cannot be used: one of its rows is damaged") from error
     cache.version = version
     return cache
 

@@ -21,6 +21,11 @@ class Admission:
     directory: str
     agent: str
 
+    @property
+    def off_status(self) -> str:
+        """For `X-Memory`. A policy that cannot be read is a failure, and not the person's choice."""
+        return f"{'degraded' if self.decision.reason == 'policy-unreadable' else 'off'}; reason={self.decision.reason}"
+
 
 @dataclass(frozen=True, slots=True)
 class Applicant:

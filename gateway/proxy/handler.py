@@ -123,7 +123,7 @@ class Proxy:
             return await pass_through(outbound, "degraded; reason=store-unavailable")
         if not admission.decision.on and not (unsettled and identity.may_name_session(outbound.plain or b"")):
             applicant.note(admission)
-            return await pass_through(outbound, f"off; reason={admission.decision.reason}")
+            return await pass_through(outbound, admission.off_status)
         settings = settings.for_upstream(outbound.upstream.settings)
         try:
             ready = await asyncio.to_thread(self._prepare, applicant, outbound, settings, asyncio.get_running_loop())
@@ -148,16 +148,12 @@ class Proxy:
         admission = applicant.admit(conversation)
         if not admission.decision.on or conversation is None:
             applicant.note(admission)
-            return (
-                f"degraded; reason={unreadable}"
-                if admission.decision.on
-                else f"off; reason={admission.decision.reason}"
-            )
+            return f"degraded; reason={unreadable}" if admission.decision.on else admission.off_status
         with applicant.space.reading() as reader:
             admission = applicant.admit(conversation)  # again, now that the owner's lists and roots are current
             applicant.note(admission)
             if not admission.decision.on:
-                return f"off; reason={admission.decision.reason}"
+                return admission.off_status
             caller = Caller(
                 services=self.services,
                 space=applicant.space,

@@ -1,8 +1,8 @@
 """Takes a request with memory on through its rounds with the provider, and gives the client one reply."""
 
 import asyncio
-import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from aiohttp import web
@@ -23,6 +23,8 @@ from gateway.upstream.client import Answer, UpstreamError
 from gateway.upstream.echo import saying
 
 SAVE_WORDS_AFTER_SECONDS = 1.0  # of a stream, so that a crash during a long reply keeps the person's words
+# Writes have threads of their own, so that those waiting for a lock keep no new request from its provider.
+_WRITERS = ThreadPoolExecutor(8)
 _AT_THE_CAP = '{"error":"No more memory calls in this reply. Answer the user now."}'
 _NEVER_STOPPED = "(The model kept calling its memory tools and was stopped before it answered.)"
 _SAID_NOTHING = "(The model used its memory tools and added no reply.)"
@@ -70,16 +72,18 @@ class Rounds:
                 answer.close()
             round = reply.end_round()
             calls = [call for call in round.calls if reply.is_hidden(call)]
-            if calls or exchange.rounds:
-                exchange.rounds += exchange.dialect.for_next_round(exchange.conversation.body, round.items)
+            items = exchange.dialect.for_next_round(exchange.conversation.body, round.items)
             if not calls:
+                exchange.rounds += items if exchange.rounds else []
                 break
-            exchange.results = await self._run(calls, refuse=len(reply.rounds) > cap)
+            results = await self._run(calls, refuse=len(reply.rounds) > cap)
             if reply.call_ids:
+                exchange.rounds, exchange.results = exchange.rounds + items, results
                 break
-            exchange.rounds += exchange.dialect.with_results([], exchange.results, ())
-            exchange.results = []
+            # Calls and results join the record together, so that a client leaving cannot part them.
+            exchange.rounds += [*items, *exchange.dialect.with_results([], results, ())]
             if len(reply.rounds) > cap + 1:
+                exchange.unsent = results
                 await self._say(_NEVER_STOPPED)
                 break
             answer = await self._ask(await asyncio.to_thread(self._body, must_answer=len(reply.rounds) > cap))
@@ -130,18 +134,17 @@ class Rounds:
             self._stream = web.StreamResponse(headers=sent)
             await self._stream.prepare(self.outbound.request)
         framer, feed = sse.Framer(), self.reply.feed
-        save_at = time.monotonic() + SAVE_WORDS_AFTER_SECONDS if self._keeping is None else float("inf")
+        timer = asyncio.get_running_loop().call_later(SAVE_WORDS_AFTER_SECONDS, self._keep_words)
         try:
             async for chunk in answer.chunks():
                 if data := b"".join(map(feed, sse.events(framer.split(chunk)))):
                     await self._stream.write(data)
-                if time.monotonic() > save_at:
-                    save_at = float("inf")
-                    await self._keep(finished=False)
-                    self._is_kept = False
         except UpstreamError:
             if not self.reply.is_over:
                 raise
+        finally:
+            timer.cancel()
+        await self._last_write()  # it reads the rounds, which are about to change
         # Some servers leave out the last blank line. Half an event is dropped.
         for event in sse.events(framer.rest()):
             if event.data.strip() == b"[DONE]" or parse_object(event.data) is not None:
@@ -171,7 +174,7 @@ class Rounds:
         await self._read(
             saying(
                 exchange.dialect,
-                {**exchange.conversation.body, "stream": bool(self._stream is not None)},
+                {**exchange.conversation.body, "stream": self._stream is not None},
                 text,
             )
         )
@@ -199,10 +202,17 @@ class Rounds:
         if self._is_kept and not receipt_only:
             return
         self._is_kept = True
+        await self._last_write()
+        self._keeping = asyncio.get_running_loop().run_in_executor(_WRITERS, self._write, finished, receipt_only)
+        await asyncio.shield(self._keeping)
+
+    def _keep_words(self) -> None:
+        if self._keeping is None:
+            self._keeping = asyncio.get_running_loop().run_in_executor(_WRITERS, self._write, False, False)
+
+    async def _last_write(self) -> None:
         if self._keeping and not self._keeping.done():
             await asyncio.wait([self._keeping])
-        self._keeping = asyncio.get_running_loop().run_in_executor(None, self._write, finished, receipt_only)
-        await asyncio.shield(self._keeping)
 
     def _write(self, finished: bool, receipt_only: bool) -> None:
         try:

@@ -34,11 +34,14 @@ class Sqlite:
         self.busy_seconds = busy_seconds
         # SQLite waits for a lock by sleeping, so this process's threads queue here instead.
         self._writer = threading.Lock()
+        self._is_locked_out = False  # another process's lock outlasted the latest write
+        self._inode = 0  # of the file that was opened
 
     def connect(self) -> Connection:
         if not self.path.exists():
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.touch(mode=0o600)
+        self._inode = self.path.stat().st_ino
         db = sqlite3.connect(self.path, self.busy_seconds, isolation_level=None, check_same_thread=False)
         try:
             for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
@@ -50,11 +53,18 @@ class Sqlite:
 
     @contextmanager
     def transaction(self, db: Connection, *, whole_store: bool = False) -> Iterator[None]:
-        if not self._writer.acquire(timeout=self.busy_seconds):
+        if self.path.stat().st_ino != self._inode:  # SQLite would go on writing to a file that is gone
+            raise OSError("its file was replaced")
+        # Under a lasting lock one write waits for it, and the others fail at once rather than queue.
+        if not self._writer.acquire(timeout=0 if self._is_locked_out else self.busy_seconds):
             raise StoreUnavailable("the store cannot be used: database is locked")
         try:
             with _transaction(db, ["BEGIN IMMEDIATE"]):
+                self._is_locked_out = False
                 yield
+        except sqlite3.OperationalError as error:
+            self._is_locked_out = "locked" in str(error)
+            raise
         finally:
             self._writer.release()
 
