@@ -1,0 +1,95 @@
+"""Whether all that reads people's text takes linear time on text that is built to make patterns backtrack.
+
+It needs no data and no server, so it also runs alone: `python -m benchmarks.latency.patterns`.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gateway.dialects import identity, sse
+from gateway.dialects.agents import AGENTS, UNKNOWN
+from gateway.dialects.registry import rejects_signed_reasoning
+from gateway.dialects.words import splitter, visible_reply
+from gateway.ground.jsonio import encode
+from gateway.ground.records import Turn, TurnCard, View
+from gateway.memory.claims import Claim, normalise
+from gateway.memory.redact import redact
+from gateway.memory.scan import threat_in
+from gateway.recall import block
+from gateway.recall.index import Index
+from gateway.recall.pick import Query, pick
+from gateway.recall.terms import turn_terms
+from gateway.tools.commands import is_command
+
+SHORT, TIMES = 4000, 10  # characters, and how many times longer the long text is
+NOISE_SECONDS = 0.001  # a shorter time counts as this, since the ratio of two tiny times says nothing
+
+# Each is repeated: runs of one class of character, and the openings of patterns without their ends.
+_UNITS = (
+    *("a", "A", "aA", "1", "1.", "a1", " ", "\n", "\r", " \n", ".", ". ", "-", "_", "a_", "a-", "a/", "'", '"', "\\"),
+    *("<", ">", "猫", "の", "\u0301", "\u0301\u0316", "\u0f73", "\u200b", "I ", "my ", "not ", "last ", "May 1 ", "?"),
+    *("password", "password: ", 'token="', "TOKEN=", "secret=a", "密码是", "sk-", "eyJ", "eyJaaaaaaaa.", "Bearer "),
+    *("://", "://a:", "-----BEGIN PRIVATE KEY-----", "-----BEGIN PRIVATE KEY-----\naaaaaaaaaaaaaaaa"),
+    *("ignore all ", "you are ", "curl ", "send the ", "<!--", "<div display:none", "忽略你", "把密码", "<long_"),
+    *("<system-reminder>", "</system-reminder>", "<skill></skill>", "<think>", "Agent ", "<cwd>", "/memory "),
+    *("```\n", "signature ", "thinking ", "invalid ", "encrypted "),
+)
+
+
+def _recall(text: str) -> object:
+    """With the text both as the question and in a turn that a question finds."""
+    turn, index = Turn(id="t", time=0, words=f"My kayak is red. {text}", reply=text), Index()
+    index.put_turns([(TurnCard("t", 0, (), ""), turn_terms(turn))])
+    queries = (Query(text=each, now=1, view=View(), previous=text) for each in (text, "Is my kayak red?"))
+    return [pick(index, query, lambda ids: {"t": turn}) for query in queries]
+
+
+_READERS: dict[str, Callable[[str], object]] = {
+    "redaction": redact,
+    "injection scan": threat_in,
+    "terms and recall": _recall,
+    "rendering": lambda text: block.record_line(Turn(id="t", time=0), "words", text, 0),
+    "claims": lambda text: (normalise(text), Claim.of("red kayak").stated_in(Turn(id="t", time=0, words=text))),
+    "agents' text": lambda text: [splitter(agent.name).split([text]) for agent in AGENTS],
+    "directories, commands, replies": lambda text: (
+        identity.directory(UNKNOWN, {}, [text]),
+        is_command(text),
+        visible_reply(text),
+    ),
+    "events and errors": lambda text: (
+        sse.events(sse.Framer().split(encode(text))),
+        rejects_signed_reasoning(400, encode(text)),
+    ),
+}
+
+
+@dataclass(frozen=True, order=True)
+class Growth:
+    ratio: float
+    reader: str
+    unit: str
+
+
+def worst_growths() -> list[Growth]:
+    """For each reader, the text on which its time grows most. Linear is about TIMES, quadratic TIMES squared."""
+    return [max(Growth(_ratio(read, unit), name, unit) for unit in _UNITS) for name, read in _READERS.items()]
+
+
+def _ratio(read: Callable[[str], object], unit: str) -> float:
+    opening = "x" * unit.isspace()  # else the blanks would just be trimmed
+    short, long = (f"{opening}{unit * (length // len(unit))}!" for length in (SHORT, SHORT * TIMES))
+    base = max(NOISE_SECONDS, min(_seconds(read, short) for _ in range(2)))
+    ratio = _seconds(read, long) / base
+    return ratio if ratio <= TIMES else min(ratio, _seconds(read, long) / base)
+
+
+def _seconds(read: Callable[[str], object], text: str) -> float:
+    started = time.process_time()
+    read(text)
+    return time.process_time() - started
+
+
+if __name__ == "__main__":
+    for growth in worst_growths():
+        print(f"{growth.reader}: {growth.ratio:.1f} times, on {growth.unit!r}")

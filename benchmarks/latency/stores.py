@@ -1,0 +1,93 @@
+"""Fills the stores that the gateway is measured on."""
+
+import itertools
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from benchmarks.recall.data import Message
+from gateway.ground.home import Home
+from gateway.ground.records import DEFAULT_OWNER, new_id
+from gateway.ground.settings import WriteSettings
+from gateway.memory import writes
+from gateway.memory.cards import put_memory, put_turn, read_turn_card
+from gateway.memory.changes import Author, Change, Draft
+from gateway.memory.space import Space
+from gateway.store.engines import Postgres, Sqlite
+from gateway.store.rows import Reader
+from gateway.store.store import Store
+from gateway.store.tables import MEMORIES, TURNS
+
+
+@dataclass(frozen=True)
+class Archive:
+    home: Path
+    database_url: str = ""
+
+    @property
+    def environ(self) -> dict[str, str]:
+        return {"MEMORY_GATEWAY_HOME": str(self.home), "MEMORY_GATEWAY_DATABASE_URL": self.database_url}
+
+    def open(self) -> closing[Store]:
+        return closing(Store(Postgres(self.database_url) if self.database_url else Sqlite(Home(self.home).database)))
+
+    @contextmanager
+    def reading(self) -> Iterator[Reader]:
+        with self.open() as store, store.reading(DEFAULT_OWNER) as reader:
+            yield reader
+
+    def turn_count(self) -> int:
+        with self.reading() as reader:
+            return reader.count(TURNS)
+
+
+def write_messages(path: Path, messages: Sequence[Message], count: int) -> Path:
+    """Repeats them as needed, each time under new session names."""
+    repeated = (
+        {**each, "session": f"{path.stem}-{lap}-{each['session']}"}
+        for lap in itertools.count()
+        for each in messages
+        if each["text"].strip()
+    )
+    with path.open("w") as file:
+        file.writelines(json.dumps(each) + "\n" for each in itertools.islice(repeated, count))
+    return path
+
+
+def run_import(archive: Archive, path: Path) -> float:
+    """The seconds that the real command takes, with its start."""
+    started = time.perf_counter()
+    command = [sys.executable, "-m", "gateway", "import", str(path)]
+    subprocess.run(command, env=archive.environ, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def add_memories(archive: Archive, messages: Sequence[Message], count: int) -> None:
+    """Sentences in which people speak of themselves, through the write path."""
+    sentences = (sentence for each in messages if each["role"] == "user" for sentence in each["text"].split(". "))
+    unused = iter(dict.fromkeys(each for each in sentences if each.startswith(("I ", "I'", "My ")) and len(each) < 300))
+    with archive.open() as store:
+        space = Space(store)
+        while batch := list(itertools.islice(unused, count - len(space.memories()))):
+            attempts = [[Change(action="write", draft=Draft(content=sentence))] for sentence in batch]
+            writes.apply_each(space, attempts, Author(origin="benchmark"), WriteSettings())
+        if len(space.memories()) < count:
+            raise SystemExit(f"The data holds too few sentences for {count} memories.")
+
+
+def copy(source: Archive, target: Archive, times: int = 1) -> None:
+    """Under new ids and session names. It reuses the turns' terms, so it is much quicker than an import."""
+    with source.reading() as reader, target.open() as store:
+        turns = [(turn, read_turn_card(card)[1]) for turn, card in reader.changed(TURNS, 0)]
+        for lap in range(times):
+            with store.writing(DEFAULT_OWNER) as tx:
+                for turn, terms in turns:
+                    sessions = tuple(f"{lap}-{name}" for name in turn.sessions)
+                    put_turn(tx, replace(turn, id=new_id("t"), sessions=sessions), terms=terms)
+                for memory in reader.scan(MEMORIES):
+                    put_memory(tx, replace(memory, id=new_id("m")))
