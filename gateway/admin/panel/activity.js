@@ -1,0 +1,76 @@
+// The Activity view: the chart, a box to try a prompt, and requests as they happen.
+
+import { get, post } from "./api.js";
+import { chart } from "./chart.js";
+import { fill, h } from "./dom.js";
+import { workspaceInput } from "./editor.js";
+import { percent, t } from "./language.js";
+import { pager } from "./pager.js";
+import { recallReport, receiptDialog } from "./receipt.js";
+import { badge, button, empty, failure, guarded, heading, repeatWhileShown, when, workspaceName } from "./widgets.js";
+
+const PAGE = 25;
+
+export default function activity() {
+  const traffic = chart();
+  const list = pager({
+    key: "receipts",
+    fetchPage: (cursor) => get("receipts", { cursor, limit: PAGE }),
+    draw: (requests) =>
+      requests.length
+        ? h("ul.card.rows", requests.map(row))
+        : empty(t("No requests with memory on yet"), t("A session that is off leaves no receipt. Look for it under Sessions.")),
+  });
+
+  async function takeInNews() {
+    const { receipts: newest } = await get("receipts", { limit: 5 });
+    const known = new Set(list.rows().map((each) => each.id));
+    if (newest.every((each) => known.has(each.id)) || document.querySelector("dialog")) return;
+    await list.refresh();
+    traffic.markStale();
+  }
+
+  list.restart();
+  repeatWhileShown(list.element, 2, takeInNews);
+  return [
+    heading(t("Activity"), t("What memory did for each request, and why.")),
+    traffic.element,
+    h("section.group", h("h2", t("Try a prompt")), trial()),
+    h("section.group", h("h2", t("Requests"), badge(t("Live"), "good")), list.element),
+  ];
+}
+
+function row(request) {
+  const sum = (kind) => request.rounds.reduce((total, round) => total + round[kind], 0);
+  return h(
+    "li.row",
+    h(
+      ".body",
+      request.words ? h("p.text.brief", { dir: "auto" }, request.words) : h("p.muted", t(request.notes[0] ?? "Its words were not archived.")),
+      h(
+        ".facts",
+        request.recalled ? badge(t("{count} recalled", { count: request.recalled }), "good") : badge(t("Nothing recalled")),
+        [...new Set(request.tool_calls)].map((name) => badge(name, "info")),
+        when(request.time),
+        h("span", { title: request.sessions.join(", ") }, request.sessions[0]),
+        request.agent && h("span", request.agent),
+        workspaceName(request.workspace),
+        sum("input") > 0 && h("span", t("{share} cached", { share: percent(sum("cached"), sum("input")) })),
+      ),
+    ),
+    h(".actions", button(t("Receipt"), () => receiptDialog(request.id), ".quiet")),
+  );
+}
+
+function trial() {
+  const prompt = h("input", { required: true, dir: "auto", placeholder: t("See what a message would recall. Nothing is stored."), "aria-label": t("Prompt") });
+  const [workspace, suggestions] = workspaceInput({ placeholder: t("No workspace"), "aria-label": t("Workspace") });
+  const result = h(".result", { "aria-live": "polite" });
+  const onsubmit = guarded(async () => {
+    const tried = await post("try", { prompt: prompt.value, workspace: workspace.value.trim() });
+    const block = tried.block && h("details", h("summary", t("The block that the model would get")), h("pre", tried.block));
+    fill(result, recallReport(tried), block);
+  });
+  workspace.classList.add("narrow");
+  return h("form.card.padded.inline-errors", { onsubmit }, h(".filters", prompt, workspace, suggestions, h("button.primary", t("Try"))), failure(), result);
+}

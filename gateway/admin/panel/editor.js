@@ -1,0 +1,76 @@
+// The form that adds a memory, or a new version of one.
+
+import { get, post } from "./api.js";
+import { fill, h } from "./dom.js";
+import { kinds, scopes } from "./labels.js";
+import { t } from "./language.js";
+import { dialog, field, select, splitList, toast } from "./widgets.js";
+
+/** An input that suggests the known workspaces, and the list that must go on the page with it. */
+export function workspaceInput(attributes = {}) {
+  const suggestions = h("datalist", { id: "workspaces" });
+  const suggest = ({ workspaces }) => fill(suggestions, workspaces.map(({ name }) => name && h("option", { value: name })));
+  get("workspaces").then(suggest, () => {}); // it works without them
+  return [h("input", { list: "workspaces", autocomplete: "off", ...attributes }), suggestions];
+}
+
+export function editorDialog(record, onSaved) {
+  const labels = (name) => h("input", { value: record?.[name].join(", ") });
+  const content = h("textarea", { rows: 4, required: true, autofocus: true, dir: "auto" }, record?.content);
+  const [workspace, suggestions] = workspaceInput({ value: record?.workspace, readonly: Boolean(record?.workspace) });
+  const workspaceField = field(t("Workspace"), workspace);
+  const showWorkspace = () => (workspaceField.hidden = scope.value !== "workspace");
+  const scope = select(Object.entries(scopes()), record?.scope ?? "global", { onchange: showWorkspace });
+  const kind = select([["", t("Automatic")], ...Object.entries(kinds())], record?.kind ?? "");
+  const lists = { tags: labels("tags"), entities: labels("entities"), aliases: labels("aliases") };
+  const ttl = h("input", { placeholder: record?.ttl ? duration(record.ttl) : "" });
+  const lastDay = h("input", { type: "date", value: record?.validUntil && isoDay(record.validUntil - 1) });
+  showWorkspace();
+
+  async function submit() {
+    // What was not touched is left to the write path, which carries it over from the version before.
+    const edited = Object.entries(lists).filter(([, input]) => input.value !== input.defaultValue);
+    const saved = await post("put", {
+      id: record?.id,
+      content: content.value,
+      scope: scope.value,
+      workspace: scope.value === "workspace" ? workspace.value.trim() : "",
+      kind: (kind.value !== record?.kind && kind.value) || null,
+      ttl: ttl.value.trim() || null,
+      valid_until: (lastDay.value !== lastDay.defaultValue && lastDay.value) || null,
+      ...Object.fromEntries(edited.map(([name, input]) => [name, splitList(input.value)])),
+    });
+    toast(saved.record.content.includes("[REDACTED: ") ? t("Saved. A secret in it was not stored.") : t("Saved."));
+    await onSaved();
+  }
+
+  const form = [
+    field(t("Memory"), content, record && t("Saving makes a new version and keeps the old one.")),
+    h(".pair", field(t("Scope"), scope), field(t("Kind"), kind)),
+    workspaceField,
+    suggestions,
+    field(t("Tags"), lists.tags, t("Separate them with commas.")),
+    h(
+      "details",
+      h("summary", t("More options")),
+      h(
+        ".pair",
+        field(t("Entities"), lists.entities, t("Who or what it is about.")),
+        field(t("Aliases"), lists.aliases, t("Other words to find it by.")),
+        field(t("May go stale after"), ttl, t("Such as 12h, 3d or 6mo.")),
+        field(t("Last day"), lastDay, t("It is not recalled after this.")),
+      ),
+    ),
+  ];
+  dialog(record ? t("Edit memory") : t("Add memory"), form, { submit, label: t("Save") });
+}
+
+function duration(seconds) {
+  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "m"]].find(([each]) => seconds % each === 0) ?? [1, "s"];
+  return `${seconds / size}${unit}`;
+}
+
+function isoDay(milliseconds) {
+  const local = milliseconds - new Date(milliseconds).getTimezoneOffset() * 60_000;
+  return new Date(local).toISOString().slice(0, 10);
+}

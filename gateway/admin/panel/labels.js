@@ -1,0 +1,19 @@
+// Names for the values that the API uses.
+
+import { t } from "./language.js";
+
+export const scopes = () => ({ user: t("About you"), global: t("Everywhere"), workspace: t("Workspace") });
+
+export const kinds = () => ({
+  fact: t("Fact"),
+  conclusion: t("Conclusion"),
+  profile: t("Profile"),
+  temporary: t("Temporary"),
+});
+
+export const statuses = () => ({
+  active: t("In use"),
+  superseded: t("Superseded"),
+  forgotten: t("Forgotten"),
+  retired: t("Retired"),
+});

@@ -1,0 +1,139 @@
+// The small pieces that every view uses.
+
+import { fill, h } from "./dom.js";
+import { icon } from "./icons.js";
+import { ago, date, t } from "./language.js";
+
+const TOAST_MILLISECONDS = 6000;
+let serial = 0;
+
+export function toast(message, { error = false, undo } = {}) {
+  const undoing = undo && button(t("Undo"), () => (element.remove(), undo()), ".quiet");
+  const element = h(error ? ".toast.error" : ".toast", h("span", message), undoing);
+  fill(document.getElementById("toasts"), element);
+  setTimeout(() => element.remove(), TOAST_MILLISECONDS * (error || undo ? 2 : 1));
+}
+
+/** A handler that runs once at a time, and shows its failure: inside its dialog if it is in one. */
+export function guarded(work) {
+  let isRunning = false;
+  return async (event) => {
+    event?.preventDefault();
+    if (isRunning) return;
+    const place = event?.currentTarget?.closest("dialog, form.inline-errors")?.querySelector(".failure");
+    isRunning = true;
+    try {
+      if (place) fill(place);
+      await work(event);
+    } catch (error) {
+      if (place?.isConnected) fill(place, error.message);
+      else toast(error.message, { error: true });
+    } finally {
+      isRunning = false;
+    }
+  };
+}
+
+export function button(label, work, style = "", attributes = {}) {
+  return h(`button${style}`, { type: "button", onclick: guarded(work), ...attributes }, label);
+}
+
+export function iconButton(name, label, work) {
+  return button(icon(name), work, ".quiet.square", { "aria-label": label, title: label });
+}
+
+export function badge(label, tone = "plain", title = null) {
+  return h(`span.badge.${tone}`, { title }, label);
+}
+
+export function when(seconds) {
+  return h("time", { title: date(seconds) }, ago(seconds));
+}
+
+export function heading(title, lead, ...actions) {
+  return h("header.heading", h("div", h("h1", title), h("p", lead)), h(".actions", actions));
+}
+
+export function empty(title, hint) {
+  return h(".empty", h("strong", title), hint && h("p", hint));
+}
+
+export function failure() {
+  return h("p.failure", { role: "alert" });
+}
+
+export function field(label, control, hint) {
+  control.id = `field-${++serial}`;
+  if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
+  return h(".field", h("label", { for: control.id }, label), control, hint && h("small", { id: `${control.id}-hint` }, hint));
+}
+
+/** `options` are pairs of a value and its label. */
+export function select(options, chosen, attributes = {}) {
+  return setOptions(h("select", attributes), options, chosen);
+}
+
+export function setOptions(element, options, chosen = element.value) {
+  return fill(element, options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+}
+
+/** Buttons of which one is pressed. */
+export function segments(label, options, chosen, onChoose) {
+  const buttons = options.map(([value, text]) => {
+    const choose = () => {
+      for (const each of buttons) each.setAttribute("aria-pressed", each === element);
+      return onChoose(value);
+    };
+    const element = button(text, choose, "", { "aria-pressed": String(value === chosen) });
+    return element;
+  });
+  return h(".segments", { role: "group", "aria-label": label }, buttons);
+}
+
+/** With `submit`, a form whose last button runs it and closes the dialog, unless it fails or gives false. */
+export function dialog(title, content, { submit, label, danger = false } = {}) {
+  const close = () => element.close();
+  const onsubmit = guarded(async () => (await submit?.()) === false || close());
+  const confirm = submit && h(danger ? "button.destructive" : "button.primary", label);
+  const element = h(
+    "dialog",
+    { "aria-label": title, onclose: () => element.remove() },
+    h(
+      "form",
+      { onsubmit },
+      h("header", h("h2", title), iconButton("close", t("Close"), close)),
+      h(".content", content),
+      failure(),
+      submit && h("footer", button(t("Cancel"), close, "", { autofocus: danger }), confirm),
+    ),
+  );
+  document.body.append(element);
+  element.showModal();
+  return element;
+}
+
+export function splitList(text) {
+  return text.split(/[,，]/).map((each) => each.trim()).filter(Boolean);
+}
+
+/** The last part of a workspace's path, with the whole as its tooltip. */
+export function workspaceName(workspace) {
+  return workspace && h("span", { title: workspace }, workspace.split("/").filter(Boolean).at(-1) ?? workspace);
+}
+
+/** Runs `work` every few seconds while the element is on the page and the tab is in front. */
+export function repeatWhileShown(element, seconds, work) {
+  setTimeout(async () => {
+    if (!element.isConnected) return;
+    if (!document.hidden) await work().catch(() => {}); // the shell reports a gateway that is down
+    repeatWhileShown(element, seconds, work);
+  }, seconds * 1000);
+}
+
+/** Redraws, and gives the focus back to the control that stands where the focused one stood. */
+export function keepingFocus(container, redraw) {
+  const controls = () => [...container.querySelectorAll("button, input, select, summary")];
+  const index = controls().indexOf(document.activeElement);
+  redraw();
+  if (index >= 0) (controls()[index] ?? controls().at(-1))?.focus({ preventScroll: true });
+}
