@@ -6,11 +6,15 @@ from gateway.ground.errors import GatewayError
 
 
 def main() -> None:
+    from gateway.cli import afterwards
     from gateway.cli.commands import app
     from gateway.cli.output import printable
 
     try:
-        app(prog_name="memory-gateway")
+        try:
+            app(prog_name="memory-gateway")
+        finally:
+            afterwards.finish()
     except GatewayError as error:
         sys.exit(f"Error: {printable(str(error))}")
     except OSError as error:

@@ -4,7 +4,22 @@ from collections.abc import Callable
 
 import typer
 
-from gateway.cli import access, agents, doctor, mcp, memories, panel, serve, sessions, transfer, workspace
+from gateway.cli import (
+    access,
+    agents,
+    backups,
+    doctor,
+    encryption,
+    erase,
+    files,
+    mcp,
+    memories,
+    panel,
+    serve,
+    sessions,
+    transfer,
+    workspace,
+)
 
 app = typer.Typer(
     help="Long-term memory for any AI agent, as a reverse proxy in front of its model.",
@@ -34,7 +49,16 @@ _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
         "workspace": workspace.workspace,
     },
     "Approval": {"pending": memories.pending, "approve": memories.approve, "reject": memories.reject},
-    "Your data": {"import": transfer.import_},
+    "Your data": {
+        "import": transfer.import_,
+        "export": transfer.export,
+        "files": files.files,
+        "link": files.link,
+        "mirror": files.mirror,
+        "backup": backups.backup,
+        "erase": erase.erase,
+        "encryption": encryption.encryption,
+    },
     "Access": {"token": access.token, "key": access.key},
 }
 

@@ -2,12 +2,15 @@
 
 import json
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
-from gateway.ground.errors import BadInput, NotFound
+from gateway.cli import afterwards
+from gateway.cli.output import printable
+from gateway.ground.errors import BadInput, GatewayError, NotFound
 from gateway.ground.home import Home
 from gateway.ground.policy_file import PolicyFile
 from gateway.ground.records import DEFAULT_OWNER
@@ -19,6 +22,7 @@ from gateway.memory.space import Space
 from gateway.store.engines import Engine, Postgres, Sqlite
 from gateway.store.sealing import parse_key
 from gateway.store.store import Store
+from gateway.transfer.wiring import attach_copies
 
 
 def find_home() -> Home:
@@ -41,14 +45,32 @@ def open_services(config: Path | None = None, policy: Path | None = None, *, fol
     server = running_server(home) if follow_server else {}
     settings = SettingsFile((config or Path(server.get("config", home.config))).absolute())
     policy_file = PolicyFile((policy or Path(server.get("policy", home.policy))).absolute())
-    return Services(home, settings, policy_file, Store(_engine(home), encryption_key(settings)))
+    services = Services(home, settings, policy_file, Store(_engine(home), encryption_key(settings)))
+    attach_copies(services)
+    return services
 
 
 def open_space(owner: str | None = None) -> tuple[Services, Space]:
     services = open_services()
     if services.settings.problem:
         raise BadInput(f"{services.settings.problem} ({services.settings.path})")
-    return services, space_of(services, owner)
+    space = space_of(services, owner)
+    said: set[str] = set()
+    space.refresh()
+
+    def update_copies() -> None:
+        """Before the command, to take in hand edits, and after it, because no server may be running."""
+        try:
+            problems = services.update_copies(space)
+        except (OSError, GatewayError) as error:
+            problems = [f"The files and the mirror are not up to date: {error}"]
+        for problem in sorted(set(problems) - said):
+            print(f"Warning: {printable(problem)}", file=sys.stderr)
+        said.update(problems)
+
+    update_copies()
+    afterwards.steps.append(update_copies)
+    return services, space
 
 
 def space_of(services: Services, owner: str | None) -> Space:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -73,6 +74,8 @@ class ToolServer:
         else:
             arguments = jsonio.dumps(params.arguments or {}).decode()
             text, is_error = await asyncio.to_thread(registry.run_tool, caller, params.name, arguments)
+            with suppress(OSError, GatewayError):  # the next call or command does it instead
+                await asyncio.to_thread(self._services.update_copies, self._space)
             if caller.marks or caller.used:
                 self._answered.append(caller)
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=is_error)
@@ -87,6 +90,7 @@ class ToolServer:
             workspace=workspaces.resolve(self._space, self._workspace, ""),
             directory=self._directory,
         )
+        self._services.before_recall(self._space, caller.workspace)
         if delivered and caller.can_write():
             with self._space.writing() as tx:
                 recalling.count_uses(self._space, tx, (id for each in delivered for id in each.used), time.time())

@@ -1,6 +1,7 @@
 """The commands that read and change memories."""
 
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -163,14 +164,23 @@ def forget(id: Id, owner: Owner = None) -> None:
     say(f"Forgot {id}" + (f", and muted {len(muted)} turn(s) that said it." if muted else "."))
 
 
-def restore(id: Id, owner: Owner = None) -> None:
-    """Undo a forget or a correction, by the id of what was withdrawn."""
+def restore(
+    id: Annotated[str, typer.Argument(metavar="ID|FILE", help="An id, or a backup or snapshot.")],
+    owner: Owner = None,
+    as_json: AsJson = False,
+) -> None:
+    """Undo a forget or a correction, by the id of what was withdrawn. Or bring back a backup or a snapshot."""
+    from gateway.cli.backups import restore_file
     from gateway.cli.environment import open_space
     from gateway.memory import lookup
     from gateway.memory.changes import Change
 
+    if not id.isidentifier() or Path(id).is_file():
+        return restore_file(Path(id).expanduser(), owner, as_json)
     services, space = open_space(owner)
     result = _apply(services, space, Change(action="restore", targets=(lookup.record(space, id, EVERYTHING).id,)))
+    if as_json:
+        return print_json(result.effects)
     say(*(f"{'Restored' if each.kind == 'restored' else 'Set aside'} {each.id}." for each in result.effects))
 
 

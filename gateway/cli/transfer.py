@@ -1,33 +1,137 @@
 """The commands that bring data in and take it out."""
 
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from gateway.cli.options import AsJson, Owner
 from gateway.cli.output import print_json, say
+from gateway.ground.errors import BadInput
+from gateway.ground.records import EVERYTHING, Scope, View
+
+if TYPE_CHECKING:
+    from gateway.ground.home import Home
+    from gateway.transfer.intake import Report
+
+Form = Literal["bundle", "markdown", "messages", "everything"]
+_FORM_OF_SUFFIX: dict[str, Form] = {".md": "markdown", ".jsonl": "everything"}
 
 
 def import_(
-    path: Annotated[Path, typer.Argument(metavar="PATH")],
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A file or a folder.")],
     workspace: Annotated[str | None, typer.Option(help="For what names no workspace of its own.")] = None,
+    scope: Annotated[Scope | None, typer.Option(case_sensitive=False, help="For all of a plugin's memories.")] = None,
     timezone: Annotated[str | None, typer.Option(help="For times that name no zone. Default: local.")] = None,
+    settings: Annotated[bool, typer.Option("--settings", help="Carry over the plugins' lists and settings.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and store nothing.")] = False,
     owner: Owner = None,
     as_json: AsJson = False,
 ) -> None:
-    """Bring in messages, one JSON object a line."""
-    from gateway.cli.environment import open_space
+    """Bring in a DeepSeek Harness home, a plugin's file, messages, an export, or ChatGPT's or Claude's history.
+
+    Example: memory-gateway import ~/.dsh --timezone Asia/Shanghai --dry-run
+    """
+    from dataclasses import asdict
+
+    from gateway.cli.environment import git_root, open_space
+    from gateway.transfer.importing import import_path
     from gateway.transfer.intake import Intake
-    from gateway.transfer.messages import import_messages
+    from gateway.transfer.plugin_settings import carry_over
     from gateway.transfer.reading import zone_named
 
-    services, space = open_space(owner)
     zone = zone_named(timezone) if timezone else None
-    intake = Intake(space, services.settings.current().writes, workspace, zone, dry_run)
-    with path.open("rb") as file:
-        import_messages(intake, file)
+    services, space = open_space(owner)
+    with _progress() as advance:
+        intake = Intake(space, services.settings.current().writes, workspace, zone, dry_run, advance, scope)
+        intake.repository = str(git_root(Path.cwd()) or "")
+        found = import_path(intake, path.expanduser())
+    report, carried = intake.report, settings and not dry_run
+    if carried:
+        carry_over(services, space, found)
     if as_json:
-        return print_json(intake.report)
-    say(f"Added {intake.report.turns.added} turns.", *intake.report.reasons)
+        print_json({**asdict(report), "dry_run": dry_run, "found": found, "carried_over": carried})
+    else:
+        say(*_summary(report, dry_run))
+        if lines := found.described():
+            title = "Carried over:" if carried else "Found these too, which --settings carries over:"
+            say(title, *(f"  {line}" for line in lines))
+    if report.skipped and not report.understood:
+        raise BadInput("Nothing in it could be imported.")
+
+
+def export(
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Default: standard output.")] = None,
+    form: Annotated[
+        Form | None,
+        typer.Option("--format", case_sensitive=False, help="Default: markdown for .md, everything for .jsonl."),
+    ] = None,
+    workspace: Annotated[str | None, typer.Option(help="Only what a request in this workspace sees.")] = None,
+    owner: Owner = None,
+) -> None:
+    """Write the memories as a v1 bundle or as Markdown, the turns as messages, or everything without loss.
+
+    Example: memory-gateway export all.jsonl
+    """
+    from gateway.cli.environment import current_workspace, open_space
+    from gateway.cli.output import printable
+    from gateway.ground.home import replacing
+    from gateway.transfer import exports
+
+    services, space = open_space(owner)
+    form = form or _FORM_OF_SUFFIX.get(file.suffix.lower() if file else "", "bundle")
+    view = EVERYTHING if workspace is None else View(workspace=current_workspace(space, workspace))
+    chunks = exports.export(space, form, view)
+    if file is not None:
+        with replacing(destination(file, services.home)) as output:
+            output.writelines(chunks)
+        say(f"Wrote {file} ({form}). It is not encrypted, and `erase` does not reach it.")
+    elif sys.stdout.isatty():
+        sys.stdout.writelines(printable(chunk.decode()) for chunk in chunks)
+    else:
+        sys.stdout.buffer.writelines(chunks)
+
+
+def destination(file: Path, home: "Home") -> Path:
+    path = file.expanduser().resolve()
+    if path.is_relative_to(home.path.resolve()):
+        raise BadInput(f"{file} is inside the gateway's home. Choose a place outside it.")
+    if path.exists() and not path.is_file():
+        raise BadInput(f"{file} is not a plain file. Give the name of a file to write.")
+    return path
+
+
+def _summary(report: "Report", dry_run: bool) -> Iterator[str]:
+    if report.formats:
+        yield f"Read: {', '.join(report.formats)}"
+    for name, tally in (("Memories", report.memories), ("Turns", report.turns)):
+        erased = f", {tally.erased} left out because they were erased" if tally.erased else ""
+        yield f"{name}: {tally.added} {'to add' if dry_run else 'added'}, {tally.duplicates} there already{erased}"
+    if report.pending:
+        yield f"Waiting for approval: {report.pending}; see `memory-gateway pending`"
+    if report.skipped:
+        yield f"Skipped: {report.skipped}"
+        yield from (f"  {reason}" for reason in report.reasons)
+    if unlisted := report.skipped - len(report.reasons):
+        yield f"  and {unlisted} more"
+    yield from report.notes
+    if dry_run:
+        yield "This was a dry run, so nothing was stored."
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int], None]]:
+    """On a terminal only, and gone when it ends."""
+    if not sys.stderr.isatty():
+        yield lambda records: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = (SpinnerColumn(), "{task.completed:,.0f} records", TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("", total=None)
+        yield lambda records: progress.advance(task, records)

@@ -30,6 +30,7 @@ OUT_OF_REACH = (
 )
 OUT_OF_REACH_WHEN_SHARED = "PostgreSQL's write-ahead log, replicas, backups and freed pages"
 _QUOTING: tuple[Table[Any], ...] = (CANDIDATES, RECEIPTS, EDITS)
+_IN_ORDER: tuple[Table[Any], ...] = (MEMORIES, TURNS, *_QUOTING)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -98,7 +99,7 @@ def carry_out(services: Services, space: Space, plan: Plan, origin: str) -> Eras
     with space.writing() as tx:
         planned = {MEMORIES.name: [each.id for each in plan.memories], TURNS.name: [each.id for each in plan.turns]}
         planned |= plan.quoting
-        for table in (MEMORIES, TURNS, *_QUOTING):
+        for table in _IN_ORDER:
             records: dict[str, Any] = tx.get_many(table, planned[table.name])
             records |= {record.id: record for record, _ in tx.changed(table, plan.seq)}
             counts[table.name] = _erase_rows(space, tx, table, records.values(), plan.gone)
@@ -134,10 +135,11 @@ def _add_by_id(space: Space, reader: Reader, found: Plan, id: str) -> None:
     """A memory takes along its versions, and the turns that stated one."""
     if reader.get(TOMBSTONES, id):  # an earlier erase may not have reached every copy
         found.gone.ids.add(id)
-        return
+        return None
     record = lookup.record(space, id, EVERYTHING)
     if isinstance(record, Turn):
-        return _take(found, [record])
+        _take(found, [record])
+        return
     for version in lookup.history(space, record):
         silencer, claim = Silencer(space, reader, {}), Claim.of(version.content)
         silencer.silence(version, claim)

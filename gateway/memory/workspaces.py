@@ -10,8 +10,8 @@ from gateway.memory.cards import put_memory, put_turn
 from gateway.memory.space import Space, put_state
 from gateway.store.tables import TURNS
 
-_ROOTS = "workspace-roots"
-_MERGED = "workspace-merges"
+ROOTS = "workspace-roots"
+MERGED = "workspace-merges"
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,18 +25,18 @@ def resolve(space: Space, named: str, directory: str) -> str:
     """The name given, else the longest known root above the directory, else the directory."""
     name = workspace_key(named or directory)
     if not named:
-        above = (root for root in space.cached_state(_ROOTS) or () if f"{name}/".startswith(f"{root}/"))
+        above = (root for root in space.cached_state(ROOTS) or () if f"{name}/".startswith(f"{root}/"))
         name = max(above, key=len, default=name)
-    merged: str = (space.cached_state(_MERGED) or {}).get(name, name)
+    merged: str = (space.cached_state(MERGED) or {}).get(name, name)
     return merged
 
 
 def register_root(space: Space, directory: str) -> str:
     """Makes the folders inside it one workspace, and gives that workspace's name."""
     root = workspace_key(directory)
-    if root not in space.state(_ROOTS, ()):
+    if root not in space.state(ROOTS, ()):
         with space.writing() as tx:
-            put_state(tx, _ROOTS, sorted({*space.catalog.state.get(_ROOTS, ()), root}))
+            put_state(tx, ROOTS, sorted({*space.catalog.state.get(ROOTS, ()), root}))
     return resolve(space, root, "")
 
 
@@ -45,7 +45,7 @@ def known(space: Space) -> list[Workspace]:
         turns = Counter(card.workspace for card in shelf.cards.values())
     placed = (memory for memory in space.memories() if memory.scope == "workspace")
     memories = Counter(memory.workspace for memory in placed if memory.status == "active")
-    roots = (resolve(space, root, "") for root in space.state(_ROOTS, ()))
+    roots = (resolve(space, root, "") for root in space.state(ROOTS, ()))
     return [Workspace(name, memories[name], turns[name]) for name in sorted({*turns, *memories, *roots})]
 
 
@@ -66,6 +66,6 @@ def merge(space: Space, source: str, target: str) -> Workspace:
             put_memory(tx, replace(memory, status="superseded", superseded_by=twin) if twin else memory)
         for turn in tx.get_many(TURNS, turn_ids).values():
             put_turn(tx, replace(turn, workspace=target))
-        merges = {**space.catalog.state.get(_MERGED, {}), source: target}
-        put_state(tx, _MERGED, {old: target if new == source else new for old, new in merges.items()})
+        merges = {**space.catalog.state.get(MERGED, {}), source: target}
+        put_state(tx, MERGED, {old: target if new == source else new for old, new in merges.items()})
     return Workspace(target, sum(each.status == "active" for each in memories), len(turn_ids))

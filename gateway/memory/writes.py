@@ -3,7 +3,7 @@
 import time
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 
@@ -44,6 +44,14 @@ def apply_each(
         return [pending.make(changes, author) for changes in redacted]
 
 
+def rehearse(space: Space, attempts: Iterable[Sequence[Change]], author: Author, rules: WriteSettings) -> list[Result]:
+    """What `apply_each` would answer. Nothing is stored."""
+    with suppress(_Rehearsed), _attempts(space, rules) as pending:
+        results = [pending.make([change.redacted() for change in changes], author) for changes in attempts]
+        raise _Rehearsed
+    return results
+
+
 def approve(space: Space, id: str, rules: WriteSettings) -> Result:
     """Applies a pending candidate to the memories as they are now."""
     with _attempts(space, rules) as pending:
@@ -61,6 +69,10 @@ def approve(space: Space, id: str, rules: WriteSettings) -> Result:
 def reject(space: Space, id: str) -> None:
     with space.writing() as tx:
         _record(tx, replace(_pending(tx, id), outcome="refused", reason="rejected", changes=()))
+
+
+class _Rehearsed(Exception):
+    """Rolls the transaction back."""
 
 
 class _Attempts:

@@ -149,6 +149,7 @@ class Proxy:
         if not admission.decision.on or conversation is None:
             applicant.note(admission)
             return f"degraded; reason={unreadable}" if admission.decision.on else admission.off_status
+        file_problems = self.services.before_recall(applicant.space, admission.workspace)
         with applicant.space.reading() as reader:
             admission = applicant.admit(conversation)  # again, now that the owner's lists and roots are current
             applicant.note(admission)
@@ -165,6 +166,7 @@ class Proxy:
                 granted=applicant.grant is not None,
                 may_write=not (conversation.subagent or conversation.side_request),
             )
+            caller.notes += file_problems
             exchange = Exchange(caller, conversation, reader, outbound.upstream.name)
         if exchange.is_command:
             text = run_command(caller, conversation.steps[-1].text)

@@ -9,9 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, StrictFloat
 from gateway.ground import jsonio
 from gateway.ground.records import Turn
 from gateway.ground.validation import AnyCase, iso_time
-from gateway.memory import workspaces
 from gateway.transfer.intake import Intake
-from gateway.transfer.reading import json_of, moment_of, numbered, validated
+from gateway.transfer.reading import moment_of, validated
 
 Role = Literal["user", "assistant"]
 
@@ -43,7 +42,12 @@ class _Line(BaseModel):
 
 def import_messages(intake: Intake, lines: Iterable[bytes]) -> None:
     """`lines` may be a file opened as binary. What became of them is in `intake.report`."""
-    add_messages(intake, _read(intake, lines))
+    import_values(intake, intake.read_lines(lines))
+
+
+def import_values(intake: Intake, values: Iterable[tuple[str, object]]) -> None:
+    intake.found("messages")
+    add_messages(intake, _read(intake, values))
 
 
 def add_messages(intake: Intake, messages: Iterable[Message]) -> None:
@@ -64,16 +68,16 @@ def as_messages(turns: Iterable[Turn]) -> Iterator[bytes]:
                 yield jsonio.dumps(line | {key: value for key, value in optional.items() if value}) + b"\n"
 
 
-def _read(intake: Intake, lines: Iterable[bytes]) -> Iterator[Message]:
-    for number, raw in numbered(lines):
+def _read(intake: Intake, values: Iterable[tuple[str, object]]) -> Iterator[Message]:
+    for place, value in values:
         try:
-            line = validated(_Line, json_of(raw))
+            line = validated(_Line, value)
             time = moment_of(line.time, intake.zone)
         except ValueError as error:
-            intake.skip(f"line {number}", error)
+            intake.skip(place, error)
             continue
         if not line.text.strip():
-            intake.skip(f"line {number}", "its text is empty")
+            intake.skip(place, "its text is empty")
             continue
         name, workspace = (line.name or "").strip(), (line.workspace or "").strip()
         yield Message(line.session.strip(), time, line.role, line.text, name, workspace, line.turn_id or "")
@@ -108,7 +112,7 @@ def _turns(intake: Intake, messages: Iterable[Message]) -> Iterator[Turn]:
             id=first.turn or intake.turn_id(first.session, first.workspace, f"{first.time:.3f}", words, reply),
             time=time,
             sessions=(first.session,) if first.session else (),
-            workspace=workspaces.resolve(intake.space, first.workspace or intake.workspace or "", ""),
+            workspace=intake.workspace_for_turns(first.workspace),
             words=words,
             reply=reply,
             speaker=asked.name if asked else "",

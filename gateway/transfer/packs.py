@@ -58,8 +58,8 @@ def as_lines(header: Header, rows: Iterable[Row]) -> Iterator[bytes]:
     yield END
 
 
-def parse_header(line: bytes) -> Header:
-    header = validated(Header, json_of(line))
+def header_of(value: object) -> Header:
+    header = validated(Header, value)
     if header.version > VERSION:
         raise ValueError("it was written by a newer release; upgrade memory-gateway")
     return header
@@ -100,7 +100,7 @@ def read(path: Path, secrets: Secrets) -> tuple[Header, Iterator[Row]]:
     """The rows raise BadInput at the place where the file is damaged or cut short."""
     lines = _lines(path, secrets)
     try:
-        header = parse_header(next(lines))
+        header = header_of(json_of(next(lines, b"")))
     except ValueError as error:
         raise BadInput(f"{path} is not a backup or snapshot that can be read: {error}") from None
     return header, _rows(path, lines)
