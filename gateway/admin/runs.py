@@ -9,10 +9,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 
 from gateway.admin.access import api_space, is_operator
 from gateway.admin.http import ADMIN, Refused, from_body, from_query
+from gateway.admin.shapes import RunEnded, RunGranted
 from gateway.dialects.identity import MAX_NAME
-from gateway.ground.counters import Grant
+from gateway.ground.counters import Grant, Traffic
 from gateway.ground.errors import NotFound
-from gateway.ground.jsonio import Json
 from gateway.ground.policy import REASONS, decide
 from gateway.ground.settings import check_base_url
 from gateway.memory import workspaces
@@ -44,37 +44,39 @@ class Lease(Run):
     seconds: float = Field(default=LEASE_SECONDS, gt=0, le=LEASE_SECONDS)
 
 
-def grant(request: web.Request, body: bytes) -> Json:
+def grant(request: web.Request, body: bytes) -> RunGranted:
     """Starts or renews a lease, and says whether the policy leaves memory on for it."""
     admin, space, lease = request.app[ADMIN], api_space(request), from_body(body, Lease)
     if lease.upstreams and not is_operator(request):
         raise Refused(403, "Only the admin token can name an upstream URL.")
-    grants = admin.traffic.grants
-    if held := admin.traffic.grant(lease.id):
-        workspace = held.workspace
-    else:
+    if (held := admin.traffic.grant(lease.id)) is None:
         space.refresh()
         root = lease.root and workspaces.register_root(space, lease.root)
         workspace = root or workspaces.resolve(space, "", lease.directory)
-    with _changing:
-        for id in [id for id in grants if not admin.traffic.grant(id)]:
-            del grants[id]
-        if lease.id in grants and grants[lease.id].owner != space.owner:
-            raise Refused(409, "That id is taken.")
-        if lease.id not in grants and sum(each.owner == space.owner for each in grants.values()) >= RUNS_PER_OWNER:
-            raise Refused(429, f"An owner can have {RUNS_PER_OWNER} runs at a time.")
-        expires = time.monotonic() + lease.seconds
-        grants[lease.id] = Grant(space.owner, tuple(lease.names), lease.upstreams, workspace, lease.directory, expires)
-    places = (workspace, lease.directory)
-    decision = decide(admin.services.policy_for(space), (lease.id, *lease.names), places, granted=True)
-    return {"id": lease.id, "workspace": workspace, "on": decision.on, "why": REASONS[decision.reason]}
+        held = Grant(space.owner, tuple(lease.names), lease.upstreams, workspace, lease.directory)
+        held = _add(admin.traffic, lease.id, held)
+    if held.owner != space.owner:
+        raise Refused(409, "That id is taken.")
+    held.expires = time.monotonic() + lease.seconds
+    places = (held.workspace, held.directory)
+    decision = decide(admin.services.policy_for(space), (lease.id, *held.names), places, granted=True)
+    return RunGranted(id=lease.id, workspace=held.workspace, on=decision.on, why=REASONS[decision.reason])
 
 
-def revoke(request: web.Request, body: bytes) -> Json:
+def revoke(request: web.Request, body: bytes) -> RunEnded:
     """Ends a lease, and says whether any conversation came under it."""
     traffic, owner, id = request.app[ADMIN].traffic, api_space(request).owner, from_query(request, Run).id
     with _changing:
         if id not in traffic.grants or traffic.grants[id].owner != owner:
             raise NotFound("There is no such run.")
-        del traffic.grants[id]
-    return {"used": any(id in seen.names for seen in traffic.sessions.latest(owner))}
+        return RunEnded(used=traffic.grants.pop(id).used)
+
+
+def _add(traffic: Traffic, id: str, grant: Grant) -> Grant:
+    """Gives the grant that the id then has."""
+    with _changing:
+        for lapsed in [name for name in traffic.grants if not traffic.grant(name)]:
+            del traffic.grants[lapsed]
+        if sum(each.owner == grant.owner for each in traffic.grants.values()) >= RUNS_PER_OWNER:
+            raise Refused(429, f"An owner can have {RUNS_PER_OWNER} runs at a time.")
+        return traffic.grants.setdefault(id, grant)

@@ -33,7 +33,6 @@ class Launch:
     id: str
     names: list[str]
     upstreams: dict[str, str] = field(default_factory=dict)
-    keeps_gateway_url: bool = False  # the agent was pointed at this gateway already
 
     @property
     def name(self) -> str:
@@ -47,8 +46,7 @@ class Launch:
             raise self.refusal(f"{source} cannot be used: {error}") from None
         if "/u/run-" in url:
             raise BadInput(f"{source} belongs to a run that is under way, so start {self.name} without `run`.")
-        if self._is_gateway(url):
-            self.keeps_gateway_url = True
+        if self._is_gateway(url):  # then it only gains this run's names
             sessions = "".join(f"/s/{quote(name, safe='')}" for name in (self.id, *self.names))
             return url.removesuffix("/v1") + sessions + "/v1" * url.endswith("/v1")
         name = next((name for name, known in self.upstreams.items() if known == url), f"run-{len(self.upstreams) + 1}")

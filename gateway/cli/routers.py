@@ -142,12 +142,15 @@ def _qwen(launch: Launch) -> None:
     variable = "ANTHROPIC_BASE_URL" if kind == "anthropic" else "OPENAI_BASE_URL"
     files = [folder / ".qwen" / ".env" for folder in folders_upward()]
     launch.route_variables(Provider((variable,), _field(own, "security.auth.baseUrl")), files)
-    if not launch.upstreams and not launch.keeps_gateway_url:
+    if launch.id not in launch.environ.get(variable, ""):
         raise launch.refusal(f"export {variable}, with your provider's base URL")
 
 
 def _aider(launch: Launch) -> None:
     """Its options and its files all outrank the environment."""
+    model = [launch.environ.get("AIDER_MODEL", ""), *launch.option("--model")][-1]
+    if "/" in model and not model.startswith(("openai/", "anthropic/")):
+        raise launch.refusal(f"{model} has a route of its own; export OPENAI_API_BASE and use --model openai/NAME")
     if launch.option("--openai-api-base"):
         raise launch.refusal("--openai-api-base outranks the environment; export OPENAI_API_BASE instead")
     for path in (*(folder / ".aider.conf.yml" for folder in folders_upward()), *map(Path, launch.option("--config"))):

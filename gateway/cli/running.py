@@ -52,9 +52,9 @@ def run_agent(command: list[str], session: str | None) -> int:
             tell(f"memory is on, in the workspace {granted['workspace']}")
             status = _supervise(launch, partial(call, "POST", _RUNS, lease))
         finally:
-            with suppress(GatewayError):  # the lease runs out by itself
+            with suppress(GatewayError, OSError):  # the lease runs out by itself
                 used = call("DELETE", f"{_RUNS}?id={launch.id}")["used"]
-    if not used and not launch.keeps_gateway_url:
+    if not used:
         tell(
             f"no conversation of {launch.name} came through the gateway, so nothing was remembered. If it did"
             " talk to a model, its own settings choose the base URL: see `memory-gateway connect --help`."
@@ -87,7 +87,7 @@ def _supervise(launch: Launch, renew: Callable[[], Any]) -> int:
             try:
                 child.wait(RENEW_SECONDS)
             except subprocess.TimeoutExpired:
-                with suppress(GatewayError):  # a gateway that is restarting gets the next one
+                with suppress(GatewayError, OSError):  # a gateway that is restarting gets the next one
                     renew()
     return child.returncode if child.returncode >= 0 else 128 - child.returncode
 

@@ -53,6 +53,8 @@ class Agent:
 _DSH_SUMMARY = "This is an automatically generated checkpoint"
 # Not the tools that ask the person, since their results hold the answer.
 _CLINE_TOOLS = ("read_file", "write_to_file", "replace_in_file", "execute_command", "search_files", "list_files")
+# A restored chat holds them as messages that end in two spaces.
+_AIDER_COMMANDS = ("add ", "drop", "read-only ", "model ", "tokens", "undo", "diff", "commit", "exit", "quit")
 
 AGENTS = (
     Agent(
@@ -231,9 +233,10 @@ AGENTS = (
                 "I added these files to the chat: …\nLet me know if there are others",
                 "# Fix any errors below, if possible.\n",
                 "# … SEARCH/REPLACE … failed to match!",
+                *(f"/{command}…  \n∎" for command in _AIDER_COMMANDS),
             ),
             cuts=(
-                "\n\nTo suggest changes to a file you MUST return",
+                "\n\nTo suggest changes to a file you MUST return the entire content",
                 "\n\n# File editing rules:",
                 "\n\n# V4A Diff Format Rules:",
             ),

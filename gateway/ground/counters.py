@@ -69,7 +69,7 @@ class SeenSessions:
         return [seen for (whose, _), seen in reversed(list(self._seen.items())) if whose == owner]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Grant:
     """The consent that `run` gives one run, under a session name that nobody else knows."""
 
@@ -79,6 +79,7 @@ class Grant:
     workspace: str = ""
     directory: str = ""  # for an agent that names none
     expires: float = math.inf  # by `time.monotonic`
+    used: bool = False  # a conversation came under it
 
 
 @dataclass(slots=True)

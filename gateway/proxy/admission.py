@@ -56,6 +56,8 @@ class Applicant:
         return Admission(decision, sessions, workspace, directory or named, agent)
 
     def note(self, admission: Admission) -> None:
+        if self.grant:
+            self.grant.used = True
         seen = self.traffic.sessions
         seen.note(self.space.owner, admission.sessions, admission.agent, admission.workspace, admission.decision)
 
