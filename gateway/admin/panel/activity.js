@@ -4,6 +4,7 @@ import { get, post } from "./api.js";
 import { chart } from "./chart.js";
 import { fill, h } from "./dom.js";
 import { workspaceInput } from "./editor.js";
+import { agentName } from "./labels.js";
 import { percent, t } from "./language.js";
 import { pager } from "./pager.js";
 import { recallReport, receiptDialog } from "./receipt.js";
@@ -35,7 +36,7 @@ export default function activity() {
   return [
     heading(t("Activity"), t("What memory did for each request, and why.")),
     traffic.element,
-    h("section.group", h("h2", t("Try a prompt")), trial()),
+    h("section.group", h("h2", t("Try a prompt"), h("span.total", t("Nothing is stored."))), trial()),
     h("section.group", h("h2", t("Requests"), badge(t("Live"), "good")), list.element),
   ];
 }
@@ -53,7 +54,7 @@ function row(request) {
         [...new Set(request.tool_calls)].map((name) => badge(name, "info")),
         when(request.time),
         h("span", { title: request.sessions.join(", ") }, request.sessions[0]),
-        request.agent && h("span", request.agent),
+        request.agent && h("span", agentName(request.agent)),
         workspaceName(request.workspace),
         sum("input") > 0 && h("span", t("{share} cached", { share: percent(sum("cached"), sum("input")) })),
       ),
@@ -63,7 +64,7 @@ function row(request) {
 }
 
 function trial() {
-  const prompt = h("input", { required: true, dir: "auto", placeholder: t("See what a message would recall. Nothing is stored."), "aria-label": t("Prompt") });
+  const prompt = h("input", { required: true, dir: "auto", placeholder: t("What would this message recall?"), "aria-label": t("Prompt") });
   const [workspace, suggestions] = workspaceInput({ placeholder: t("No workspace"), "aria-label": t("Workspace") });
   const result = h(".result", { "aria-live": "polite" });
   const onsubmit = guarded(async () => {

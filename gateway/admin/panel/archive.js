@@ -34,7 +34,7 @@ export default function archive() {
     const onChange = () => Promise.all([list.refresh(), loadDays()]);
     const words = exact.checked ? [search.value.trim()] : wordsOf(search.value);
     const whole = turn.cut && button(t("Read all"), () => historyDialog(turn.id), ".quiet");
-    return h("li.turn", h("header", h(".facts", turnFacts(turn)), h(".actions", whole, withdrawalButtons(turn.id, !turn.muted, onChange))), dialogue(turn, words));
+    return h("li.turn", h(".facts", turnFacts(turn)), dialogue(turn, words), h(".actions", whole, withdrawalButtons(turn.id, !turn.muted, onChange)));
   }
 
   async function loadDays() {

@@ -29,22 +29,20 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** The text, with each of the words marked wherever it appears. */
+/** The text, with each of the words marked: as a word where the text has it so, else inside other words. */
 export function highlighted(text, words) {
-  const patterns = words.filter(Boolean).sort((a, b) => b.length - a.length).map(patternFor);
-  if (!patterns.length) return text;
-  const parts = text.split(new RegExp(`(${patterns.join("|")})`, "giu"));
+  const longestFirst = words.filter(Boolean).sort((a, b) => b.length - a.length);
+  if (!longestFirst.length) return text;
+  const parts = text.split(new RegExp(`(${longestFirst.map((word) => patternFor(word, text)).join("|")})`, "giu"));
   return parts.map((part, index) => (index % 2 ? h("mark", part) : part));
 }
 
-/** Search goes by stems, so "deploys" should also light up "deployed". */
-function patternFor(word) {
-  if (/^[a-z]{4,}$/i.test(word)) {
-    const stem = word.replace(/(?<=...)(ing|ed|ies|es|s|e|y)$/i, "");
-    return `${word}(?![a-z])|\\b${stem}(?:ing|ed|ies|es|s|e|y)?\\b|${word}`;
-  }
-  const escaped = word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
-  return /^[a-z]{1,2}$/i.test(word) ? `\\b${escaped}\\b` : escaped;
+/** Search goes by stems, so "deploys" also lights up "deployed". */
+function patternFor(word, text) {
+  if (!/^[a-z]+$/i.test(word)) return word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+  const endings = "(?:ing|ed|ies|es|s|e|y)";
+  const asWord = `\\b${word.replace(new RegExp(`(?<=...)${endings}$`, "i"), "")}${endings}?\\b`;
+  return new RegExp(asWord, "i").test(text) ? asWord : word;
 }
 
 export function wordsOf(query) {

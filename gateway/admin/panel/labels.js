@@ -2,6 +2,8 @@
 
 import { t } from "./language.js";
 
+export const agentName = (agent) => (agent === "unknown" ? t("unknown agent") : agent);
+
 export const scopes = () => ({ user: t("About you"), global: t("Everywhere"), workspace: t("Workspace") });
 
 export const kinds = () => ({

@@ -1,7 +1,9 @@
 // English text is its own key. Dates and numbers follow the language too.
 
-import chinese from "./chinese.js";
+import chineseForMemories from "./chinese-memories.js";
+import chineseForViews from "./chinese-views.js";
 
+const chinese = { ...chineseForMemories, ...chineseForViews };
 const CHOICE = "memory-gateway.language";
 
 export function language() {

@@ -10,7 +10,7 @@ import { kinds, scopes, statuses } from "./labels.js";
 import { number, t } from "./language.js";
 import { pager } from "./pager.js";
 import { memoryFacts, withdrawalButtons } from "./records.js";
-import { button, empty, heading, select, setOptions } from "./widgets.js";
+import { badge, button, empty, heading, select, setOptions } from "./widgets.js";
 
 export default function memories() {
   const onchange = () => list.restart();
@@ -40,7 +40,7 @@ export default function memories() {
     }
     return groups.map((group) => {
       const held = records.filter((each) => each.scope === group.scope && each.workspace === group.workspace);
-      const title = h("h2", scopes()[group.scope], group.workspace && h("code", group.workspace), h("span.total", number(group.count)));
+      const title = h("h2", scopes()[group.scope], group.workspace && h("code", group.workspace), badge(number(group.count)));
       return held.length > 0 && h("section.group", title, h("ul.card.rows", held.map(row)));
     });
   }

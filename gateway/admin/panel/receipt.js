@@ -3,6 +3,7 @@
 import { get } from "./api.js";
 import { h, highlighted } from "./dom.js";
 import { historyDialog } from "./history.js";
+import { agentName } from "./labels.js";
 import { date, t } from "./language.js";
 import { badge, button, dialog } from "./widgets.js";
 
@@ -31,7 +32,7 @@ export async function receiptDialog(id) {
   const facts = [
     [t("Time"), date(request.time)],
     [t("Session"), request.sessions.join(", ")],
-    [t("Agent"), request.agent],
+    [t("Agent"), agentName(request.agent)],
     [t("Workspace"), request.workspace],
     [t("Upstream"), request.upstream],
     [t("Added"), t("{count} character|{count} characters", { count: request.chars })],

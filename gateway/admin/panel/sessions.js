@@ -2,6 +2,7 @@
 
 import { get, post } from "./api.js";
 import { fill, h } from "./dom.js";
+import { agentName } from "./labels.js";
 import { t } from "./language.js";
 import { badge, button, empty, guarded, heading, iconButton, keepingFocus, repeatWhileShown, select, when } from "./widgets.js";
 
@@ -51,7 +52,7 @@ export default function sessions() {
         h(
           ".facts",
           h("span.why", t(session.why)),
-          session.agent && h("span", session.agent),
+          session.agent && h("span", agentName(session.agent)),
           session.workspace && h("span", session.workspace),
           h("span", t("{count} request|{count} requests", { count: session.requests })),
           when(session.time),
