@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
+from gateway.ground.errors import BadInput
 from gateway.ground.home import Home
 from gateway.ground.policy import ListName, Policy
 from gateway.ground.policy_file import PolicyFile
@@ -60,6 +61,11 @@ class Services:
             before = Policy(allow=operator.allow, allow_all=operator.allow_all)
             before = replace(before, **{name: entries for name, entries in lists.items() if entries})
             after = edit(before)
+            if operator.allow and not after.allow:
+                raise BadInput(
+                    "Without an allow entry of your own, the policy file's entries would apply again."
+                    " Exclude this session instead."
+                )
             changed: dict[str, Any] = {
                 name: getattr(after, name) for name in _LISTS if getattr(after, name) != getattr(before, name)
             }
