@@ -63,10 +63,9 @@ def _operation(route: Route, named: dict[type[BaseModel], Json]) -> Json:
         return {"content": {"application/json": {"schema": named[model]}}}
 
     error = AuditError if route.path.startswith("/memory-v2") else Error
+    name = route.path.removeprefix("/api/memory") + "index" * route.path.endswith("/")
     operation: Json = {
-        "operationId": "_".join(
-            [route.method.lower(), *re.findall("[a-z0-9]+", route.path.removeprefix("/api/memory"))]
-        ),
+        "operationId": "_".join([route.method.lower(), *re.findall("[a-z0-9]+", name)]),
         "summary": " ".join((inspect.getdoc(route.work) or "").partition("\n\n")[0].split()),
         "security": [{scheme: []} for scheme in _ACCEPTS[route.guard]],
     }

@@ -20,7 +20,10 @@ export default function activity() {
     draw: (requests) =>
       requests.length
         ? h("ul.card.rows", requests.map(row))
-        : empty(t("No requests with memory on yet"), t("A session that is off leaves no receipt. Look for it under Sessions.")),
+        : empty(
+            t("No requests with memory on yet"),
+            t("A session that is off leaves no receipt. Look for it under Sessions."),
+          ),
   });
 
   async function takeInNews() {
@@ -47,10 +50,14 @@ function row(request) {
     "li.row",
     h(
       ".body",
-      request.words ? h("p.text.brief", { dir: "auto" }, request.words) : h("p.muted", t(request.notes[0] ?? "Its words were not archived.")),
+      request.words
+        ? h("p.text.brief", { dir: "auto" }, request.words)
+        : h("p.muted", t(request.notes[0] ?? "Its words were not archived.")),
       h(
         ".facts",
-        request.recalled ? badge(t("{count} recalled", { count: request.recalled }), "good") : badge(t("Nothing recalled")),
+        request.recalled
+          ? badge(t("{count} recalled", { count: request.recalled }), "good")
+          : badge(t("Nothing recalled")),
         [...new Set(request.tool_calls)].map((name) => badge(name, "info")),
         when(request.time),
         h("span", { title: request.sessions.join(", ") }, request.sessions[0]),
@@ -59,19 +66,34 @@ function row(request) {
         sum("input") > 0 && h("span", t("{share} cached", { share: percent(sum("cached"), sum("input")) })),
       ),
     ),
-    h(".actions", button(t("Receipt"), () => receiptDialog(request.id), ".quiet")),
+    h(
+      ".actions",
+      button(t("Receipt"), () => receiptDialog(request.id), ".quiet"),
+    ),
   );
 }
 
 function trial() {
-  const prompt = h("input", { required: true, dir: "auto", placeholder: t("What would this message recall?"), "aria-label": t("Prompt") });
+  const prompt = h("input", {
+    required: true,
+    dir: "auto",
+    placeholder: t("What would this message recall?"),
+    "aria-label": t("Prompt"),
+  });
   const [workspace, suggestions] = workspaceInput({ placeholder: t("No workspace"), "aria-label": t("Workspace") });
   const result = h(".result", { "aria-live": "polite" });
   const onsubmit = guarded(async () => {
     const tried = await post("try", { prompt: prompt.value, workspace: workspace.value.trim() });
-    const block = tried.block && h("details", h("summary", t("The block that the model would get")), h("pre", tried.block));
+    const block =
+      tried.block && h("details", h("summary", t("The block that the model would get")), h("pre", tried.block));
     fill(result, recallReport(tried), block);
   });
   workspace.classList.add("narrow");
-  return h("form.card.padded.inline-errors", { onsubmit }, h(".filters", prompt, workspace, suggestions, h("button.primary", t("Try"))), failure(), result);
+  return h(
+    "form.card.padded.inline-errors",
+    { onsubmit },
+    h(".filters", prompt, workspace, suggestions, h("button.primary", t("Try"))),
+    failure(),
+    result,
+  );
 }

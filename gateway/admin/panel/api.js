@@ -45,5 +45,8 @@ async function call(route, options) {
   const answer = await response.json().catch(() => null);
   if (response.ok && answer) return answer;
   if (response.status === 401 && route !== "sign-in") dispatchEvent(new Event("signed-out"));
-  throw new ApiError(response.status, answer?.error ?? t("The gateway answered {status}.", { status: response.status }));
+  throw new ApiError(
+    response.status,
+    answer?.error ?? t("The gateway answered {status}.", { status: response.status }),
+  );
 }

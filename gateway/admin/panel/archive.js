@@ -13,7 +13,12 @@ const DAYS_A_PAGE = 30;
 
 export default function archive() {
   const restart = () => list.restart();
-  const search = h("input", { type: "search", placeholder: t("Search turns"), "aria-label": t("Search turns"), oninput: debounced(restart, 250) });
+  const search = h("input", {
+    type: "search",
+    placeholder: t("Search turns"),
+    "aria-label": t("Search turns"),
+    oninput: debounced(restart, 250),
+  });
   const exact = h("input", { type: "checkbox", onchange: restart });
   const daysPlace = h(".days", { role: "group", "aria-label": t("Days") });
   let calendar = { days: [], total: 0 };
@@ -22,11 +27,23 @@ export default function archive() {
 
   const list = pager({
     key: "turns",
-    fetchPage: (cursor) => get("turns", { q: search.value, exact: exact.checked, since: chosen?.since, before: chosen?.before, limit: PAGE, cursor }),
+    fetchPage: (cursor) =>
+      get("turns", {
+        q: search.value,
+        exact: exact.checked,
+        since: chosen?.since,
+        before: chosen?.before,
+        limit: PAGE,
+        cursor,
+      }),
     draw(turns) {
       if (turns.length) return h("ul.card.rows", turns.map(row));
-      if (!search.value.trim()) return empty(t("No turns yet"), t("Each finished turn of an allowed session is kept here."));
-      return empty(t("Nothing matches"), !exact.checked && t("Exact text also finds parts of words, common words and forgotten turns."));
+      if (!search.value.trim())
+        return empty(t("No turns yet"), t("Each finished turn of an allowed session is kept here."));
+      return empty(
+        t("Nothing matches"),
+        !exact.checked && t("Exact text also finds parts of words, common words and forgotten turns."),
+      );
     },
   });
 
@@ -34,7 +51,12 @@ export default function archive() {
     const onChange = () => Promise.all([list.refresh(), loadDays()]);
     const words = exact.checked ? [search.value.trim()] : wordsOf(search.value);
     const whole = turn.cut && button(t("Read all"), () => historyDialog(turn.id), ".quiet");
-    return h("li.turn", h(".facts", turnFacts(turn)), dialogue(turn, words), h(".actions", whole, withdrawalButtons(turn.id, !turn.muted, onChange)));
+    return h(
+      "li.turn",
+      h(".facts", turnFacts(turn)),
+      dialogue(turn, words),
+      h(".actions", whole, withdrawalButtons(turn.id, !turn.muted, onChange)),
+    );
   }
 
   async function loadDays() {
@@ -45,9 +67,14 @@ export default function archive() {
 
   function drawDays() {
     const choice = (day, label, count) =>
-      button([h("span", label), h("span.total", number(count))], () => ((chosen = day), drawDays(), restart()), ".quiet", {
-        "aria-pressed": String(day?.day === chosen?.day),
-      });
+      button(
+        [h("span", label), h("span.total", number(count))],
+        () => ((chosen = day), drawDays(), restart()),
+        ".quiet",
+        {
+          "aria-pressed": String(day?.day === chosen?.day),
+        },
+      );
     const labelOf = ({ day }) => date(Date.parse(day) / 1000, { dateStyle: "medium", timeZone: "UTC" });
     keepingFocus(daysPlace, () =>
       fill(

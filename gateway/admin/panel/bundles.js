@@ -8,7 +8,14 @@ import { t } from "./language.js";
 import { dialog, field, select, toast } from "./widgets.js";
 
 export function exportDialog() {
-  const format = select([["json", t("JSON, which Import reads")], ["markdown", "Markdown"]], "json", { autofocus: true });
+  const format = select(
+    [
+      ["json", t("JSON, which Import reads")],
+      ["markdown", "Markdown"],
+    ],
+    "json",
+    { autofocus: true },
+  );
   const scope = select([["", t("Any scope")], ...Object.entries(scopes())], "");
 
   async function submit() {
@@ -20,7 +27,12 @@ export function exportDialog() {
   }
 
   const content = [
-    h("p", t("The file holds the memories in use, with their scopes and tags. For turns and history too, run memory-gateway export.")),
+    h(
+      "p",
+      t(
+        "The file holds the memories in use, with their scopes and tags. For turns and history too, run memory-gateway export.",
+      ),
+    ),
     h(".pair", field(t("Format"), format), field(t("Scope"), scope)),
   ];
   dialog(t("Export memories"), content, { submit, label: t("Download") });
@@ -34,11 +46,22 @@ export function importDialog(onImported) {
   const report = h("div", { role: "status" });
 
   async function submit() {
-    const answer = await post("import", { bundle: bundle.value, scope: scope.value || null, workspace: workspace.value.trim() });
+    const answer = await post("import", {
+      bundle: bundle.value,
+      scope: scope.value || null,
+      workspace: workspace.value.trim(),
+    });
     const summary = t("Imported: {imported}. Already there: {skipped}.", answer);
     await onImported();
     if (!answer.refused.length) return toast(summary);
-    fill(report, h("p", summary, " ", t("Not taken:")), h("ul.notes", answer.refused.map((why) => h("li", why))));
+    fill(
+      report,
+      h("p", summary, " ", t("Not taken:")),
+      h(
+        "ul.notes",
+        answer.refused.map((why) => h("li", why)),
+      ),
+    );
     return false;
   }
 

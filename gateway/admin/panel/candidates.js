@@ -17,7 +17,11 @@ const actions = () => ({
   batch: t("Batch"),
   erase: t("Erase"),
 });
-const outcomes = () => ({ pending: [t("Waiting"), "warn"], applied: [t("Applied"), "good"], refused: [t("Refused"), "bad"] });
+const outcomes = () => ({
+  pending: [t("Waiting"), "warn"],
+  applied: [t("Applied"), "good"],
+  refused: [t("Refused"), "bad"],
+});
 
 export default function candidates({ refreshState }) {
   let outcome = "pending";
@@ -63,7 +67,11 @@ export default function candidates({ refreshState }) {
         ),
       ),
       item.outcome === "pending" &&
-        h(".actions.spaced", button(t("Reject"), () => decide(item.id, "reject")), button(t("Approve"), () => decide(item.id, "approve"), ".primary")),
+        h(
+          ".actions.spaced",
+          button(t("Reject"), () => decide(item.id, "reject")),
+          button(t("Approve"), () => decide(item.id, "approve"), ".primary"),
+        ),
     );
   }
 
@@ -71,7 +79,10 @@ export default function candidates({ refreshState }) {
   list.restart();
   return [
     heading(t("Candidates"), t("Every attempt to change your memories, and what came of it.")),
-    h(".filters", segments(t("Outcome"), choices, outcome, (name) => ((outcome = name), list.restart()))),
+    h(
+      ".filters",
+      segments(t("Outcome"), choices, outcome, (name) => ((outcome = name), list.restart())),
+    ),
     list.element,
   ];
 }

@@ -19,13 +19,23 @@ export function chart() {
   async function refresh() {
     const asked = range;
     isStale = false;
-    const { buckets } = await get("chart", { step: asked.step, buckets: asked.buckets, utc_offset: -60 * new Date().getTimezoneOffset() });
+    const { buckets } = await get("chart", {
+      step: asked.step,
+      buckets: asked.buckets,
+      utc_offset: -60 * new Date().getTimezoneOffset(),
+    });
     if (asked !== range) return;
     fill(totals, drawTotals(buckets));
-    fill(plot, drawPlot(buckets, (bucket) => date(bucket.time, asked.format)));
+    fill(
+      plot,
+      drawPlot(buckets, (bucket) => date(bucket.time, asked.format)),
+    );
   }
 
-  const choices = [["day", t("24 hours")], ["month", t("30 days")]];
+  const choices = [
+    ["day", t("24 hours")],
+    ["month", t("30 days")],
+  ];
   const picker = segments(t("Range"), choices, "day", (name) => ((range = RANGES[name]), refresh()));
   const element = h("section.card.padded.chart", h("header", totals, picker), plot);
   guarded(refresh)();
@@ -49,7 +59,13 @@ function drawPlot(buckets, labelOf) {
   const across = (index) => `${(100 * index) / buckets.length}%`;
   const down = (share) => `${100 * (1 - Math.min(share, 1))}%`;
   const bar = (series, index, count) =>
-    svg(`rect.${series}`, { x: across(index + 0.15), width: across(0.7), y: down(count / most), height: `${(100 * count) / most}%`, rx: 2 });
+    svg(`rect.${series}`, {
+      x: across(index + 0.15),
+      width: across(0.7),
+      y: down(count / most),
+      height: `${(100 * count) / most}%`,
+      rx: 2,
+    });
   const point = (index) => {
     const bucket = buckets[index];
     return bucket?.input_tokens > 0 && { x: across(index + 0.5), y: down(bucket.cached_tokens / bucket.input_tokens) };
@@ -67,13 +83,21 @@ function drawPlot(buckets, labelOf) {
   });
   const line = buckets.map((_, index) => {
     const [here, next] = [point(index), point(index + 1)];
-    return here && [next && svg("line.cached", { x1: here.x, y1: here.y, x2: next.x, y2: next.y }), svg("circle.cached", { cx: here.x, cy: here.y, r: 2.5 })];
+    return (
+      here && [
+        next && svg("line.cached", { x1: here.x, y1: here.y, x2: next.x, y2: next.y }),
+        svg("circle.cached", { cx: here.x, cy: here.y, r: 2.5 }),
+      ]
+    );
   });
   const grid = [0, 0.5, 1].map((share) => svg("line.grid", { x1: 0, x2: "100%", y1: down(share), y2: down(share) }));
   return [
     h(".scale", h("span", number(most)), h("span", "0")),
     svg("svg", { role: "img", "aria-label": t("Requests, recalls and cached share over time") }, grid, columns, line),
     h(".scale", h("span", "100%"), h("span", "0%")),
-    h(".times", [0, buckets.length >> 1, buckets.length - 1].map((index) => h("span", labelOf(buckets[index])))),
+    h(
+      ".times",
+      [0, buckets.length >> 1, buckets.length - 1].map((index) => h("span", labelOf(buckets[index]))),
+    ),
   ];
 }

@@ -9,7 +9,11 @@ import { dialog, field, select, splitList, toast } from "./widgets.js";
 /** An input that suggests the known workspaces, and the list that must go on the page with it. */
 export function workspaceInput(attributes = {}) {
   const suggestions = h("datalist", { id: "workspaces" });
-  const suggest = ({ workspaces }) => fill(suggestions, workspaces.map(({ name }) => name && h("option", { value: name })));
+  const suggest = ({ workspaces }) =>
+    fill(
+      suggestions,
+      workspaces.map(({ name }) => name && h("option", { value: name })),
+    );
   get("workspaces").then(suggest, () => {}); // it works without them
   return [h("input", { list: "workspaces", autocomplete: "off", ...attributes }), suggestions];
 }
@@ -66,7 +70,11 @@ export function editorDialog(record, onSaved) {
 }
 
 function duration(seconds) {
-  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "m"]].find(([each]) => seconds % each === 0) ?? [1, "s"];
+  const [size, unit] = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "m"],
+  ].find(([each]) => seconds % each === 0) ?? [1, "s"];
   return `${seconds / size}${unit}`;
 }
 

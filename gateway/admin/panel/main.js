@@ -34,7 +34,8 @@ async function start() {
     history.replaceState(null, "", "#memories");
     await signIn({ code }).catch((error) => (problem = error.message));
   }
-  const me = mayBeSignedIn() && (await get("me").catch((error) => void (problem ||= error.status === 401 ? "" : error.message)));
+  const me =
+    mayBeSignedIn() && (await get("me").catch((error) => void (problem ||= error.status === 401 ? "" : error.message)));
   if (me) showShell(me);
   else showSignIn(problem);
 }
@@ -79,7 +80,11 @@ function showShell(me) {
 
   function showState(state) {
     fill(waiting, state.pending > 0 && number(state.pending));
-    if (problems.textContent !== state.problems.join("")) fill(problems, state.problems.map((each) => h("p", each)));
+    if (problems.textContent !== state.problems.join(""))
+      fill(
+        problems,
+        state.problems.map((each) => h("p", each)),
+      );
   }
   const refreshState = () => get("me").then(showState, (error) => showState({ problems: [error.message] }));
   showState(me);

@@ -35,12 +35,20 @@ export default function memories() {
     offerTags(tags, filters.tag.value);
     if (!records.length) {
       return Object.values(query()).join("") === "active"
-        ? empty(t("No memories yet"), t("Add one here, or let an agent save them as you work. Past turns are recalled even without any."))
+        ? empty(
+            t("No memories yet"),
+            t("Add one here, or let an agent save them as you work. Past turns are recalled even without any."),
+          )
         : empty(t("Nothing matches"), t("Try other words, or widen the filters."));
     }
     return groups.map((group) => {
       const held = records.filter((each) => each.scope === group.scope && each.workspace === group.workspace);
-      const title = h("h2", scopes()[group.scope], group.workspace && h("code", group.workspace), badge(number(group.count)));
+      const title = h(
+        "h2",
+        scopes()[group.scope],
+        group.workspace && h("code", group.workspace),
+        badge(number(group.count)),
+      );
       return held.length > 0 && h("section.group", title, h("ul.card.rows", held.map(row)));
     });
   }
@@ -57,7 +65,11 @@ export default function memories() {
     );
     return h(
       record.valid ? "li.row" : "li.row.faded",
-      h(".body", h("p.text", { dir: "auto" }, highlighted(record.content, words)), h(".facts", memoryFacts(record), tags)),
+      h(
+        ".body",
+        h("p.text", { dir: "auto" }, highlighted(record.content, words)),
+        h(".facts", memoryFacts(record), tags),
+      ),
       h(
         ".actions",
         record.status === "active" && button(t("Edit"), () => editorDialog(record, list.refresh), ".quiet"),

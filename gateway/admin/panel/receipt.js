@@ -8,7 +8,8 @@ import { date, t } from "./language.js";
 import { badge, button, dialog } from "./widgets.js";
 
 export function recallReport({ profile, recalled, passed_over: passedOver }) {
-  const section = (title, quotes, style) => quotes.length > 0 && h("section", h("h3", title), h(`ul.quotes${style}`, quotes.map(quote)));
+  const section = (title, quotes, style) =>
+    quotes.length > 0 && h("section", h("h3", title), h(`ul.quotes${style}`, quotes.map(quote)));
   return [
     section(t("Recalled"), recalled, ".recalled") || h("p.muted", t("Nothing was recalled.")),
     section(t("Profile"), profile, ""),
@@ -21,7 +22,12 @@ function quote({ id, type, text, reason, words }) {
   return h(
     "li",
     h("p.text", { dir: "auto" }, highlighted(text, words)),
-    h(".facts", button(type === "turn" ? t("Turn") : t("Memory"), () => historyDialog(id), ".link"), words.map((word) => badge(word, "info")), reason && h("span", t(reason))),
+    h(
+      ".facts",
+      button(type === "turn" ? t("Turn") : t("Memory"), () => historyDialog(id), ".link"),
+      words.map((word) => badge(word, "info")),
+      reason && h("span", t(reason)),
+    ),
   );
 }
 
@@ -44,6 +50,9 @@ export async function receiptDialog(id) {
   dialog(t("Receipt"), [
     request.words && h("p.text.asked", { dir: "auto" }, request.words),
     recallReport(receipt),
-    h("dl.details", facts.map(([name, value]) => value && [h("dt", name), h("dd", value)])),
+    h(
+      "dl.details",
+      facts.map(([name, value]) => value && [h("dt", name), h("dd", value)]),
+    ),
   ]);
 }

@@ -32,13 +32,20 @@ export function turnFacts(turn) {
 }
 
 export function dialogue(turn, words = []) {
-  const said = (who, text, style) => text && [h("dt", who), h(`dd.text${style}`, { dir: "auto" }, highlighted(text, words))];
-  return h("dl.dialogue", said(turn.speaker || t("You"), turn.words, ""), said(turn.reply_speaker || t("Model"), turn.reply, ".reply"));
+  const said = (who, text, style) =>
+    text && [h("dt", who), h(`dd.text${style}`, { dir: "auto" }, highlighted(text, words))];
+  return h(
+    "dl.dialogue",
+    said(turn.speaker || t("You"), turn.words, ""),
+    said(turn.reply_speaker || t("Model"), turn.reply, ".reply"),
+  );
 }
 
 export function withdrawalButtons(id, isInUse, onChange) {
   return [
-    isInUse ? button(t("Forget"), () => forget(id, onChange), ".quiet") : button(t("Restore"), () => restore(id, onChange), ".quiet"),
+    isInUse
+      ? button(t("Forget"), () => forget(id, onChange), ".quiet")
+      : button(t("Restore"), () => restore(id, onChange), ".quiet"),
     button(t("Erase"), () => eraseDialog(id, onChange), ".quiet.danger"),
   ];
 }
@@ -69,15 +76,31 @@ async function eraseDialog(id, onChange) {
   async function submit() {
     const { problems } = await post("erase", { ids: [id], confirm: true });
     await onChange();
-    if (problems.length) throw new Error(t("Erased from the store, but a copy may be left: {problems}", { problems: problems.join("; ") }));
+    if (problems.length)
+      throw new Error(
+        t("Erased from the store, but a copy may be left: {problems}", { problems: problems.join("; ") }),
+      );
     toast(t("Erased."));
   }
 
   const content = [
     h("p", t("This removes it from every copy that the gateway holds, and cannot be undone.")),
-    h(".facts", counts.map(([name, count]) => badge(`${names[name] ?? name}: ${number(count)}`, "bad"))),
-    h("ul.quotes", plan.samples.map((text) => h("li.text", { dir: "auto" }, text))),
-    h("details", h("summary", t("What an erase cannot reach")), h("ul.notes", plan.out_of_reach.map((each) => h("li", t(each))))),
+    h(
+      ".facts",
+      counts.map(([name, count]) => badge(`${names[name] ?? name}: ${number(count)}`, "bad")),
+    ),
+    h(
+      "ul.quotes",
+      plan.samples.map((text) => h("li.text", { dir: "auto" }, text)),
+    ),
+    h(
+      "details",
+      h("summary", t("What an erase cannot reach")),
+      h(
+        "ul.notes",
+        plan.out_of_reach.map((each) => h("li", t(each))),
+      ),
+    ),
   ];
   dialog(t("Erase for good?"), content, { submit, label: t("Erase for good"), danger: true });
 }

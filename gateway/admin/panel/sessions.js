@@ -4,7 +4,18 @@ import { get, post } from "./api.js";
 import { fill, h } from "./dom.js";
 import { agentName } from "./labels.js";
 import { t } from "./language.js";
-import { badge, button, empty, guarded, heading, iconButton, keepingFocus, repeatWhileShown, select, when } from "./widgets.js";
+import {
+  badge,
+  button,
+  empty,
+  guarded,
+  heading,
+  iconButton,
+  keepingFocus,
+  repeatWhileShown,
+  select,
+  when,
+} from "./widgets.js";
 
 const PAGE = 20;
 const listNames = () => ({
@@ -33,15 +44,25 @@ export default function sessions() {
 
   function drawSeen(all, policy) {
     if (!all.length) {
-      const hint = t("Point an agent's base URL at {url} and it will show here.", { url: `${location.origin}/s/NAME/v1` });
+      const hint = t("Point an agent's base URL at {url} and it will show here.", {
+        url: `${location.origin}/s/NAME/v1`,
+      });
       return empty(t("No request since the gateway started"), hint);
     }
     const more = all.length > shown && button(t("Show more"), () => ((shown += PAGE), refresh()), ".more");
-    return [h("ul.card.rows", all.slice(0, shown).map((session) => row(session, policy))), more];
+    return [
+      h(
+        "ul.card.rows",
+        all.slice(0, shown).map((session) => row(session, policy)),
+      ),
+      more,
+    ];
   }
 
   function row(session, policy) {
-    const state = session.on ? badge(t("On"), "good") : badge(t("Off"), session.reason.includes("excluded") ? "bad" : "plain");
+    const state = session.on
+      ? badge(t("On"), "good")
+      : badge(t("Off"), session.reason.includes("excluded") ? "bad" : "plain");
     return h(
       "li.row.session",
       state,
@@ -63,7 +84,9 @@ export default function sessions() {
 
   function switches(name, session, policy) {
     const entry = literal(name);
-    const listed = policy.lists.exclude.find((each) => [name, entry].some((text) => text.toLowerCase() === each.entry.toLowerCase()));
+    const listed = policy.lists.exclude.find((each) =>
+      [name, entry].some((text) => text.toLowerCase() === each.entry.toLowerCase()),
+    );
     const action = (label, list, text, present) =>
       button(label, () => change(list, text, present), ".small", { "aria-label": `${label}: ${name}` });
     if (listed) return !listed.fixed && action(t("Stop excluding"), "exclude", listed.entry, false);
@@ -83,15 +106,27 @@ export default function sessions() {
       );
     const nothing = (list) => h("span.muted", list === "allow" && allowAll ? t("Every named session") : t("None"));
     return [
-      h("dl.lists", Object.entries(listNames()).map(([list, title]) => [
-        h("dt", title),
-        h("dd", lists[list].length ? lists[list].map((each) => chip(list, each)) : nothing(list)),
-      ])),
-      h("p.muted", t("An exclusion always wins."), " ", own ? t("Changes are kept in the store, for this owner.") : t("Changes are saved to the policy file.")),
+      h(
+        "dl.lists",
+        Object.entries(listNames()).map(([list, title]) => [
+          h("dt", title),
+          h("dd", lists[list].length ? lists[list].map((each) => chip(list, each)) : nothing(list)),
+        ]),
+      ),
+      h(
+        "p.muted",
+        t("An exclusion always wins."),
+        " ",
+        own ? t("Changes are kept in the store, for this owner.") : t("Changes are saved to the policy file."),
+      ),
     ];
   }
 
-  const entry = h("input", { required: true, placeholder: t("A name, or a glob such as notes-*"), "aria-label": t("Entry") });
+  const entry = h("input", {
+    required: true,
+    placeholder: t("A name, or a glob such as notes-*"),
+    "aria-label": t("Entry"),
+  });
   const list = select(Object.entries(listNames()), "allow", { "aria-label": t("List") });
   const onsubmit = guarded(() => change(list.value, entry.value, true).then(() => (entry.value = "")));
 
@@ -100,7 +135,11 @@ export default function sessions() {
   return [
     heading(t("Sessions"), t("Memory is off for a session until you allow one of its names.")),
     h("section.group", h("h2", t("Seen lately")), seenPlace),
-    h("section.group", h("h2", t("Policy")), h(".card.padded", listsPlace, h("form.filters", { onsubmit }, entry, list, h("button", t("Add"))))),
+    h(
+      "section.group",
+      h("h2", t("Policy")),
+      h(".card.padded", listsPlace, h("form.filters", { onsubmit }, entry, list, h("button", t("Add")))),
+    ),
   ];
 }
 

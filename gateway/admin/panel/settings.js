@@ -7,32 +7,62 @@ import { badge, dialog, failure, field, guarded, heading, select, splitList, toa
 
 // By section and key: the label, the hint and, for a choice, its options.
 const sections = () => ({
-  recall: [t("Recall"), {
-    mode: [t("What is recalled"), t("Relevant picks up to four items by keyword."), { relevant: t("Relevant"), recent: t("Most recent"), full: t("Everything that fits"), off: t("Nothing") }],
-    turns: [t("Turns come from"), t("Memories of other workspaces stay out either way."), { workspace: t("The same workspace"), all: t("Every workspace") }],
-    tags: [t("Only these tags"), t("Applies to Most recent. Separate them with commas.")],
-    recall_chars: [t("Characters for recalled items"), t("For all the items of one turn together.")],
-    profile_chars: [t("Characters for the profile"), t("Sent once in each conversation.")],
-    replay: [t("Replay earlier blocks"), t("Keeps prompt caches working. Switch it off for a small context window.")],
-  }],
-  tools: [t("Memory tools"), {
-    mode: [t("Offer the tools"), t("Adding tools can break a client that expects none."), { auto: t("If the client has tools"), always: t("Always"), never: t("Never") }],
-    max_results: [t("Results for each call"), t("The most that a search or a list gives the model.")],
-    max_rounds: [t("Tool rounds for each reply"), t("After these, the model must answer.")],
-    remind_after: [t("Remind to consolidate after"), t("A number of unread turns. 0 means never.")],
-  }],
-  writes: [t("Writes"), {
-    approval: [t("Ask me before a model changes memories"), t("Its changes wait under Candidates.")],
-    scan: [t("Scan for injected instructions"), t("Refuses and blocks text that reads as an order to a model.")],
-    auto_summarize: [t("Summarize finished turns"), t("Calls the model to pick out lasting facts, which costs tokens.")],
-    summarize_after_seconds: [t("Seconds before a summary"), t("How long a session must be quiet first.")],
-    char_limit: [t("Characters in each scope"), t("When a scope is full, its least used memories retire. 0 means no limit.")],
-    compress_with_model: [t("Let the model merge memories"), t("Tried first when a scope is full.")],
-  }],
-  store: [t("Retention"), {
-    retention_days: [t("Erase turns after this many days"), t("0 keeps them for ever. Memories stay.")],
-    max_receipts: [t("Receipts to keep"), t("The oldest go first.")],
-  }],
+  recall: [
+    t("Recall"),
+    {
+      mode: [
+        t("What is recalled"),
+        t("Relevant picks up to four items by keyword."),
+        { relevant: t("Relevant"), recent: t("Most recent"), full: t("Everything that fits"), off: t("Nothing") },
+      ],
+      turns: [
+        t("Turns come from"),
+        t("Memories of other workspaces stay out either way."),
+        { workspace: t("The same workspace"), all: t("Every workspace") },
+      ],
+      tags: [t("Only these tags"), t("Applies to Most recent. Separate them with commas.")],
+      recall_chars: [t("Characters for recalled items"), t("For all the items of one turn together.")],
+      profile_chars: [t("Characters for the profile"), t("Sent once in each conversation.")],
+      replay: [t("Replay earlier blocks"), t("Keeps prompt caches working. Switch it off for a small context window.")],
+    },
+  ],
+  tools: [
+    t("Memory tools"),
+    {
+      mode: [
+        t("Offer the tools"),
+        t("Adding tools can break a client that expects none."),
+        { auto: t("If the client has tools"), always: t("Always"), never: t("Never") },
+      ],
+      max_results: [t("Results for each call"), t("The most that a search or a list gives the model.")],
+      max_rounds: [t("Tool rounds for each reply"), t("After these, the model must answer.")],
+      remind_after: [t("Remind to consolidate after"), t("A number of unread turns. 0 means never.")],
+    },
+  ],
+  writes: [
+    t("Writes"),
+    {
+      approval: [t("Ask me before a model changes memories"), t("Its changes wait under Candidates.")],
+      scan: [t("Scan for injected instructions"), t("Refuses and blocks text that reads as an order to a model.")],
+      auto_summarize: [
+        t("Summarize finished turns"),
+        t("Calls the model to pick out lasting facts, which costs tokens."),
+      ],
+      summarize_after_seconds: [t("Seconds before a summary"), t("How long a session must be quiet first.")],
+      char_limit: [
+        t("Characters in each scope"),
+        t("When a scope is full, its least used memories retire. 0 means no limit."),
+      ],
+      compress_with_model: [t("Let the model merge memories"), t("Tried first when a scope is full.")],
+    },
+  ],
+  store: [
+    t("Retention"),
+    {
+      retention_days: [t("Erase turns after this many days"), t("0 keeps them for ever. Memories stay.")],
+      max_receipts: [t("Receipts to keep"), t("The oldest go first.")],
+    },
+  ],
 });
 
 export default function settings({ me }) {
@@ -49,7 +79,11 @@ export default function settings({ me }) {
         inputs.push({ section, key, read: input.read, before: JSON.stringify(input.read()) });
         return field(label, input.element, hint);
       });
-      return h("section.group", h("h2", title), h("fieldset.card.settings", { disabled: !me.operator, "aria-label": title }, rows));
+      return h(
+        "section.group",
+        h("h2", title),
+        h("fieldset.card.settings", { disabled: !me.operator, "aria-label": title }, rows),
+      );
     });
 
     function patch() {
@@ -63,13 +97,22 @@ export default function settings({ me }) {
       draw(await post("config", patch()));
       toast(t("Saved."));
     };
-    const bar = h(".save-bar", { hidden: true }, h("span", t("You have unsaved changes.")), failure(), h("button", { type: "reset" }, t("Discard")), h("button.primary", t("Save")));
+    const bar = h(
+      ".save-bar",
+      { hidden: true },
+      h("span", t("You have unsaved changes.")),
+      failure(),
+      h("button", { type: "reset" }, t("Discard")),
+      h("button.primary", t("Save")),
+    );
     const form = h(
       "form.inline-errors",
       {
         oninput: () => (bar.hidden = !Object.keys(patch()).length),
         onreset: () => (bar.hidden = true),
-        onsubmit: guarded(() => (patch().store?.retention_days > 0 ? confirmRetention(patch().store.retention_days, save) : save())),
+        onsubmit: guarded(() =>
+          patch().store?.retention_days > 0 ? confirmRetention(patch().store.retention_days, save) : save(),
+        ),
       },
       groups,
       config.upstreams.length > 0 && upstreams(config.upstreams),
@@ -81,7 +124,12 @@ export default function settings({ me }) {
   guarded(() => get("config").then(draw))();
   return [
     heading(t("Settings"), lead),
-    me.operator && me.shared && h("p.notice", t("Each replica reads its own config.toml. A change here reaches only this one, unless they share the file.")),
+    me.operator &&
+      me.shared &&
+      h(
+        "p.notice",
+        t("Each replica reads its own config.toml. A change here reaches only this one, unless they share the file."),
+      ),
     place,
   ];
 }
@@ -105,11 +153,22 @@ function inputFor(value, options) {
 }
 
 function confirmRetention(count, submit) {
-  const warning = t("Turns older than {count} day will be erased for good.|Turns older than {count} days will be erased for good.", { count });
+  const warning = t(
+    "Turns older than {count} day will be erased for good.|Turns older than {count} days will be erased for good.",
+    { count },
+  );
   dialog(t("Erase old turns?"), h("p", warning), { submit, label: t("Save and erase"), danger: true });
 }
 
 function upstreams(all) {
-  const row = (each) => h("li.row", h(".body", h("p", each.name, " ", each.default && badge(t("Default"), "info")), h(".facts", h("code", each.url))));
-  return h("section.group", h("h2", t("Upstreams"), h("span.total", t("Change them in config.toml."))), h("ul.card.rows", all.map(row)));
+  const row = (each) =>
+    h(
+      "li.row",
+      h(".body", h("p", each.name, " ", each.default && badge(t("Default"), "info")), h(".facts", h("code", each.url))),
+    );
+  return h(
+    "section.group",
+    h("h2", t("Upstreams"), h("span.total", t("Change them in config.toml."))),
+    h("ul.card.rows", all.map(row)),
+  );
 }

@@ -65,7 +65,12 @@ export function failure() {
 export function field(label, control, hint) {
   control.id = `field-${++serial}`;
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
-  return h(".field", h("label", { for: control.id }, label), control, hint && h("small", { id: `${control.id}-hint` }, hint));
+  return h(
+    ".field",
+    h("label", { for: control.id }, label),
+    control,
+    hint && h("small", { id: `${control.id}-hint` }, hint),
+  );
 }
 
 /** `options` are pairs of a value and its label. */
@@ -74,7 +79,10 @@ export function select(options, chosen, attributes = {}) {
 }
 
 export function setOptions(element, options, chosen = element.value) {
-  return fill(element, options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+  return fill(
+    element,
+    options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
 }
 
 /** Buttons of which one is pressed. */
@@ -113,7 +121,10 @@ export function dialog(title, content, { submit, label, danger = false } = {}) {
 }
 
 export function splitList(text) {
-  return text.split(/[,，]/).map((each) => each.trim()).filter(Boolean);
+  return text
+    .split(/[,，]/)
+    .map((each) => each.trim())
+    .filter(Boolean);
 }
 
 /** The last part of a workspace's path, with the whole as its tooltip. */
