@@ -4,8 +4,10 @@ import argparse
 import asyncio
 import gc
 import itertools
+import os
 import resource
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -52,8 +54,12 @@ class Run:
     async def measure(self) -> None:
         archive, tenfold = Archive(self.folder / "home"), Archive(self.folder / "tenfold")
         self.fill(archive)
-        stores.copy(archive, tenfold, times=10)
-        on_postgres = self.on_postgres(archive)
+        with ProcessPoolExecutor(1) as other_core:  # no request is being timed yet
+            copying = other_core.submit(stores.copy, archive, tenfold, times=10)
+            on_postgres = self.on_postgres(archive)
+            self.grow_texts()
+            copying.result()
+        os.sync()
         server, on = self.start(ON, archive)
         gc.freeze()  # collecting through the data would count as latency
         self.questions = await questions_that_recall(self.http, on, self.questions)
@@ -61,7 +67,6 @@ class Run:
         await self.grow_store(server, on, tenfold)
         await self.crowd(on, archive)
         await self.grow_history(server, on, history)
-        self.grow_texts()
         self.verdicts.print()
 
     def fill(self, archive: Archive) -> None:

@@ -12,16 +12,19 @@ from pathlib import Path
 
 from benchmarks.recall.data import Message
 from gateway.ground.home import Home
+from gateway.ground.policy_file import PolicyFile
 from gateway.ground.records import DEFAULT_OWNER, new_id
-from gateway.ground.settings import WriteSettings
+from gateway.ground.settings import SettingsFile, WriteSettings
 from gateway.memory import writes
 from gateway.memory.cards import put_memory, put_turn, read_turn_card
 from gateway.memory.changes import Author, Change, Draft
+from gateway.memory.services import Services
 from gateway.memory.space import Space
 from gateway.store.engines import Postgres, Sqlite
 from gateway.store.rows import Reader
 from gateway.store.store import Store
 from gateway.store.tables import MEMORIES, TURNS
+from gateway.transfer.wiring import attach_copies
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,16 @@ def add_memories(archive: Archive, messages: Sequence[Message], count: int) -> N
             writes.apply_each(space, attempts, Author(origin="benchmark"), WriteSettings())
         if len(space.memories()) < count:
             raise SystemExit(f"The data holds too few sentences for {count} memories.")
+    settle(archive)
+
+
+def settle(archive: Archive) -> None:
+    """Writes the mirror and the editable files, which a server would otherwise catch up on while it is timed."""
+    home = Home(archive.home)
+    with archive.open() as store:
+        services = Services(home, SettingsFile(home.config), PolicyFile(home.policy), store)
+        attach_copies(services)
+        services.update_copies(services.spaces.of())
 
 
 def copy(source: Archive, target: Archive, times: int = 1) -> None:
@@ -91,3 +104,4 @@ def copy(source: Archive, target: Archive, times: int = 1) -> None:
                     put_turn(tx, replace(turn, id=new_id("t"), sessions=sessions), terms=terms)
                 for memory in reader.scan(MEMORIES):
                     put_memory(tx, replace(memory, id=new_id("m")))
+    settle(target)

@@ -46,7 +46,7 @@ def run_server(services: Services, upstream: str | None, allow: Sequence[str], f
             services.policy.change(partial(with_entry, name="allow", entry=name, present=True))
     application = app.build(services, os.environ, upstream=upstream, host=server.host)
     gc.freeze()  # the index is long-lived, and collecting through it would stall requests
-    sys.setswitchinterval(0.0005)  # a thread with a long text must hand over to the others soon
+    sys.setswitchinterval(0.0001)  # a thread with a long text must hand over to the others soon
     with asyncio.Runner(loop_factory=_new_loop) as runner, suppress(KeyboardInterrupt):
         runner.run(_serve(application, services, server, upstream))
     services.store.close()

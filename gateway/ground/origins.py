@@ -31,6 +31,7 @@ def refusal(headers: Mapping[str, str], settings: ServerSettings, bound_to: str)
     return None
 
 
+@lru_cache(maxsize=256)
 def _host_of(authority: str) -> str:
     with suppress(ValueError):
         return urlsplit(f"//{authority.strip().rpartition('://')[2]}").hostname or "?"

@@ -11,7 +11,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, StrictStr, ValidationError
 
 from gateway.ground.errors import BadInput
-from gateway.ground.home import write_atomically
+from gateway.ground.home import read_bytes, write_atomically
 from gateway.ground.policy import Policy
 from gateway.ground.validation import describe
 
@@ -84,7 +84,7 @@ class PolicyFile:
 
     def current(self) -> Policy:
         try:
-            raw = self.path.read_bytes()
+            raw = read_bytes(self.path)
         except FileNotFoundError:
             return Policy(missing=True)
         except OSError as error:

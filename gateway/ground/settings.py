@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from gateway.ground.errors import BadInput
+from gateway.ground.home import read_bytes
 from gateway.ground.validation import AnyCase, Words, describe
 
 log = logging.getLogger(__name__)
@@ -166,7 +167,7 @@ class SettingsFile:
     def current(self) -> Settings:
         # Comparing the bytes takes microseconds and, unlike a timestamp, cannot miss an edit.
         try:
-            raw = self.path.read_bytes()
+            raw = read_bytes(self.path)
         except FileNotFoundError:
             raw = b""
         except OSError as error:

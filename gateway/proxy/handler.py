@@ -70,6 +70,9 @@ class Proxy:
         try:
             response = await self._answer(request, route)
             status, memory = response.status, response.headers[headers.STATUS]
+            if not response.prepared:  # so that the client does not wait for the counters and the log
+                await response.prepare(request)
+                await response.write_eof()
             return response
         except ConnectionError:
             return web.Response(status=status)

@@ -18,6 +18,8 @@ from gateway.upstream.choice import Upstream
 from gateway.upstream.client import Answer, Client, UpstreamError, read_all
 from gateway.upstream.echo import LocalAnswer, echo
 
+SENT_WHOLE_BYTES = 65_536  # a body this short goes out in one write with its headers
+
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Outbound:
@@ -79,6 +81,8 @@ async def relay(outbound: Outbound, answer: Answer, status: str, *, decoded: boo
     framer = sse.Framer() if outbound.dialect and is_stream(answer) and (decoded or not encoded) else None
     if framer:
         sent.popall("Content-Length", None)
+    elif 0 < int(sent.get("Content-Length", 0)) <= SENT_WHOLE_BYTES:
+        return web.Response(status=answer.status, headers=sent, body=await read_all(answer))
     response = web.StreamResponse(status=answer.status, headers=sent)
     await response.prepare(request)
     try:
