@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from gateway.ground.errors import BadInput, GatewayError
@@ -87,7 +88,7 @@ def plan(space: Space, selection: Selection) -> Plan:
         if selection.session is not None and not selection.turns_only:
             _take(found, (each for each in space.memories() if each.source_turn in gone.ids))
         if selection.ids or selection.session is not None:
-            _add_repetitions(reader, found)
+            _add_repetitions(reader, found, of_memories=not selection.ids)  # by id, the index has found those
         for table in _QUOTING:
             found.quoting[table.name] = [each.id for each in reader.scan(table) if gone.left_of(each) is not each]
     return found
@@ -135,7 +136,7 @@ def _add_by_id(space: Space, reader: Reader, found: Plan, id: str) -> None:
     """A memory takes along its versions, and the turns that stated one."""
     if reader.get(TOMBSTONES, id):  # an earlier erase may not have reached every copy
         found.gone.ids.add(id)
-        return None
+        return
     record = lookup.record(space, id, EVERYTHING)
     if isinstance(record, Turn):
         _take(found, [record])
@@ -158,12 +159,13 @@ def _add_older(space: Space, reader: Reader, found: Plan, before: float, *, turn
         found.gone.ids.update(each.id for each in reader.scan(CANDIDATES, newest_first=True, after=(before, "")))
 
 
-def _add_repetitions(reader: Reader, found: Plan) -> None:
-    """Turns whose model was shown an erased turn, and whose reply said it again."""
-    erased = {turn.id: turn for turn in found.turns}
+def _add_repetitions(reader: Reader, found: Plan, *, of_memories: bool) -> None:
+    """Turns whose model was shown an erased record, and whose reply said it again."""
+    erased = {turn.id: [turn.words, turn.reply] for turn in found.turns}
+    erased |= {memory.id: [memory.content] for memory in found.memories if of_memories}
+    claim_of = cache(Claim.of)
     for turn in reader.scan(TURNS) if erased else ():
-        sources = (erased[id] for id in turn.shown if id in erased)
-        claims = (Claim.of(text) for each in sources for text in (each.words, each.reply) if text)
+        claims = (claim_of(text) for id in turn.shown for text in erased.get(id, ()) if text)
         if any(claim.stated_in(replace(turn, words="")) for claim in claims):
             _take(found, [turn])
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from gateway.ground.records import Candidate, Memory, new_id
 from gateway.memory.cards import put_memory, put_turn
+from gateway.memory.claims import Claim
 from gateway.memory.silencing import Silencer
 from gateway.memory.space import Space
 from gateway.memory.tombstones import is_erased
@@ -22,9 +23,13 @@ def roll_back(space: Space, snapshot: Sequence[Memory], save_first: Callable[[],
         changed = [each for each in then.values() if each != now.get(each.id)]
         changed += (replace(each, status="forgotten") for each in later)
         silencer = Silencer(space, tx, {})
-        for memory in changed:
-            if memory.status == "active" and memory.id in now and now[memory.id].status != "active":
+        for memory in (each for each in then.values() if each.id in now and each.status != now[each.id].status):
+            truth = then.get(memory.superseded_by or "")
+            claim = Claim.of(memory.content, truth.content if truth else "")
+            if memory.status == "active":
                 silencer.release(memory.id)
+            elif memory.status != "retired" and claim.outdated:
+                silencer.silence(memory, claim)
         for memory in changed:
             put_memory(tx, memory)
         for turn in silencer.changed.values():
