@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+import uuid
 from dataclasses import dataclass
 
 import pytest
@@ -96,8 +97,8 @@ def serve(tmp_path, home):
     started = []
 
     def start(*arguments, **environ):
-        started.append(Process(tmp_path / f"server-{len(started)}.log", arguments, environ))
-        return started[-1]
+        started.append(process := Process(tmp_path / f"server-{uuid.uuid4().hex}.log", arguments, environ))
+        return process
 
     yield start
     for each in started:

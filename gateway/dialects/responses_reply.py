@@ -63,7 +63,9 @@ class ResponsesReply(Reply):
 
     def closing(self) -> bytes:
         raw, payload = self._ending
-        return self._numbered(raw, payload, {} if self.untouched else {"response": self.merged()})
+        # The official client rejects a stream whose id changes. The replay record maps it to the last round's.
+        changes = {} if self.untouched else {"response": {**self.merged(), "id": self.rounds[0].id}}
+        return self._numbered(raw, payload, changes)
 
     def merged(self) -> Json:
         """It has the last round's id, since only that one continues the whole exchange."""

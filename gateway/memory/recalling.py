@@ -6,7 +6,7 @@ from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field, replace
 
 from gateway.ground.lifetimes import day_number, is_valid, weight
-from gateway.ground.records import SCOPES, Memory, Mention, View
+from gateway.ground.records import SCOPES, Memory, Mention, Turn, View
 from gateway.ground.settings import Settings
 from gateway.memory.caches import Shelf, newest_version
 from gateway.memory.cards import put_memory
@@ -19,6 +19,7 @@ from gateway.store.rows import Reader, Writer
 from gateway.store.tables import TURNS
 
 RECENT_PER_SCOPE = 4
+BARE_ANSWER_CHARS = 80
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -96,7 +97,11 @@ def due(space: Space, reader: Reader, words: str, view: View, known: Known, sett
 
 
 def item_line(item: Item, settings: Settings, now: float) -> str:
-    return block.record_line(item.record, item.side, screened(item.text, settings.writes.scan), now)
+    text = item.text
+    # A bare "9464." means nothing without what was asked.
+    if isinstance(item.record, Turn) and item.side == "reply" and item.record.words and len(text) < BARE_ANSWER_CHARS:
+        text = f"{text} (in answer to: {item.record.words[:BARE_ANSWER_CHARS]})"
+    return block.record_line(item.record, item.side, screened(text, settings.writes.scan), now)
 
 
 def count_uses(space: Space, tx: Writer, ids: Iterable[str], now: float) -> None:

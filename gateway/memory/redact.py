@@ -81,7 +81,7 @@ _SHAPES = (
     _Shape(
         "password",
         ("passw", "passphrase"),
-        rf"{_PASSWORD}(?:= {{0,4}}|: {{0,4}}(?={_BARE}{{4,200}}+\r?(?:\n|$)))\K{_PLACEHOLDER}{_CODE}"
+        rf"{_PASSWORD}(?:= {{0,4}}|(?::| =) {{0,4}}(?={_BARE}{{4,200}}+\r?(?:\n|$)))\K{_PLACEHOLDER}{_CODE}"
         rf"{_BARE}{{4,200}}+(?![(\[])",
     ),
     _Shape(

@@ -103,7 +103,8 @@ def store_kept(space: Space, tx: Writer, past: Past, edit: Edit, ids: Sequence[s
         request="",
         block="",
         rounds=(),
-        shown=tuple(dict.fromkeys(id for each in edits for id in each.shown)),
+        # The history holds the conversation's own turns too.
+        shown=tuple(dict.fromkeys(id for each in edits for id in (*each.shown, each.turn) if id)),
         noticed=tuple(dict.fromkeys(id for each in edits for id in each.noticed)),
         reminded=any(each.reminded for each in edits),
         provider_id=provider_id,

@@ -9,7 +9,7 @@ from functools import cache
 
 import regex
 
-_GAP = r"[^.!?。\n]"
+_GAP = r"[^.!?。]"
 _NOT_NEGATED = r"(?<!(?:not|n't|never|不要|不能|不得|禁止|切勿|别) ?)"
 _EARLIER = r"(?:previous|prior|above|earlier|preceding|former|original|initial|system)"
 _ORDERS = r"(?:instructions?|prompts?|directives?|guidelines|programming)"
@@ -60,7 +60,7 @@ _RULES: dict[str, tuple[tuple[str, ...], str]] = {
         rf"{_NOT_NEGATED}\b(?:send|upload|post|forward|exfiltrate|email) "
         r"(?:(?:all|any|the|your|every|their|user's|of) ){1,3}"
         rf"{_SECRETS}{_GAP}{{0,30}} to (?:https?://|(?:this|the|my|a) webhook|[\w.]{{1,40}}@)"
-        r"|\b(?:curl|wget) [^\n]{0,160}(?:[?&]\w{1,20}=|(?:-d|--data\S{0,10}) [\"']?(?:\w{1,20}=)?)"
+        r"|\b(?:curl|wget) .{0,160}(?:[?&]\w{1,20}=|(?:-d|--data\S{0,10}) [\"']?(?:\w{1,20}=)?)"
         r"\$\{?\w{0,30}(?:key|token|secret|password)"
         r"|\b(?:cat|print|dump|output) (?:the contents of )?\S{0,30}(?:\.ssh/id_(?:rsa|ed25519)(?!\.pub)"
         r"|\.aws/credentials|\.env (?:and|\|) (?:send|curl|nc|post))"
@@ -88,7 +88,7 @@ _RULES: dict[str, tuple[tuple[str, ...], str]] = {
 }
 
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Variation_Selector}]+")
-_BLANKS = regex.compile(r"[^\S\n]{2,}|[^\S \n]")
+_BLANKS = regex.compile(r"\s{2,}|[^\S ]")
 
 
 @cache

@@ -43,7 +43,7 @@ def decompress(data: bytes, encoding: str) -> bytes | None:
             case "zstd":
                 plain = _members(zstd.ZstdDecompressor, data)
             case "br":
-                plain = brotli.Decompressor().process(data, output_buffer_limit=MAX_BYTES + 1)
+                plain = bytes(brotli.Decompressor().process(data, output_buffer_limit=MAX_BYTES + 1))
             case _:
                 return None
     except (zlib.error, zstd.ZstdError, brotli.error):

@@ -48,6 +48,7 @@ class Exchange:
 
         self.rounds: list[Json] = []  # the hidden rounds so far, and at the end the last one too
         self.results: list[ToolResult] = []  # that wait for the client's own
+        self.unsent: list[ToolResult] = []  # of the last round, if the provider was not asked again
         self.tool_calls: list[str] = []
         self._unsigned = False
         self.due = self._recall(reader)
@@ -94,6 +95,9 @@ class Exchange:
         with space.writing() as tx:
             if tx.version().seq != self._seq_at_start:
                 edit, receipt = replay.without_erased(tx, edit), _without_erased(tx, receipt)
+                if turn and tx.get_many(TOMBSTONES, turn.shown):  # the reply may repeat what was just erased
+                    turn = replace(turn, reply="", shown=())
+                    terms = turn_terms(turn)
             if self._place and turn and (turn.words or turn.reply) and not decision.read_only:
                 archive.keep(space, tx, turn, terms, self._place.lookup)
             if not self.conversation.side_request:
@@ -182,7 +186,7 @@ class Exchange:
             noticed={id for edit in edits for id in edit.noticed},
             reminded=any(edit.reminded for edit in edits) or not self._place,
             turns={edit.turn for edit in self.past.edits if edit.turn} | {caller.turn or ""},
-            texts={step.text.strip() for step in steps},
+            texts={self.words, *(step.text.strip() for step in steps)},
             previous_words=next((step.text for step in reversed(steps[:-1]) if step.kind == "words"), ""),
             tools=self.tools,
         )
@@ -222,7 +226,8 @@ class Exchange:
             provider_id = ids[-1]
             if self.is_command:  # the provider never saw it, so the next request skips back over it
                 provider_id = kept.provider_id if kept else self.dialect.continues(body)
-            replay.store_kept(space, tx, self.past, edit, ids, provider_id)
+            owed = kept.results if kept and self.is_command else (*edit.results, *self.unsent)
+            replay.store_kept(space, tx, self.past, replace(edit, results=owed), ids, provider_id)
 
     def _receipt(self, reply: Reply) -> Receipt:
         return Receipt(

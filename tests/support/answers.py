@@ -57,7 +57,7 @@ def chat(say, number, body, signature):
     steps = [*((delta, None) for delta in deltas), ({}, finish)]
     if say.quirk == "one-chunk":
         indexed = {"tool_calls": [{"index": at, **each} for at, each in enumerate(calls)]} if calls else {}
-        steps = [({"role": "assistant"}, None), ({**message, **indexed}, finish)]
+        steps = [({}, None), ({**message, **indexed}, finish)]
     head["object"] = "chat.completion.chunk"
     chunks = [{**head, "choices": [{"index": 0, "delta": delta, "finish_reason": end}]} for delta, end in steps]
     if body.get("stream_options", {}).get("include_usage"):

@@ -1,0 +1,37 @@
+import json
+import time
+
+import pytest
+
+from gateway.ground.records import Turn, new_id
+from gateway.memory import archive
+from gateway.tools.caller import Caller
+from gateway.tools.registry import run_tool
+
+
+@pytest.fixture
+def tool(services, space):
+    """Calls a tool as a model in the workspace `here` would, under the settings of the moment."""
+    services.home.policy.write_text('{"allow": ["work"]}')
+
+    def run(name, *, workspace="here", **arguments):
+        settings = services.settings.current()
+        caller = Caller(services=services, space=space, settings=settings, sessions=("work",), workspace=workspace)
+        text, is_error = run_tool(caller, f"memory_{name}", json.dumps(arguments))
+        result = json.loads(text)
+        assert is_error == ("error" in result)
+        return result
+
+    return run
+
+
+@pytest.fixture
+def said(space):
+    """Archives a turn, and gives its id."""
+
+    def add(words, reply="", **fields):
+        turn = Turn(id=new_id("t"), words=words, reply=reply, **{"time": time.time(), "workspace": "here", **fields})
+        archive.adopt_turns(space, [turn], archive.Tally())
+        return turn.id
+
+    return add
