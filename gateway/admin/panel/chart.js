@@ -50,7 +50,7 @@ function drawTotals(buckets) {
   return [
     total("requests", t("Requests"), number(sum("requests"))),
     total("recalls", t("With a recall"), number(sum("recalls"))),
-    total("cached", t("Input tokens cached"), percent(sum("cached_tokens"), sum("input_tokens"))),
+    total("cached", t("Input cached"), percent(sum("cached_tokens"), sum("input_tokens"))),
   ];
 }
 

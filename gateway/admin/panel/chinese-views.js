@@ -45,7 +45,7 @@ export default {
   "What memory did for each request, and why.": "记忆为每次请求做了什么，以及原因。",
   Requests: "请求",
   "With a recall": "有召回",
-  "Input tokens cached": "输入 token 缓存占比",
+  "Input cached": "输入 token 缓存占比",
   "24 hours": "24 小时",
   "30 days": "30 天",
   Range: "时间范围",

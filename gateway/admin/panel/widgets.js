@@ -21,7 +21,9 @@ export function guarded(work) {
     event?.preventDefault();
     if (isRunning) return;
     const place = event?.currentTarget?.closest("dialog, form.inline-errors")?.querySelector(".failure");
+    const trigger = event?.submitter ?? event?.currentTarget;
     isRunning = true;
+    trigger?.setAttribute("aria-busy", "true");
     try {
       if (place) fill(place);
       await work(event);
@@ -30,6 +32,7 @@ export function guarded(work) {
       else toast(error.message, { error: true });
     } finally {
       isRunning = false;
+      trigger?.removeAttribute("aria-busy");
     }
   };
 }
