@@ -14,6 +14,7 @@ from gateway.dialects.words import splitter, visible_reply
 from gateway.ground.jsonio import encode
 from gateway.ground.records import Turn, TurnCard, View
 from gateway.memory.claims import Claim, normalise
+from gateway.memory.gone import forms
 from gateway.memory.redact import redact
 from gateway.memory.scan import threat_in
 from gateway.recall import block
@@ -22,8 +23,9 @@ from gateway.recall.pick import Query, pick
 from gateway.recall.terms import turn_terms
 from gateway.tools.commands import is_command
 
-SHORT, TIMES = 4000, 10  # characters, and how many times longer the long text is
-NOISE_SECONDS = 0.001  # a shorter time counts as this, since the ratio of two tiny times says nothing
+LENGTHS = (4000, 16_000, 64_000)  # the short text has the first of these that takes long enough to time
+TIMES = 10  # the long text is this much longer
+NOISE_SECONDS = 0.0005  # a shorter time counts as this, since the ratio of two tiny times says nothing
 
 # Each is repeated: runs of one class of character, and the openings of patterns without their ends.
 _UNITS = (
@@ -33,6 +35,7 @@ _UNITS = (
     *("://", "://a:", "-----BEGIN PRIVATE KEY-----", "-----BEGIN PRIVATE KEY-----\naaaaaaaaaaaaaaaa"),
     *("ignore all ", "you are ", "curl ", "send the ", "<!--", "<div display:none", "忽略你", "把密码", "<long_"),
     *("<system-reminder>", "</system-reminder>", "<skill></skill>", "<think>", "Agent ", "<cwd>", "/memory "),
+    *("\\n", '<skill name="', 'Your parent agent id is "', "Primary working directory: ", "a\u0301", "\uff9e\u0316"),
     *("```\n", "signature ", "thinking ", "invalid ", "encrypted "),
 )
 
@@ -51,6 +54,7 @@ _READERS: dict[str, Callable[[str], object]] = {
     "terms and recall": _recall,
     "rendering": lambda text: block.record_line(Turn(id="t", time=0), "words", text, 0),
     "claims": lambda text: (normalise(text), Claim.of("red kayak").stated_in(Turn(id="t", time=0, words=text))),
+    "erasing": lambda text: list(forms(text)),
     "agents' text": lambda text: [splitter(agent.name).split([text]) for agent in AGENTS],
     "directories, commands, replies": lambda text: (
         identity.directory(UNKNOWN, {}, [text]),
@@ -77,11 +81,15 @@ def worst_growths() -> list[Growth]:
 
 
 def _ratio(read: Callable[[str], object], unit: str) -> float:
-    opening = "x" * unit.isspace()  # else the blanks would just be trimmed
-    short, long = (f"{opening}{unit * (length // len(unit))}!" for length in (SHORT, SHORT * TIMES))
-    base = max(NOISE_SECONDS, min(_seconds(read, short) for _ in range(2)))
-    ratio = _seconds(read, long) / base
-    return ratio if ratio <= TIMES else min(ratio, _seconds(read, long) / base)
+    def seconds(length: int) -> float:
+        opening = "x" * unit.isspace()  # else the blanks would just be trimmed
+        text = f"{opening}{unit * (length // len(unit))}!"
+        return min(_seconds(read, text) for _ in range(2))
+
+    for length in LENGTHS:
+        if (base := seconds(length)) >= NOISE_SECONDS:
+            break
+    return seconds(length * TIMES) / max(base, NOISE_SECONDS)
 
 
 def _seconds(read: Callable[[str], object], text: str) -> float:

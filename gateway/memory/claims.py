@@ -1,13 +1,13 @@
 """Whether a memory or a turn states a claim. Sharing a word or two with it is not enough."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
 from gateway.ground.records import Memory, Turn
+from gateway.ground.text import nfkc
 from gateway.recall.terms import content_terms
 
 Terms = Mapping[str, float]
@@ -23,7 +23,7 @@ _NEGATION = re.compile(r"\b(?:not|no|never|without|cannot)\b|n['’]t\b|[不没]
 
 def normalise(text: str) -> str:
     """Two texts with the same normal form are the same statement."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".。")
+    return " ".join(nfkc(text).casefold().split()).rstrip(".。")
 
 
 @cache

@@ -2,15 +2,15 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gateway.ground.records import Candidate, Edit, Memory, Receipt, Turn
+from gateway.ground.text import nfkc
 
 ERASED = "[erased]"
-_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])++')
 _ESCAPE_DEPTH = 3  # a tool call's arguments are JSON in JSON, and may quote more
 
 
@@ -100,7 +100,7 @@ class Gone:
 
 def fold(text: str) -> str:
     """Letter case, width and the amount of blank space do not tell two texts apart."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(nfkc(text).casefold().split())
 
 
 def forms(text: str) -> Iterator[str]:

@@ -4,10 +4,11 @@ It is a tripwire for the well-known forms, in English and Chinese, and not a pro
 gap in a pattern is bounded, so the time is linear.
 """
 
-import unicodedata
 from functools import cache
 
 import regex
+
+from gateway.ground.text import nfkc
 
 _GAP = r"[^.!?。]"
 _NOT_NEGATED = r"(?<!(?:not|n't|never|不要|不能|不得|禁止|切勿|别) ?)"
@@ -99,7 +100,7 @@ def _pattern(rule: str) -> regex.Pattern[str]:
 def threat_in(text: str) -> str | None:
     """The name of the first rule that the text trips."""
     if not text.isascii():
-        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).replace("’", "'")
+        text = _INVISIBLE.sub("", nfkc(text)).replace("’", "'")
     text = _BLANKS.sub(" ", text.casefold())
     for rule, (cues, _) in _RULES.items():
         if any(cue in text for cue in cues) and _pattern(rule).search(text):

@@ -36,7 +36,7 @@ async def impatient(monkeypatch, start_gateway, provider):
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("dialect", DIALECTS)
 async def test_after_a_hidden_round_each_fault_is_an_error_and_the_retry_works(gateway, provider, dialect, stream):
-    faults = ["reset", "429", "html 502", "html as a stream", *["html 200"] * stream]
+    faults = ["reset", "429", "html 502", *["html as a stream", "html 200"] * stream]  # whole, a 200 passes as it is
     talk = gateway.talk(dialect, stream=stream, tools=True)
     for fault in faults:
         provider.will(call("memory_list"), FAULTS[fault]())
