@@ -1,8 +1,10 @@
 """Every command, in the order and groups of `--help`."""
 
 from collections.abc import Callable
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from gateway.cli import (
     access,
@@ -19,13 +21,6 @@ from gateway.cli import (
     sessions,
     transfer,
     workspace,
-)
-
-app = typer.Typer(
-    help="Long-term memory for any AI agent, as a reverse proxy in front of its model.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
@@ -62,12 +57,37 @@ _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
     "Access": {"token": access.token, "key": access.key},
 }
 
-for group, commands in _GROUPS.items():
+_EXAMPLES = """\b
+Examples:
+  memory-gateway run -- claude
+  memory-gateway serve --upstream https://api.openai.com/v1 --allow work
+  memory-gateway remember "I am allergic to peanuts" --scope user
+  memory-gateway COMMAND --help
+"""
+
+
+class _GroupedHelp(TyperGroup):
+    """Typer groups commands only through rich, and loading that doubles the time of `--help`."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:10}", self.commands[name].get_short_help_str(200)) for name in names])
+
+
+app = typer.Typer(
+    cls=_GroupedHelp,
+    help="Long-term memory for any AI agent, as a reverse proxy in front of its model.",
+    epilog=_EXAMPLES,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+
+for commands in _GROUPS.values():
     for name, command in commands.items():
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, rich_help_panel=group)
+            app.add_typer(command, name=name)
         else:
-            context = agents.RUN_CONTEXT if name == "run" else None
-            app.command(name, rich_help_panel=group, context_settings=context)(
-                command
-            )
+            app.command(name, context_settings=agents.RUN_CONTEXT if name == "run" else None)(command)

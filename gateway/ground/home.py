@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -45,7 +46,13 @@ class Home:
         return self.path if owner == DEFAULT_OWNER else self.path / "owners" / owner
 
     def create(self) -> None:
-        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_folder(self.path)
+
+
+def make_folder(path: Path) -> None:
+    """For its owner only, as is each folder that is made on the way, which `Path.mkdir` would leave open."""
+    for folder in reversed([*takewhile(lambda each: not each.exists(), (path, *path.parents))]):
+        folder.mkdir(mode=0o700, exist_ok=True)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -69,7 +76,7 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
 def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     """Readers see the old file or the new one, never a part. Only its owner can read the new one."""
     path = path.resolve()  # keep a symbolic link a link
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_folder(path.parent)
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".tmp")
     try:
         with os.fdopen(handle, "wb") as file:

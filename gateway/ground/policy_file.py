@@ -11,7 +11,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, StrictStr, ValidationError
 
 from gateway.ground.errors import BadInput
-from gateway.ground.home import read_bytes, write_atomically
+from gateway.ground.home import make_folder, read_bytes, write_atomically
 from gateway.ground.policy import Policy
 from gateway.ground.validation import describe
 
@@ -97,7 +97,7 @@ class PolicyFile:
 
     def change(self, edit: Callable[[Policy], Policy]) -> None:
         """Rewrites only the keys that `edit` changes, under the spelling that the file uses."""
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_folder(self.path.parent)
         with FileLock(f"{self.path}.lock", timeout=10, mode=0o600):
             before = self.current()
             if before.problem:

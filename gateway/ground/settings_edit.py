@@ -8,7 +8,7 @@ import tomlkit
 from filelock import FileLock
 
 from gateway.ground.errors import BadInput, GatewayError
-from gateway.ground.home import write_atomically
+from gateway.ground.home import make_folder, write_atomically
 from gateway.ground.settings import parse_settings
 
 Patch = Mapping[str, Mapping[str, Any]]  # values by section and key; None brings back the default
@@ -21,7 +21,7 @@ class CannotSave(GatewayError):
 def save_settings(path: Path, patch: Patch) -> None:
     """All of the patch or, if the result would not be valid, none of it."""
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_folder(path.parent)
         with FileLock(f"{path}.lock", timeout=10, mode=0o600):
             before = path.read_bytes() if path.exists() else b""
             try:

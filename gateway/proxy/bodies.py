@@ -58,7 +58,8 @@ def _members(new_decompressor: Any, data: bytes) -> bytes | None:
     plain = b""
     for _ in range(16):
         decompressor = new_decompressor()
-        plain += decompressor.decompress(data, MAX_BYTES + 1 - len(plain))
+        part: bytes = decompressor.decompress(data, MAX_BYTES + 1 - len(plain))
+        plain += part
         if len(plain) > MAX_BYTES or (decompressor.eof and not (data := decompressor.unused_data)):
             return plain
         if not decompressor.eof:

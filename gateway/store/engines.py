@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from gateway.ground.errors import BadInput, StoreUnavailable
+from gateway.ground.home import make_folder
 
 BUSY_SECONDS = 5
 
@@ -39,7 +40,7 @@ class Sqlite:
 
     def connect(self) -> Connection:
         if not self.path.exists():
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_folder(self.path.parent)
             self.path.touch(mode=0o600)
         self._inode = self.path.stat().st_ino
         db = sqlite3.connect(self.path, self.busy_seconds, isolation_level=None, check_same_thread=False)

@@ -49,7 +49,7 @@ class Reader:
         return [id for (id,) in rows]
 
     def count(self, table: Table[Any], lookup: str | None = None) -> int:
-        where, values = ("", ()) if lookup is None else (" AND lookup = ?", (lookup,))
+        where, values = _with_lookup(lookup)
         sql = f"SELECT count(*) FROM {table.name} WHERE owner = ?{where}"
         count: int = self._db.execute(sql, (self.owner, *values)).fetchone()[0]
         return count
@@ -65,13 +65,13 @@ class Reader:
     ) -> Iterator[R]:
         """The records in order of time, read a page at a time, from past `after` in that direction."""
         past, order = ("<", "time DESC, id DESC") if newest_first else (">", "time, id")
-        where, values = ("", ()) if lookup is None else (" AND lookup = ?", (lookup,))
+        where, values = _with_lookup(lookup)
         position = after or (float("inf") if newest_first else float("-inf"), "")
         sql = (
             f"SELECT time, id, body FROM {table.name} WHERE owner = ?{where}"
             f" AND (time, id) {past} (?, ?) ORDER BY {order} LIMIT {page}"
         )
-        while rows := self._db.execute(sql, [self.owner, *values, *position]).fetchall():
+        while rows := self._db.execute(sql, (self.owner, *values, *position)).fetchall():
             for _, id, body in rows:
                 yield table.parse(self._open(table, id, body))
             position = rows[-1][:2]
@@ -101,7 +101,7 @@ class Reader:
     def _having(self, table: Table[R], column: str, values: Iterable[str]) -> Iterator[R]:
         for marks, batch in _batches(values):
             sql = f"SELECT id, body FROM {table.name} WHERE owner = ? AND {column} IN ({marks})"
-            for id, body in self._db.execute(sql, [self.owner, *batch]).fetchall():
+            for id, body in self._db.execute(sql, (self.owner, *batch)).fetchall():
                 yield table.parse(self._open(table, id, body))
 
     def _open(self, table: Table[Any], id: str, sealed: bytes) -> bytes:
@@ -134,7 +134,7 @@ class Writer(Reader):
             f"INSERT INTO {table.name} VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (owner, id) DO UPDATE SET"
             " seq = excluded.seq, time = excluded.time, card = excluded.card, body = excluded.body"
             + ("" if lookup is None else ", lookup = excluded.lookup"),
-            [self.owner, record.id, self.seq, record.time, lookup or "", *sealed],
+            (self.owner, record.id, self.seq, record.time, lookup or "", *sealed),
         )
         self.written.append((record, card))
 
@@ -142,7 +142,7 @@ class Writer(Reader):
         """Other processes learn of a deleted memory or turn only from a tombstone or a `reset`."""
         for marks, batch in _batches(ids):
             sql = f"DELETE FROM {table.name} WHERE owner = ? AND id IN ({marks})"
-            self._db.execute(sql, [self.owner, *batch])
+            self._db.execute(sql, (self.owner, *batch))
 
     def delete_older(self, table: Table[Any], time: float) -> None:
         self._db.execute(f"DELETE FROM {table.name} WHERE owner = ? AND time < ?", (self.owner, time))
@@ -156,6 +156,10 @@ class Writer(Reader):
         """Makes every process load this owner's rows afresh."""
         self._db.execute("UPDATE owners SET reset = seq WHERE owner = ?", (self.owner,))
         self.was_reset = True
+
+
+def _with_lookup(lookup: str | None) -> tuple[str, list[str]]:
+    return ("", []) if lookup is None else (" AND lookup = ?", [lookup])
 
 
 def _storable(key: str) -> bool:

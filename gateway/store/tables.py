@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from gateway.ground import jsonio
 from gateway.ground.records import Candidate, Edit, Memory, Receipt, State, Tombstone, Turn
 
-R = TypeVar("R", Memory, Turn, Candidate, Receipt, Edit, Tombstone, State)
+R = TypeVar("R", bound=Memory | Turn | Candidate | Receipt | Edit | Tombstone | State)
 
 
 class Table(Generic[R]):

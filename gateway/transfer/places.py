@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gateway.ground.errors import StoreUnavailable
+from gateway.ground.home import make_folder
 from gateway.ground.jsonio import encode
 from gateway.ground.records import Memory, Scope
 from gateway.memory.space import Space
@@ -62,7 +63,7 @@ class Watcher:
 @contextmanager
 def locked(folder: Path, seconds: float = 60) -> Iterator[None]:
     """One process, and one thread of it, at a time. Take it before the store's write lock, never after."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_folder(folder)
     lock = FileLock(folder / ".lock", mode=0o600)
     try:
         lock.acquire(timeout=seconds, poll_interval=0.005)
