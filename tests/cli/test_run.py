@@ -96,6 +96,27 @@ async def test_it_uses_the_running_gateway_and_leaves_no_grant(cli, serve, provi
     assert memory_header(Path("base-url").read_text()).startswith("off")
 
 
+async def test_a_run_outlasts_a_restart_of_the_gateway(cli, gateway, provider, monkeypatch):
+    monkeypatch.setattr("gateway.cli.running.RENEW_SECONDS", 0.02)
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
+    write(gateway.services.home.address, {"url": gateway.url})
+    agent = (
+        "import os, time\nopen('id', 'w').write(os.environ['OPENAI_BASE_URL'].rpartition('/')[2])\n"
+        f"while not os.path.exists('go'): time.sleep(0.01)\n{CHAT}"
+    )
+    run = asyncio.create_task(asyncio.to_thread(cli, "run", "--", sys.executable, "-c", agent, FACT))
+    try:
+        while not (Path("id").exists() and Path("id").read_text()):
+            await asyncio.sleep(0.01)
+        await gateway.restart()
+        while (await gateway.http.get(f"/u/run-1/s/{Path('id').read_text()}/models")).status == 404:
+            await asyncio.sleep(0.01)
+    finally:
+        Path("go").touch()
+        await run
+    assert [words for words, _ in gateway.turns()] == [FACT]
+
+
 def test_the_agents_exit_status_comes_back_and_an_unused_gateway_is_reported(cli):
     ran = cli("run", "--", sys.executable, "-c", "raise SystemExit(7)", ok=False)
     assert ran.code == 7 and "nothing was remembered" in ran.err
