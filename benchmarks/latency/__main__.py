@@ -7,6 +7,7 @@ import itertools
 import os
 import resource
 import tempfile
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -148,7 +149,7 @@ class Run:
     async def crowd(self, on: Target, archive: Archive) -> None:
         paste = SMALL.body(prose(self.texts, PASTE_CHARS))
         more = stores.write_messages(self.folder / "more.jsonl", self.messages, self.options.messages // 10)
-        jobs = {
+        jobs: dict[str, Callable[[], Awaitable[object]]] = {
             "nothing": lambda: asyncio.sleep(2),
             "a 5 MB paste": lambda: ask(self.http, on, paste),
             "an import": lambda: asyncio.to_thread(stores.run_import, archive, more),

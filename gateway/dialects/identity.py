@@ -47,7 +47,7 @@ def recognise(headers: Headers, system: Sequence[str] = ()) -> Agent:
 
 def may_name_session(raw: bytes) -> bool:
     """Whether the body is worth parsing for an id. This is many times quicker than parsing it."""
-    return any(raw.rfind(cue) >= 0 for cue in _BODY_CUES)  # CPython searches backwards in half the time
+    return any(cue in raw for cue in _BODY_CUES)
 
 
 def session_ids(headers: Headers, body: Json) -> list[str]:

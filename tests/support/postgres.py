@@ -8,14 +8,14 @@ import uuid
 from pathlib import Path
 
 
-def find_programs():
+def find_programs() -> Path | None:
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     found = shutil.which("initdb") or (debian[-1] if debian else None)
     return Path(found).parent if found else None
 
 
 class Cluster:
-    def __init__(self, programs, *, durable=False):
+    def __init__(self, programs: Path, *, durable: bool = False) -> None:
         self._programs = programs
         self._durable = durable
         self._folder = Path(tempfile.mkdtemp(prefix="pg"))
@@ -37,7 +37,7 @@ class Cluster:
         self.stop()
         shutil.rmtree(self._folder)
 
-    def new_url(self):
+    def new_url(self) -> str:
         """Of an empty schema."""
         import psycopg
 
