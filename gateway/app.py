@@ -90,6 +90,8 @@ def _load(services: Services) -> None:
     try:
         services.keyring.refresh()
         space = services.spaces.of()
+        space.refresh()
+        services.before_recall(space, "")
         with space.reading() as reader, space.searching(reader):
             warm_up()
     except WrongKey:

@@ -3,26 +3,28 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, StrictFloat
 
+from gateway.ground.validation import AnyCase
 from gateway.transfer.intake import Intake
 from gateway.transfer.messages import Message, Role, add_messages
 from gateway.transfer.reading import moment_of, validated
 
 Time = StrictFloat | str | None
+Label = Annotated[str, AnyCase]
 
 _CITATION = re.compile("\ue200(?:cite|filecite|navlist)\ue202[^\ue201]{0,2000}\ue201")
 _ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "assistant"}
 
 
 class _Author(BaseModel):
-    role: str
+    role: Label
 
 
 class _Content(BaseModel):
-    content_type: str = "text"
+    content_type: Label = "text"
     parts: list[Any] | None = None
 
 
@@ -30,7 +32,7 @@ class _GptMessage(BaseModel):
     author: _Author
     content: _Content | None = None
     create_time: Time = None
-    recipient: str | None = None
+    recipient: Label | None = None
     metadata: dict[str, Any] | None = None
 
 
@@ -48,12 +50,12 @@ class _GptConversation(BaseModel):
 
 
 class _Block(BaseModel):
-    type: str = "text"
+    type: Label = "text"
     text: str | None = None
 
 
 class _ClaudeMessage(BaseModel):
-    sender: str
+    sender: Label
     created_at: Time = None
     text: str | None = None
     content: list[_Block] | None = None
@@ -95,7 +97,7 @@ def _from_chatgpt(intake: Intake, value: Any) -> Iterator[Message]:
     for message in filter(None, reversed(branch.values())):
         time = message.create_time or time
         hidden = (message.metadata or {}).get("is_visually_hidden_from_conversation")
-        content, role = message.content, _ROLES.get(message.author.role.lower())
+        content, role = message.content, _role(intake, session, message.author.role)
         if hidden or not role or message.recipient not in (None, "all"):
             continue
         if content and content.content_type in ("text", "multimodal_text"):
@@ -106,14 +108,20 @@ def _from_chatgpt(intake: Intake, value: Any) -> Iterator[Message]:
 
 def _from_claude(intake: Intake, value: Any) -> Iterator[Message]:
     conversation = validated(_ClaudeConversation, value)
-    time = conversation.created_at
+    session, time = f"claude-{conversation.uuid}", conversation.created_at
     for message in conversation.chat_messages:
         time = message.created_at or time
         # Where there are blocks, `text` also holds the reasoning.
         blocks = message.content or [_Block(text=message.text)]
-        text = "\n\n".join(block.text for block in blocks if block.type == "text" and block.text)
-        if role := _ROLES.get(message.sender.lower()):
-            yield Message(f"claude-{conversation.uuid}", _moment(intake, time), role, text)
+        text = "\n\n".join(block.text for block in blocks if block.text and block.type != "thinking")
+        if role := _role(intake, session, message.sender):
+            yield Message(session, _moment(intake, time), role, text)
+
+
+def _role(intake: Intake, session: str, name: str) -> Role | None:
+    if name not in (*_ROLES, "system", "developer", "tool"):
+        intake.skip(session, f"a message has the unknown role {name[:40]!r}")
+    return _ROLES.get(name)
 
 
 def _moment(intake: Intake, time: Time) -> float:

@@ -16,7 +16,6 @@ from gateway.memory.space import Space
 from gateway.transfer import lines as line_format
 from gateway.transfer.file_edits import Synced, adopt_edits, fingerprint
 from gateway.transfer.folder import IN_PROJECT, Folder, Stamp, stamp_of
-from gateway.transfer.lines import Line
 from gateway.transfer.places import Place, Watcher, locked
 from gateway.transfer.reading import json_of
 
@@ -54,6 +53,7 @@ class FileSync:
         self._places = self.folder.recorded_places()
         self._due: set[Place] = set()  # their memories have changed
         self._stamps: dict[Path, Stamp] = {}
+        self._written: dict[Path, bytes] = {}  # by this process, so there is no edit in it to look for
         self._seen_from: dict[str, tuple[list[str], dict[Place, Path]]] = {}
 
     def files(self) -> dict[Place, Path]:
@@ -165,7 +165,9 @@ class FileSync:
         try:
             data = self._read(path)
             synced = before = self.folder.synced(path)
-            lines = None if data is None else line_format.parse_file(data, place.scope)
+            is_own = data is not None and data == self._written.pop(path, None)
+            lines = None if data is None or is_own else line_format.parse_file(data, place.scope)
+            count = len(synced) if is_own else None if lines is None else len(lines)
             if lines is not None and adopt:
                 adoption = adopt_edits(self.space, place, lines, synced, self.services.settings.current().writes)
                 held, synced = adoption.held, adoption.synced
@@ -173,7 +175,7 @@ class FileSync:
                     self.folder.set_synced(place, path, synced)
                 if adoption.refused:
                     raise ValueError("; ".join(adoption.refused[:3]))
-            if stamp_of(path) == stamp and self._write(place, path, lines, synced, create=create):
+            if stamp_of(path) == stamp and self._write(place, path, count, synced, create=create):
                 stamp = stamp_of(path)
         except ValueError as error:
             copy = self.folder.back_up(place, data or b"")
@@ -196,18 +198,22 @@ class FileSync:
             return path.read_bytes()
         return None
 
-    def _write(self, place: Place, path: Path, found: dict[int, Line] | None, synced: Synced, *, create: bool) -> bool:
-        """Only if it would say something else: a file that is right keeps its order and its line ends."""
+    def _write(self, place: Place, path: Path, count: int | None, synced: Synced, *, create: bool) -> bool:
+        """Only if it would say something else: a file that is right keeps its order and its line ends.
+
+        `count` is the number of lines that it has, or None if it is missing.
+        """
         lines = line_format.lines_in_use({each.id: each for each in self.space.memories()}, place)
         current = {line.id: fingerprint(self.space, line) for line in lines}
-        if found is not None:
-            is_due = len(found) != len(lines) or current != synced
+        if count is not None:
+            is_due = count != len(lines) or current != synced
         elif path.parent == self.folder.path:
             is_due = bool(lines) or place.scope != "workspace"
         else:  # another branch may be checked out, and a file that came back by itself would be in git's way
             is_due = create or (current != synced and path.parent.parent.is_dir())
         if is_due:
-            write_atomically(path, line_format.render(lines))
+            write_atomically(path, data := line_format.render(lines))
+            self._written[path] = data
             self.folder.set_synced(place, path, current)
         return is_due
 

@@ -65,6 +65,8 @@ def _import_harness_home(intake: Intake, home: Path) -> PluginSettings:
         intake.note("Each project's .dsh/memory.jsonl needs an import of its own: `memory-gateway import PROJECT`.")
     if memory_v2.is_store(store := home / "storages" / "dsh-memory"):
         memory_v2.import_store(intake, store)
+    if not intake.report.formats:
+        intake.note(f"No memories of either plugin were found in {home}.")
     for other in sorted((home / "storages").glob("dsh-memory-*")):
         intake.skip(other.name, "it is someone else's store; import that folder by itself, with --owner")
     return read_settings(intake, home)

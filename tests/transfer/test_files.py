@@ -184,6 +184,8 @@ async def test_the_server_adopts_an_edit_before_the_next_recall_and_writes_chang
 
     gateway.remember("Deploys go out on Tuesday")
     await eventually(lambda: len(read_lines(file)) == 2)
+    gateway.remember("Backups run on Friday")
+    await eventually(lambda: len(read_lines(file)) == 3)
 
 
 WRITER = """

@@ -135,8 +135,14 @@ def test_claude_leaves_out_reasoning(cli, services, tmp_path):
     messages = [
         {"sender": "human", "text": "How often do I water basil?", "created_at": "2026-03-14T10:00:00.000000Z"},
         {"sender": "assistant", "text": "Hmm Twice a week.", "content": blocks},
+        {"sender": "narrator", "text": "Meanwhile"},
     ]
     (tmp_path / "conversations.json").write_text(json.dumps([{"uuid": "u", "chat_messages": messages}], indent=1))
 
-    assert cli("import", tmp_path, "--json").json()["formats"] == ["Claude"]
+    report = cli("import", tmp_path, "--json").json()
+
+    assert (report["formats"], report["reasons"]) == (
+        ["Claude"],
+        ["claude-u: a message has the unknown role 'narrator'"],
+    )
     assert said(services) == [("How often do I water basil?", "Twice a week.")]
