@@ -93,9 +93,19 @@ _SHAPES = (
 )
 
 
+_CUES = frozenset(cue for shape in _SHAPES for cue in shape.cues)
+_LONGEST_CUE = max(map(len, _CUES))
+
+
+def _cues_in(text: str) -> set[str]:
+    """A stretch at a time, since no other thread runs during one search."""
+    stretches = (text[start : start + LONG_TEXT + _LONGEST_CUE].lower() for start in range(0, len(text), LONG_TEXT))
+    return {cue for stretch in stretches for cue in _CUES if cue in stretch}
+
+
 def redact(text: str) -> str:
-    lowered = text.lower()
+    found = _cues_in(text)
     for shape in _SHAPES:
-        if any(cue in lowered for cue in shape.cues):
+        if not found.isdisjoint(shape.cues):
             text = shape.pattern.sub(f"[REDACTED: {shape.label}]", text, concurrent=len(text) > LONG_TEXT)
     return text

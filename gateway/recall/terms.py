@@ -26,6 +26,7 @@ TERMS_VERSION = 5
 COUNT = 0b0111
 STATED = 0b1000
 
+_PIECES_AT_ONCE = 400  # no other thread runs while they are counted, and a request changes threads often
 _HEADER = struct.Struct("<IIIB")  # distinct terms, length in terms, hash of the text, traits
 _ROLE_NAMES = frozenset({"", "user", "human", "assistant", "ai", "bot", "model", "用户", "助手"})
 
@@ -119,5 +120,6 @@ def _pack(text: str, traits: Trait, *, speaker: Sequence[int] = (), labels: str 
 def _count_keys(text: str) -> Counter[int]:
     counts: Counter[int] = Counter()
     for pieces in chunks(text):
-        counts.update(chain.from_iterable(map(chunk_keys, pieces)))
+        for start in range(0, len(pieces), _PIECES_AT_ONCE):
+            counts.update(chain.from_iterable(map(chunk_keys, pieces[start : start + _PIECES_AT_ONCE])))
     return counts

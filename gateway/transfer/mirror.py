@@ -157,7 +157,7 @@ def _turn_entry(turn: Turn) -> str:
 
 def _verbatim(text: str) -> str:
     """Indented, it is a code block: nothing in it can be a heading, a link or an image."""
-    return _visible("\n".join(f"    {line}" for line in text.splitlines()))
+    return "\n".join(f"    {_visible(line)}" for line in text.splitlines())
 
 
 def _inline(*names: str) -> str:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from gateway.dialects import sse
 from gateway.dialects.registry import DIALECTS as BY_PATH
 from gateway.ground.text import nfkc
-from gateway.memory.redact import redact
+from gateway.memory.redact import LONG_TEXT, redact
 from gateway.store.tables import MEMORIES
 from tests.robustness.helpers import post, request_body
 from tests.support import answers
@@ -150,3 +150,8 @@ def test_piled_marks_are_sorted_only_in_short_runs(marks):
     runs = nfkc("x" + marks * 1000).split("\u034f")
     assert max(map(len, runs)) <= 61
     assert sorted("".join(runs)) == sorted(unicodedata.normalize("NFKC", "x" + marks * 1000))
+
+
+def test_a_secret_is_redacted_wherever_it_lies_in_a_long_text():
+    for before in range(LONG_TEXT - 25, LONG_TEXT + 2):
+        assert redact(" " * before + "Authorization: Basic dXNlcjpodW50ZXIy").endswith("Basic [REDACTED: password]")
