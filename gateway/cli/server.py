@@ -44,8 +44,10 @@ def run_server(services: Services, upstream: str | None, allow: Sequence[str], f
         policy = services.policy.current()
         if policy.allow or not policy.allow_all:  # else it is allowed already
             services.policy.change(partial(with_entry, name="allow", entry=name, present=True))
+    gc.disable()  # loading the index makes no garbage, and would be stopped to look for some
     application = app.build(services, os.environ, upstream=upstream, host=server.host)
     gc.freeze()  # the index is long-lived, and collecting through it would stall requests
+    gc.enable()
     sys.setswitchinterval(0.0001)  # a thread with a long text must hand over to the others soon
     with asyncio.Runner(loop_factory=_new_loop) as runner, suppress(KeyboardInterrupt):
         runner.run(_serve(application, services, server, upstream))
