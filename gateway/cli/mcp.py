@@ -24,7 +24,7 @@ def mcp(
     if not session.strip():
         raise BadInput("--session needs a name.")
     if find_spec("mcp") is None or find_spec("mcp_types") is None:  # the second came with version 2
-        raise BadInput("This needs version 2 of the MCP SDK: pip install 'memory-gateway[mcp]'")
+        raise BadInput("This needs version 2 of the MCP SDK: in a clone, pip install '.[mcp]'")
 
     import asyncio
     from contextlib import suppress

@@ -1,10 +1,10 @@
 """Whether a memory or a turn states a claim. Sharing a word or two with it is not enough."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from gateway.ground.records import Memory, Turn
 from gateway.ground.text import nfkc
@@ -16,8 +16,12 @@ SURE = 0.8  # of a claim's terms, by rarity, that a memory must hold
 STATED = 0.7  # that two sentences of a turn must hold; people word things more freely
 NEAR = 0.4
 MAINLY = 0.5  # of a memory's own terms that the claim must cover, or other facts would go with it
+TELLING = 4.5  # the summed rarity at which words rarely meet by chance: "cat" and "Pepper", not "like" and "coffee"
+LITTLE_ELSE = 0.4  # of a sentence's terms that an everyday claim must cover
+SHORT_REPLY = 600
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|[。！？\n]+")
+_SUBJECT = re.compile(r"\buser(?:['’]s)?\b|用户", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _NEGATION = re.compile(r"\b(?:not|no|never|without|cannot)\b|n['’]t\b|[不没]", re.IGNORECASE)
 
 
@@ -60,15 +64,42 @@ class Claim:
     def held_by(self, terms: Terms, share: float) -> bool:
         return _share(self.terms, terms) >= share and (self.marker is None or self.marker in terms)
 
+    @property
+    def search_text(self) -> str:
+        return _SUBJECT.sub(" ", self.text)
+
     def stated_in(self, turn: Turn) -> bool:
-        """The question and its answer count together: "What is my cat called?" "Pepper." """
-        sentences = [_terms(each) for each in _SENTENCE_END.split(f"{turn.words}\n{turn.reply}") if each]
-        passages = [{**first, **second} for first, second in pairwise([{}, *sentences])]
-        return any(self.held_by(passage, STATED) for passage in passages)
+        """Rare words together state it wherever they stand, even as a question and its answer.
+
+        Everyday ones, as in "likes coffee", do so only in a sentence of the person's that says little else.
+        """
+        if self._is_telling(self.terms):
+            passages = _passages(f"{turn.words}\n{turn.reply}")
+            if any(self.held_by(passage, STATED) and self._is_telling(passage) for passage in passages):
+                return True
+        statements = (_terms(each) for each in _SENTENCE_END.split(turn.words) if not each.endswith(("?", "？")))
+        return any(self.held_by(each, STATED) and _share(each, self.terms) >= LITTLE_ELSE for each in statements)
+
+    def repeated_in(self, reply: str) -> bool:
+        """For a reply whose model had been shown the claim."""
+        return any(self.held_by(passage, STATED) for passage in _passages(reply))
 
     def echoed_in(self, turn: Turn) -> bool:
-        """For a turn whose model had been shown the claim, its telling word is enough."""
-        return (self.marker is not None and self.marker in _terms(turn.reply)) or self.stated_in(turn)
+        """For a turn whose model had been shown the claim. In a short reply, its marker alone gives it away."""
+        let_slip = (
+            len(turn.reply) < SHORT_REPLY and self.marker in _terms(turn.reply).keys() - _terms(turn.words).keys()
+        )
+        return let_slip or self.repeated_in(turn.reply) or self.stated_in(turn)
+
+    def _is_telling(self, terms: Terms) -> bool:
+        shared = [rarity for term, rarity in self.terms.items() if term in terms]
+        return len(shared) > 1 and sum(shared) >= TELLING
+
+
+def _passages(text: str) -> Iterator[Terms]:
+    """Each two sentences in a row."""
+    sentences = (_terms(each) for each in _SENTENCE_END.split(text) if each)
+    return ({**first, **second} for first, second in pairwise(chain([{}], sentences)))
 
 
 def find_statements(claim: Claim, memories: Iterable[Memory]) -> tuple[list[Memory], list[Memory]]:

@@ -166,7 +166,7 @@ def _add_repetitions(reader: Reader, found: Plan, *, of_memories: bool) -> None:
     claim_of = cache(Claim.of)
     for turn in reader.scan(TURNS) if erased else ():
         claims = (claim_of(text) for id in turn.shown for text in erased.get(id, ()) if text)
-        if any(claim.stated_in(replace(turn, words="")) for claim in claims):
+        if any(claim.repeated_in(turn.reply) for claim in claims):
             _take(found, [turn])
 
 

@@ -9,8 +9,8 @@ from gateway.memory.space import Space
 from gateway.store.rows import Reader
 from gateway.store.tables import TURNS
 
-# A reply that only echoed a claim may hold little more than its telling word.
-_WORTH_READING = 0.2
+# The share of a claim's terms from which a turn is worth reading. An echo may hold little more than one word.
+_MAY_STATE, _MAY_ECHO = 0.65, 0.2
 
 
 class Silencer:
@@ -29,11 +29,12 @@ class Silencer:
         source = record.id if isinstance(record, Turn) else record.source_turn
         everywhere = isinstance(record, Memory) and record.scope != "workspace"
         with self._space.searching(self._reader) as shelf:
-            ids = {*shelf.index.turns_sharing(claim.text, _WORTH_READING), *shelf.silenced}
+            likely = {*shelf.index.turns_sharing(claim.search_text, _MAY_STATE), *shelf.silenced}
+            ids = {*shelf.index.turns_sharing(claim.search_text, _MAY_ECHO), *likely}
             ids = {id for id in ids if everywhere or shelf.cards[id].workspace == record.workspace}
         for turn in self._turns([*sorted(ids), *([source] if source else [])]):
             shown = record.id in turn.shown or (source is not None and source in turn.shown)
-            if turn.id == source or (claim.echoed_in(turn) if shown else claim.stated_in(turn)):
+            if turn.id == source or (claim.echoed_in(turn) if shown else turn.id in likely and claim.stated_in(turn)):
                 self._mark(turn, (*turn.silenced_by, record.id))
 
     def release(self, cause: str) -> None:

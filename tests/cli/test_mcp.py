@@ -82,4 +82,4 @@ def test_mistakes_get_a_message(cli, monkeypatch):
     assert "needs a name" in cli("mcp", "--session", " ", ok=False).err
     assert "No owner" in cli("mcp", "--session", "desktop", "--owner", "team-b", ok=False).err
     monkeypatch.setitem(sys.modules, "mcp", None)
-    assert "memory-gateway[mcp]" in cli("mcp", "--session", "desktop", ok=False).err
+    assert "pip install '.[mcp]'" in cli("mcp", "--session", "desktop", ok=False).err

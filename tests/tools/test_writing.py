@@ -168,6 +168,33 @@ def test_a_claim_that_only_turns_hold_is_corrected_and_restored(tool, services, 
     assert active(services) == []
 
 
+@pytest.mark.parametrize(
+    ("memory", "statement", "bystanders"),
+    [
+        (
+            "The user likes coffee",
+            "Good morning. I really like coffee!",
+            [
+                ("Do you like coffee?", "No."),
+                ("I would like a hotel near the station, with coffee shops and a gym", ""),
+                ("What grows in Brazil?", "Crops like coffee."),
+            ],
+        ),
+        (
+            "Uses Python",
+            "I use Python at work",
+            [("Sort this list of invoices using Python and pandas", "Use Python.")],
+        ),
+        ("用户喜欢咖啡", "我很喜欢咖啡。", [("你喜欢咖啡吗？", "不。"), ("巴西盛产什么？", "很多人喜欢咖啡。")]),
+    ],
+)
+def test_a_claim_in_everyday_words_mutes_no_bystander(tool, services, said, memory, statement, bystanders):
+    for words, reply in [(statement, ""), *bystanders]:
+        said(words, reply)
+    tool("forget", id=tool("write", content=memory)["id"])
+    assert [turn.words for turn in stored(services) if turn.silenced_by] == [statement]
+
+
 def test_forgetting_a_memory_or_a_turn_can_be_undone(tool, services, said):
     said("The locker code word is walrus")
     turn = said("I am interviewing at a bakery")
