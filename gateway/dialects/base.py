@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from gateway.dialects.sse import BrokenReply, Event
+from gateway.dialects.words import visible_reply
 from gateway.ground import jsonio
 from gateway.ground.jsonio import Json
 from gateway.ground.records import ToolResult, Usage
@@ -20,6 +21,7 @@ class Entry(NamedTuple):
     texts: Sequence[str] = ()
     call_ids: Sequence[str] = ()
     only_text: bool = True
+    ends_reply: bool = False  # so an assistant's item right after it answers another request
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,7 @@ class Round:
     calls: list[Call]  # all of them, in order
     usage: Usage
     id: str = ""
+    own: bool = False  # the gateway spoke it
 
 
 class Reply(ABC):
@@ -68,11 +71,16 @@ class Reply(ABC):
         """All that the client has been shown."""
         return "\n\n".join(filter(None, map("".join, self._texts)))
 
+    @property
+    def spoken(self) -> str:
+        """The same, without reasoning that was folded into it."""
+        return "\n\n".join(filter(None, (visible_reply("".join(pieces)) for pieces in self._texts)))
+
     def end_round(self) -> Round:
         """Raises BrokenReply if the round is not whole."""
         if not self.is_over:
             raise BrokenReply("its stream ended before the reply was finished")
-        round = self._end_round()
+        round = replace(self._end_round(), own=True) if self.own_round else self._end_round()
         self.is_over = False
         self.rounds.append(round)
         self._texts.append([])

@@ -14,13 +14,24 @@ _GROWING_TEXT = ("text", "summary", "thinking", "signature")  # within one reaso
 @dataclass(slots=True)
 class StreamedCall:
     id: str
+    id_is_made_up: bool
     name: str = ""
     pieces: list[str] = field(default_factory=list)  # of the arguments
     others: Json = field(default_factory=dict)  # such as Gemini's thought signature
     hidden: bool | None = None  # None while its name may still become a memory tool's
     position: int = 0  # among the client's calls
 
+    @property
+    def is_function(self) -> bool:
+        return bool(self.others.get("type", "function") == "function")
+
     def add(self, delta: Json) -> None:
+        if custom := mapping(delta.get("custom")):
+            earlier = mapping(self.others.get("custom"))
+            delta = {
+                **delta,
+                "custom": {**earlier, **custom, "input": string(earlier.get("input")) + string(custom.get("input"))},
+            }
         function = mapping(delta.get("function"))
         if (name := string(function.get("name"))) != self.name:  # some repeat it in every delta
             self.name += name
@@ -32,7 +43,7 @@ class StreamedCall:
         return Call(self.id, self.name, "".join(self.pieces))
 
     def whole(self, *, for_history: bool = False) -> Json:
-        if self.others.get("type", "function") != "function":
+        if not self.is_function:
             return {"id": self.id, **self.others}
         arguments = "".join(self.pieces)
         if for_history and parse_object(arguments) is None:
@@ -75,7 +86,7 @@ class StreamedMessage:
             starts_anew = mapping(delta.get("function")).get("name") and self.calls and self.calls[-1].pieces
             call = self.calls[-1] if self.calls and not starts_anew else None
         if call is None:
-            self.calls.append(call := StreamedCall(id or new_id("call")))
+            self.calls.append(call := StreamedCall(id or new_id("call"), not id))
         if isinstance(index, int):
             self._by_index[index] = call
         call.add(delta)

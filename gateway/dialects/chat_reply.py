@@ -19,6 +19,11 @@ class ChatReply(Reply):
         self._ending: list[tuple[bytes, Json | None]] = []  # the last round's held events
         self._responses: list[Json] = []
         self._shown: list[Json] = []  # the client's calls, when rounds come whole
+        self._is_mended = False  # a call was given an id, or the finishing chunk was split
+
+    @property
+    def untouched(self) -> bool:
+        return super().untouched and not self._is_mended
 
     def _start_round(self) -> None:
         self._message = StreamedMessage()
@@ -58,6 +63,7 @@ class ChatReply(Reply):
             self._held.append((event.raw, chunk))
             return undecided
         # Another round may follow, so its text goes out now and only its ending waits.
+        self._is_mended = True
         self._held.append((b"", {**chunk, "choices": [{**choice, "delta": {}}]}))
         return self._chunk({**chunk, "usage": None}, {**choice, "delta": shown, "finish_reason": None}) + undecided
 
@@ -127,7 +133,7 @@ class ChatReply(Reply):
             shown = {key: value for key, value in shown.items() if key != "role"}
         if deltas := objects(delta.get("tool_calls")):
             calls = [each for each in map(self._visible_call, deltas) if each is not None]
-            if self.hidden and calls != deltas:
+            if (self.hidden or self._is_mended) and calls != deltas:
                 shown = {key: value for key, value in shown.items() if key != "tool_calls"}
                 shown |= {"tool_calls": calls} if calls else {}
         return shown
@@ -136,11 +142,12 @@ class ChatReply(Reply):
         call = self._message.add_call(delta)
         if call.hidden is not None:
             return None if call.hidden else {**delta, "index": call.position}
-        if not call.pieces and any(name.startswith(call.name) for name in self.hidden):
+        self._is_mended |= call.id_is_made_up  # the client must get the id that replay goes by
+        if call.is_function and not call.pieces and any(name.startswith(call.name) for name in self.hidden):
             return None
         whole = self._decide(call)
         # A delta that was held back goes out now, as part of the whole.
-        self_contained = delta.get("id") and mapping(delta.get("function")).get("name") == call.name
+        self_contained = delta.get("id") and string(mapping(delta.get("function")).get("name")) == call.name
         return {**delta, "index": call.position} if whole and self_contained else whole
 
     def _decide(self, call: StreamedCall) -> Json | None:

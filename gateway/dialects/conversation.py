@@ -8,7 +8,7 @@ from typing import Literal
 from gateway.dialects import identity
 from gateway.dialects.base import Dialect, Entry
 from gateway.dialects.identity import Headers
-from gateway.dialects.words import splitter, visible_reply
+from gateway.dialects.words import splitter, without_reasoning
 from gateway.ground.jsonio import Json, encode
 
 _BLANKS = b" \t\r\n"
@@ -31,6 +31,7 @@ class Conversation:
     body: Json
     items: list[Json]
     steps: list[Step]
+    prefill: str  # a last message of the assistant's: the start of the reply that is being asked for
     agent: str
     sessions: list[str]
     parents: list[str]
@@ -47,7 +48,7 @@ def fingerprint(kind: str, text: str, call_ids: Sequence[str] = ()) -> bytes:
 
 
 def reply_fingerprint(text: str, call_ids: Sequence[str]) -> bytes:
-    return fingerprint("reply", visible_reply(text), call_ids)
+    return fingerprint("reply", without_reasoning(text), call_ids)
 
 
 def read_conversation(dialect: Dialect, body: Json, headers: Headers) -> Conversation | None:
@@ -60,7 +61,8 @@ def read_conversation(dialect: Dialect, body: Json, headers: Headers) -> Convers
         *(text for entry in entries if entry.role == "system" for text in entry.texts),
     ]
     agent = identity.recognise(headers, system)
-    steps, own_texts = _steps(entries, agent.name)
+    has_prefill = bool(entries) and entries[-1].role == "assistant" and entries[-1].only_text
+    steps, own_texts = _steps(entries[:-1] if has_prefill else entries, agent.name)
     last_texts = next((entry.texts for entry in reversed(entries) if entry.role in ("user", "assistant")), ())
     parents = identity.parent_ids(headers, body, own_texts)
     return Conversation(
@@ -68,6 +70,7 @@ def read_conversation(dialect: Dialect, body: Json, headers: Headers) -> Convers
         body=body,
         items=items,
         steps=steps,
+        prefill="".join(entries[-1].texts) if has_prefill else "",
         agent=agent.name,
         sessions=identity.session_ids(headers, body),
         parents=parents,
@@ -82,9 +85,7 @@ def _steps(entries: list[Entry], agent: str) -> tuple[list[Step], list[str]]:
     split = splitter(agent).split
     steps: list[Step] = []
     own_texts: list[str] = []
-    # A last message of the assistant's is a prefill: the start of the reply that is being asked for.
-    count = len(entries) - (bool(entries) and entries[-1].role == "assistant" and entries[-1].only_text)
-    staged, at = False, 0
+    count, staged, at = len(entries), False, 0
     while at < count:
         start, at = at, at + 1
         if entries[start].role == "user":
@@ -93,10 +94,13 @@ def _steps(entries: list[Entry], agent: str) -> tuple[list[Step], list[str]]:
             staged = message.staged
             if message.summary:
                 steps.append(Step("summary", start, at, "", fingerprint("summary", message.summary)))
-            if message.words:
-                steps.append(Step("words", start, at, message.words, fingerprint("words", message.words)))
+            # A step for each part, since some agents merge an unanswered message with the next.
+            so_far = hashlib.sha256(b"words")
+            for words in message.said:
+                so_far.update(encode(words).translate(None, _BLANKS))
+                steps.append(Step("words", start, at, words, so_far.digest()))
         elif entries[start].role == "assistant":
-            while at < count and entries[at].role == "assistant":
+            while at < count and entries[at].role == "assistant" and not entries[at - 1].ends_reply:
                 at += 1
             if not staged:
                 text = "".join([text for entry in entries[start:at] for text in entry.texts])

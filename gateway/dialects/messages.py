@@ -40,7 +40,9 @@ class Messages(Dialect):
         if role == "assistant":
             blocks = objects(content)
             ids = [string(block.get("id")) for block in blocks if block.get("type") == "tool_use"]
-            return Entry("assistant", texts_of(content), ids, all(block.get("type") == "text" for block in blocks))
+            only_text = all(block.get("type") == "text" for block in blocks)
+            # After `pause_turn`, the next message is the assistant's again.
+            return Entry("assistant", texts_of(content), ids, only_text, ends_reply=not only_text)
         return Entry(role, texts_of(content)) if role in ("user", "system") else Entry("other")
 
     def standing_in(self, rounds: Sequence[Json], replaced: Sequence[Json]) -> list[Json]:

@@ -20,6 +20,8 @@ from gateway.dialects.responses_reply import ResponsesReply
 from gateway.ground.jsonio import Json
 from gateway.ground.records import ToolResult, new_id
 
+_FROM_THE_MODEL = ("reasoning", "item_reference", "mcp_list_tools", "mcp_approval_request")
+
 
 class Responses(Dialect):
     name = "responses"
@@ -42,7 +44,7 @@ class Responses(Dialect):
             return Entry(role, texts_of(item.get("content")))
         if role in ("system", "developer"):
             return Entry("system", texts_of(item.get("content")))
-        if kind in ("reasoning", "item_reference") or kind.endswith("_call"):
+        if kind in _FROM_THE_MODEL or kind.endswith("_call") or item.get("execution") == "server":
             ids = [string(item["call_id"])] if item.get("call_id") else []
             return Entry("assistant", call_ids=ids, only_text=False)
         return Entry("other")
@@ -104,8 +106,8 @@ class Responses(Dialect):
     def kept_under(self, body: Json, reply: Reply) -> list[str]:
         if body.get("conversation"):
             return [self.continues(body)]
-        ids = [round.id for round in reply.rounds if round.id]
-        return [] if body.get("store") is False else list(dict.fromkeys(ids[:1] + ids[-1:]))
+        ids = [reply.rounds[0].id, next(round.id for round in reversed(reply.rounds) if not round.own)]
+        return [] if body.get("store") is False else list(filter(None, dict.fromkeys(ids)))
 
     def question(self, model: str, prompt: str) -> Json:
         return {**super().question(model, prompt), "store": False}

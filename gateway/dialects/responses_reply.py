@@ -91,7 +91,7 @@ class ResponsesReply(Reply):
         tokens = Usage(number(usage.get("input_tokens")), number(usage.get("output_tokens")), cached)
         calls = [_call(item) for item in items if item.get("call_id")]
         if self.own_round:  # the provider knows none of its ids
-            return Round([{"role": "assistant", "content": self._texts[-1][0]}], calls, tokens)
+            items = [{"role": "assistant", "content": self._texts[-1][0]}]
         return Round(items, calls, tokens, string(response.get("id")))
 
     def _hides(self, item: Json) -> bool:

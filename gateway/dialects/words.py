@@ -7,17 +7,21 @@ from functools import cache
 
 from gateway.dialects.agents import AGENTS, UNKNOWN
 
-_FOLDED_REASONING = re.compile(r"\s*<(think|thinking-content-\w{1,64})>")
+_FOLDED_REASONING = re.compile(r"<(think|thinking-content-\w{1,64})>")
 _QUOTED = re.compile(r'"((?:[^"\\]++|\\"?+)*+)"')
 _NOTHING = "(?!)"
 
 
 @dataclass(slots=True)
 class UserMessage:
-    words: str = ""
+    said: list[str] = field(default_factory=list)  # the person's words, part by part
     summary: str = ""
     staged: bool = False
     own: list[str] = field(default_factory=list)
+
+    @property
+    def words(self) -> str:
+        return "\n".join(self.said)
 
 
 def _pattern(mark: str) -> str:
@@ -70,7 +74,7 @@ class Splitter:
             message.own.append(part)
             if in_summary:
                 message.summary += part
-        message.words = "\n".join(filter(None, words))
+        message.said = list(filter(None, words))
         return message
 
     def _words(self, part: str, own: list[str]) -> str:
@@ -111,7 +115,18 @@ def splitter(agent_name: str) -> Splitter:
 
 
 def visible_reply(text: str) -> str:
-    """Without the reasoning that some servers and agents fold into the start of the text."""
-    if (opening := _FOLDED_REASONING.match(text)) and (at := text.find(closing := f"</{opening[1]}>")) >= 0:
-        return text[at + len(closing) :].lstrip()
+    """One round's text, without the reasoning that some servers and agents fold into its start."""
+    if opening := _FOLDED_REASONING.match(text, len(text) - len(text.lstrip())):
+        return text.partition(f"</{opening[1]}>")[2].lstrip()
     return text
+
+
+def without_reasoning(text: str) -> str:
+    """Several rounds' text, as a client that strips every such element would send it back."""
+    kept, start = [], 0
+    while (opening := _FOLDED_REASONING.search(text, start)) and (
+        at := text.find(f"</{opening[1]}>", opening.end())
+    ) >= 0:
+        kept.append(text[start : opening.start()])
+        start = at + len(opening[0]) + 1
+    return "".join([*kept, text[start:]])

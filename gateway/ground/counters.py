@@ -61,9 +61,9 @@ class SeenSessions:
         known = (self._seen.get((owner, parent)) for parent in parents)
         return [*(name for seen in known if seen for name in seen.names), *parents]
 
-    def workspace_of(self, owner: str, names: Sequence[str]) -> str:
+    def workspace_of(self, owner: str, names: Sequence[str]) -> str | None:
         seen = self._seen.get((owner, names[-1])) if names else None
-        return seen.workspace if seen else ""
+        return seen.workspace if seen else None
 
     def latest(self, owner: str) -> list[SeenSession]:
         return [seen for (whose, _), seen in reversed(list(self._seen.items())) if whose == owner]

@@ -79,6 +79,7 @@ REASONS = {
     "no-policy": "there is no policy file yet",
     "excluded": "one of its names is excluded",
     "workspace-excluded": "its workspace is excluded",
+    "workspace-unknown": "workspaces are excluded, and this request does not show which it is in",
     "no-session": "it has no session name; put /s/NAME in the base URL",
     "not-allowed": "none of its names is allowed",
 }

@@ -4,6 +4,7 @@ Times are seconds since the epoch. A workspace of "" means none, which is a work
 """
 
 import base64
+import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -26,6 +27,11 @@ SIDE_NOTE = "a side request of the agent's, so no recall and no archive"
 def new_id(prefix: str, digest: bytes | None = None) -> str:
     """An id short enough for a model to copy: random, or derived from `digest`."""
     return f"{prefix}_{base64.b32encode(digest or secrets.token_bytes(8))[:12].decode().lower()}"
+
+
+def is_id(text: str) -> bool:
+    """Whether it has the shape of one of ours or of a UUID. Anything else that a model passes may be a secret."""
+    return re.fullmatch(r"[a-z]_[a-z2-7]{12}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text) is not None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -189,6 +195,7 @@ class Edit:
     reply: str = ""  # fingerprint of the reply as the client saw it; empty until it finishes
     parent: str | None = None  # the edit before it in the same conversation
     sessions: tuple[str, ...] = ()
+    workspace: str = ""
     dialect: str = ""  # whose JSON `rounds` holds
     block: str = ""
     rounds: tuple[dict[str, Any], ...] = ()  # stand in for the client's copy of the reply

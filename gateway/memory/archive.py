@@ -23,6 +23,7 @@ class Place:
 
     turn: Turn  # with the part of its reply that earlier rounds gave
     lookup: str | None  # by which a retry finds it; None when a tool loop goes on
+    replaces: Turn | None = None  # as it is stored, if this reply takes the place of an earlier one
 
     def with_reply(self, text: str, shown: Iterable[str]) -> Turn:
         reply = "\n\n".join(filter(None, (self.turn.reply, redact(text))))
@@ -36,14 +37,17 @@ def place_for_words(space: Space, reader: Reader, turn: Turn, request: str) -> P
     lookups = [space.store.digest(request, str(each), *turn.sessions) for each in (period, period - 1)]
     for earlier in reader.find(TURNS, lookups):
         if turn.time - earlier.time < RETRY_SECONDS:
-            return Place(replace(turn, id=earlier.id, time=earlier.time), lookups[0])
+            return Place(
+                replace(turn, id=earlier.id, time=earlier.time), lookups[0], earlier if earlier.reply else None
+            )
     return Place(turn, lookups[0])
 
 
 def place_in_turn(reader: Reader, id: str, reply_length: int) -> Place | None:
     """None if that turn has been erased."""
-    turn = reader.get(TURNS, id)
-    return Place(replace(turn, reply=turn.reply[:reply_length]), None) if turn else None
+    if (turn := reader.get(TURNS, id)) is None:
+        return None
+    return Place(replace(turn, reply=turn.reply[:reply_length]), None, turn if turn.reply[reply_length:] else None)
 
 
 def keep(space: Space, tx: Writer, turn: Turn, terms: bytes, lookup: str | None) -> None:

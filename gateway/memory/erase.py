@@ -86,7 +86,10 @@ def plan(space: Space, selection: Selection) -> Plan:
             _take(found, filter(gone.takes, space.memories()))
             _take(found, filter(gone.takes, reader.scan(TURNS)))
         if selection.session is not None and not selection.turns_only:
-            _take(found, (each for each in space.memories() if each.source_turn in gone.ids))
+            # A `/memory` command leaves no turn, but its candidate has the time of the memory that it made.
+            attempts = (each for each in reader.scan(CANDIDATES) if gone.of_session(each.sessions))
+            made = {(id, attempt.time) for attempt in attempts for id in attempt.ids}
+            _take(found, (m for m in space.memories() if m.source_turn in gone.ids or (m.id, m.time) in made))
         if selection.ids or selection.session is not None:
             _add_repetitions(reader, found, of_memories=not selection.ids)  # by id, the index has found those
         for table in _QUOTING:

@@ -74,7 +74,9 @@ class Gone:
         texts = list(strings((candidate.text, subjects)))
         # Only whole texts count here, because a change that waits for approval is refused by this.
         repeats = not self.contents.isdisjoint(map(fold, (*texts, *candidate.text.splitlines())))
-        named = self._names((candidate.id, *candidate.ids)) or self.of_session(candidate.sessions)
+        named = self._names((candidate.id, candidate.source_turn, *candidate.ids)) or self.of_session(
+            candidate.sessions
+        )
         if not (named or repeats or self.in_text(texts)):
             return candidate
         outcome = "refused" if candidate.outcome == "pending" else candidate.outcome

@@ -51,8 +51,15 @@ def look_up(
     return Past(head, slots, named.get(kept_id), attempt if fresh else None)
 
 
+def kept_workspace(space: Space, reader: Reader, conversation: Conversation) -> str | None:
+    """That of the history which the provider keeps, since only its first request may have named one."""
+    continues = conversation.dialect.continues(conversation.body)
+    kept = reader.get(EDITS, _kept_id(space, continues)) if continues else None
+    return kept.workspace if kept else None
+
+
 def _slots(conversation: Conversation, seed: str) -> tuple[str, list[Slot]]:
-    steps, slots, chain = conversation.steps, [], seed
+    steps, slots, chain, before_message = conversation.steps, [], seed, seed
     # Words that a compaction kept without their replies are no longer the requests that they were.
     compacted = max((at for at, step in enumerate(steps) if step.kind == "summary"), default=0)
     for at, step in enumerate(steps):
@@ -61,7 +68,10 @@ def _slots(conversation: Conversation, seed: str) -> tuple[str, list[Slot]]:
             slots.append(Slot(chain, words, step))
         elif words and at > compacted:
             slots.append(Slot(chain, words, None))
-        chain = hashlib.sha256(chain.encode() + step.digest).hexdigest()[:32]
+        # A part's digest covers the parts before it, so that a message is the same however it is cut.
+        if not (words and words.start == step.start):
+            before_message = chain
+        chain = hashlib.sha256(before_message.encode() + step.digest).hexdigest()[:32]
     return chain, slots
 
 
@@ -80,7 +90,7 @@ def _choose(slots: Sequence[Slot], by_request: dict[str, list[Edit]], sessions: 
 
 def _likeliest(candidates: list[Edit], reply: str | None, sessions: tuple[str, ...]) -> Edit | None:
     """The edit made for this reply, else one whose reply was interrupted, of which the client may hold a part."""
-    fitting = (edit for edit in candidates if reply is None or edit.reply in (reply, ""))
+    fitting = (edit for edit in candidates if (edit.reply in (reply, "") if reply else edit.sessions == sessions))
     return max(fitting, key=lambda edit: (edit.reply == reply, edit.sessions == sessions, edit.time), default=None)
 
 

@@ -4,7 +4,7 @@ from collections import ChainMap
 from dataclasses import replace
 
 from gateway.ground.lifetimes import is_expired, is_valid
-from gateway.ground.records import Kind, Memory, Scope, Turn, new_id
+from gateway.ground.records import Kind, Memory, Scope, Turn, is_id, new_id
 from gateway.memory.caches import ContentKey, content_key, newest_version
 from gateway.memory.changes import Author, Change, Draft, Effect, Refusal
 from gateway.memory.claims import Claim
@@ -80,7 +80,7 @@ class Revision:
             return memory
         if turns and (turn := self.silencer.turn(id)) and self.author.view.sees_turn(turn):
             return turn
-        raise Refusal("not-found", f"no memory{' or turn' if turns else ''} has the id {id[:80]!r}")
+        raise Refusal("not-found", f"no memory{' or turn' if turns else ''} has the id {id if is_id(id) else 'given'}")
 
     def _adopt(self, memory: Memory) -> None:
         known = self.memories.get(memory.id) or (self._twin(memory) if memory.status == "active" else None)

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from gateway.ground import jsonio
 from gateway.ground.errors import BadInput, NotFound
-from gateway.ground.records import Candidate, Memory, Turn, View, new_id
+from gateway.ground.records import Candidate, Memory, Turn, View, is_id, new_id
 from gateway.ground.settings import WriteSettings
 from gateway.memory import budget
 from gateway.memory.caches import ContentKey
@@ -206,7 +206,7 @@ def _candidate(changes: Sequence[Change], author: Author, now: float) -> Candida
         sessions=author.sessions,
         workspace=author.view.workspace,
         source_turn=author.turn,
-        ids=tuple(id[:80] for change in changes for id in change.targets),
+        ids=tuple(id for change in changes for id in change.targets if is_id(id)),
     )
 
 

@@ -7,10 +7,11 @@ from gateway.dialects import identity
 from gateway.dialects.conversation import Conversation
 from gateway.ground.counters import Grant, Traffic
 from gateway.ground.policy import Decision, decide
-from gateway.memory import workspaces
+from gateway.memory import replay, workspaces
 from gateway.memory.services import Services
 from gateway.memory.space import Space
 from gateway.proxy.route import Route
+from gateway.store.rows import Reader
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,30 +37,40 @@ class Applicant:
     headers: Mapping[str, str]
     grant: Grant | None
 
-    def admit(self, conversation: Conversation | None = None) -> Admission:
-        """Without the conversation it goes by the URL and the headers alone. It never waits for the store."""
+    def admit(self, conversation: Conversation | None = None, reader: Reader | None = None) -> Admission:
+        """Without the conversation it goes by the URL and the headers alone. Only with `reader` is a yes final."""
         headers = self.headers
         own_ids = conversation.sessions if conversation else identity.session_ids(headers, {})
         parents = conversation.parents if conversation else identity.parent_ids(headers, {}, ())
         sessions = self._names(parents, own_ids)
         named = self.route.workspace or headers.get("X-Memory-Workspace", "").strip()
         directory = conversation.directory if conversation else ""
-        if conversation and conversation.side_request and not directory:
-            directory = self.traffic.sessions.workspace_of(self.space.owner, sessions)
+        inherited = self._inherited(conversation, reader, sessions) if conversation and reader and not directory else ""
+        directory = directory or inherited or ""
         if self.grant:
             named, directory = named or self.grant.workspace, directory or self.grant.directory
         workspace = workspaces.resolve(self.space, named, directory)
         policy = self.services.policy_for(self.space)
         places = (workspace, named, directory)
         decision = decide(policy, sessions, places, header=headers.get("X-Memory"), granted=self.grant is not None)
+        if decision.on and inherited is None and not workspace and policy.exclude_workspaces:
+            decision = Decision(False, "workspace-unknown")
         agent = conversation.agent if conversation else identity.recognise(headers).name
         return Admission(decision, sessions, workspace, directory or named, agent)
 
     def note(self, admission: Admission) -> None:
         if self.grant:
             self.grant.used = True
+        if admission.decision.reason == "workspace-unknown":  # or the next such request would take it as known
+            return
         seen = self.traffic.sessions
         seen.note(self.space.owner, admission.sessions, admission.agent, admission.workspace, admission.decision)
+
+    def _inherited(self, conversation: Conversation, reader: Reader, sessions: Sequence[str]) -> str | None:
+        """The workspace of a request that cannot be expected to name its own. None if that is unknown."""
+        if conversation.dialect.continues(conversation.body):
+            return replay.kept_workspace(self.space, reader, conversation)
+        return self.traffic.sessions.workspace_of(self.space.owner, sessions) if conversation.side_request else ""
 
     def _names(self, parents: Sequence[str], own_ids: Sequence[str]) -> tuple[str, ...]:
         """The most specific comes last."""

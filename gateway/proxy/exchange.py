@@ -10,11 +10,11 @@ from dataclasses import replace
 from gateway.dialects.base import Reply
 from gateway.dialects.conversation import Conversation, reply_fingerprint
 from gateway.dialects.edits import Slot, model_view, without_signed
-from gateway.dialects.words import visible_reply
 from gateway.ground.jsonio import Json
 from gateway.ground.records import CLASH_NOTE, SIDE_NOTE, Edit, Receipt, ToolResult, Turn, new_id
 from gateway.memory import archive, consolidation, recalling, replay
 from gateway.memory.redact import redact
+from gateway.proxy import placing
 from gateway.recall.terms import turn_terms
 from gateway.store.rows import Reader, Writer
 from gateway.store.tables import RECEIPTS, TOMBSTONES
@@ -41,8 +41,12 @@ class Exchange:
         steps = conversation.steps
         self._is_new_turn = bool(steps) and steps[-1].kind == "words" and not conversation.side_request
         self.is_command = self._is_new_turn and not conversation.subagent and commands.is_command(steps[-1].text)
-        self.words = redact(self._unarchived_words()) if self._is_new_turn and not self.is_command else ""
-        self._place = self._find_place(reader) if caller.can_write() and not self.is_command else None
+        self.words = (
+            redact(placing.new_words(conversation, self.past)) if self._is_new_turn and not self.is_command else ""
+        )
+        self._place = None
+        if caller.can_write() and not self.is_command:
+            self._place = placing.find_place(caller, reader, conversation, self.past, self.words, self.now)
         caller.turn = self._place.turn.id if self._place else None
         caller.marks.update(self._parent.reading if self._parent and not self._is_new_turn else {})
 
@@ -69,6 +73,11 @@ class Exchange:
             body = {**body, dialect.history_key: items}
         return dialect.with_tools(body, registry.specs(self.tools)) if self.tools else body
 
+    def said_before_retry(self) -> str:
+        """The text of the first try's rounds. The model takes it as said, but the client never got it whole."""
+        entries = map(self.dialect.read, self.rounds)
+        return "\n\n".join(filter(None, ("".join(each.texts) for each in entries if each.role == "assistant")))
+
     def drop_signed_reasoning(self) -> bool:
         """False if there is none to drop."""
         before = self.request()
@@ -84,8 +93,10 @@ class Exchange:
         turn = None
         if self._place:
             earlier = (id for edit in self._edits for id in edit.shown)
-            text = visible_reply(reply.text) if archive_reply else ""
+            text = self.conversation.prefill + reply.spoken if archive_reply else ""
             turn = self._place.with_reply(text, (*earlier, *self.due.shown, *caller.shown))
+            if not finished:  # a try that fails must not cost the reply that an earlier one gave
+                turn = self._place.replaces or turn
         terms = turn_terms(turn) if turn else b""
         edit, receipt = self._edit(reply, turn, finished), self._receipt(reply)
         if caller.services.is_shared:
@@ -144,29 +155,6 @@ class Exchange:
             fixed = registry.offered(settings)
         return fixed, fixed or ()
 
-    def _unarchived_words(self) -> str:
-        """The person's messages since the last reply, but for those that an earlier request ended on."""
-        sent_before = {slot.words.start for slot in self.past.slots if slot.edit and slot.words}
-        words = []
-        for step in reversed(self.conversation.steps):
-            if step.kind != "words" or step.start in sent_before:
-                break
-            words.append(step.text)
-        return "\n\n".join(reversed(words))
-
-    def _find_place(self, reader: Reader) -> archive.Place | None:
-        caller, parent = self.caller, self._parent
-        if not self._is_new_turn and parent and parent.turn:
-            return archive.place_in_turn(reader, parent.turn, parent.turn_length)
-        turn = Turn(
-            id=new_id("t"),
-            time=self.now,
-            sessions=caller.sessions,
-            workspace=caller.workspace,
-            words=self.words,
-        )
-        return archive.place_for_words(caller.space, reader, turn, self.past.head)
-
     def _recall(self, reader: Reader) -> recalling.Due:
         caller, edits = self.caller, self._edits
         if (attempt := self.past.cut_short) and self.tools and attempt.dialect == self.dialect.name:
@@ -195,16 +183,18 @@ class Exchange:
     def _edit(self, reply: Reply, turn: Turn | None, finished: bool) -> Edit:
         caller, parent = self.caller, self._parent
         carried = None if self._is_new_turn or parent is None else parent.turn
+        prefill = self.conversation.items[-1:] if self.conversation.prefill and self.rounds and finished else []
         return Edit(
             id="",
             time=self.now,
             request=self.past.head,
-            reply=reply_fingerprint(reply.text, reply.call_ids).hex() if finished else "",
+            reply=reply_fingerprint(self.conversation.prefill + reply.text, reply.call_ids).hex() if finished else "",
             parent=next((slot.edit.id for slot in reversed(self.past.slots) if slot.edit), None),
             sessions=caller.sessions,
+            workspace=caller.workspace,
             dialect=self.dialect.name,
             block=self.due.block,
-            rounds=tuple(self.rounds) if finished or not self.results else (),
+            rounds=(*prefill, *self.rounds) if finished or not self.results else (),
             results=tuple(self.results),
             call_order=tuple(call.id for call in reply.rounds[-1].calls) if self.results else (),
             tools=self._fixed_tools,

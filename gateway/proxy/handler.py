@@ -154,7 +154,7 @@ class Proxy:
             return f"degraded; reason={unreadable}" if admission.decision.on else admission.off_status
         file_problems = self.services.before_recall(applicant.space, admission.workspace)
         with applicant.space.reading() as reader:
-            admission = applicant.admit(conversation)  # again, now that the owner's lists and roots are current
+            admission = applicant.admit(conversation, reader)  # again, now that the owner's lists and roots are current
             applicant.note(admission)
             if not admission.decision.on:
                 return admission.off_status

@@ -13,6 +13,7 @@ from gateway.dialects.registry import rejects_signed_reasoning
 from gateway.dialects.sse import BrokenReply
 from gateway.ground import jsonio
 from gateway.ground.counters import Counters
+from gateway.ground.jsonio import Json
 from gateway.ground.records import ToolResult
 from gateway.proxy import headers
 from gateway.proxy.exchange import Exchange
@@ -20,7 +21,6 @@ from gateway.proxy.failures import report_failure
 from gateway.proxy.relay import Outbound, held, is_stream, relay
 from gateway.tools.registry import run_tool
 from gateway.upstream.client import Answer, UpstreamError
-from gateway.upstream.echo import saying
 
 SAVE_WORDS_AFTER_SECONDS = 1.0  # of a stream, so that a crash during a long reply keeps the person's words
 # Writes have threads of their own, so that those waiting for a lock keep no new request from its provider.
@@ -84,11 +84,11 @@ class Rounds:
             exchange.rounds += [*items, *exchange.dialect.with_results([], results, ())]
             if len(reply.rounds) > cap + 1:
                 exchange.unsent = results
-                await self._say(_NEVER_STOPPED)
+                exchange.rounds += await self._say(_NEVER_STOPPED)
                 break
             answer = await self._ask(await asyncio.to_thread(self._body, must_answer=len(reply.rounds) > cap))
         if exchange.rounds and not reply.text.strip() and not reply.call_ids:
-            await self._say(_SAID_NOTHING)
+            exchange.rounds += await self._say(_SAID_NOTHING)
         return await self._finish(answer)
 
     def _body(self, *, must_answer: bool = False) -> bytes:
@@ -118,6 +118,7 @@ class Rounds:
             cause = string(mapping(response.get("error")).get("message"))[:500]
             raise BrokenReply(f"it answered {answer.status} after a memory call{f': {cause}' if cause else ''}")
         if answer.status == 200:
+            await self._resume()
             with suppress(BrokenReply):
                 self.reply.take(response)
                 self._whole, self._is_kept = body, False
@@ -133,6 +134,7 @@ class Rounds:
             sent[headers.STATUS] = self._status
             self._stream = web.StreamResponse(headers=sent)
             await self._stream.prepare(self.outbound.request)
+            await self._resume()
         framer, feed = sse.Framer(), self.reply.feed
         timer = asyncio.get_running_loop().call_later(SAVE_WORDS_AFTER_SECONDS, self._keep_words)
         try:
@@ -160,25 +162,26 @@ class Rounds:
             try:
                 text, is_error = await asyncio.to_thread(run_tool, self.exchange.caller, call.name, call.arguments)
             except Exception as error:
-                text, is_error = (
-                    f'{{"error":"Memory failed ({report_failure(self.counters, error)})."}}',
-                    True,
-                )
+                text, is_error = f'{{"error":"Memory failed ({report_failure(self.counters, error)})."}}', True
             results.append(ToolResult(call.id, text, is_error))
         return results
 
-    async def _say(self, text: str) -> None:
-        """Ends the reply in the gateway's own words, which the model later sees as its own."""
-        exchange = self.exchange
-        self.reply.own_round = True
-        await self._read(
-            saying(
-                exchange.dialect,
-                {**exchange.conversation.body, "stream": self._stream is not None},
-                text,
-            )
-        )
-        exchange.rounds += self.reply.end_round().items
+    async def _say(self, text: str) -> list[Json]:
+        """Adds a round of the gateway's own, and gives it as items of the history."""
+        dialect, reply = self.exchange.dialect, self.reply
+        response = dialect.own_response(self.exchange.conversation.body, text)
+        reply.own_round = True
+        if self._stream is None:
+            reply.take(response)
+        else:
+            await self._stream.write(b"".join(map(reply.feed, sse.events(dialect.as_stream(response)))))
+        items, reply.own_round = reply.end_round().items, False
+        return items
+
+    async def _resume(self) -> None:
+        """Opens a retry's reply with what its first try had said."""
+        if not self.reply.rounds and (text := self.exchange.said_before_retry()):
+            await self._say(text)
 
     async def _finish(self, last: Answer) -> web.StreamResponse:
         reply = self.reply

@@ -168,6 +168,17 @@ async def test_a_retry_after_a_failed_hidden_round_does_not_write_twice(gateway,
     provider.assert_append_only()
 
 
+async def test_a_retry_gets_the_text_that_came_before_the_failed_round(gateway, provider, talk):
+    provider.will(thinking("It is 42.", ("memory_list", {})), web.Response(status=529), thinking("Done."))
+    chat = talk(tools=True)
+    with pytest.raises(API_ERRORS):
+        await chat.say("What is the answer?")
+    assert (await chat.ask()).text == "It is 42.\n\nDone."
+    await chat.say("Thanks")
+    provider.assert_append_only()
+    assert gateway.turns()[0] == ("What is the answer?", "It is 42.\n\nDone.")
+
+
 async def test_a_fact_written_then_corrected_is_seen_only_as_corrected(gateway, provider, talk):
     provider.will(call("memory_write", content="The user's cat is called Pepper"), "Pepper is a fine name.")
     first = talk(tools=True)

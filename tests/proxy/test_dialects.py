@@ -3,7 +3,9 @@
 import json
 import re
 
+import anthropic
 import pytest
+from aiohttp import web
 
 from gateway.store.tables import MEMORIES
 from tests.support.provider import Say, call
@@ -107,8 +109,106 @@ async def test_words_after_a_tool_result_start_a_turn_and_the_results_stay_first
 
 async def test_a_prefill_does_not_hide_the_turn(gateway, provider):
     gateway.remember("The kayak is in the garage")
+    provider.will(" there.")
     chat = gateway.talk("messages")
     chat.history = [{"role": "user", "content": "Where is the kayak?"}, {"role": "assistant", "content": "It is"}]
     await chat.ask()
     assert "garage" in provider.last.block
-    assert gateway.turns() == [("Where is the kayak?", "Reply 1.")]
+    assert gateway.turns() == [("Where is the kayak?", "It is there.")]
+    chat.history[1:] = [{"role": "assistant", "content": "It is there."}]
+    await chat.say("Thanks")
+    assert provider.last.blocks == provider.seen[0].blocks
+
+
+async def post(gateway, path, prefix="/s/work", **body):
+    return await gateway.http.post(f"{prefix}/v1/{path}", json=body)
+
+
+def chat_stream(*deltas, finish="tool_calls"):
+    choices = [{"delta": delta} for delta in deltas]
+    choices[-1]["finish_reason"] = finish
+    events = (
+        json.dumps({"id": "c", "object": "chat.completion.chunk", "choices": [{"index": 0, **each}]})
+        for each in choices
+    )
+    return web.Response(
+        text="".join(f"data: {each}\n\n" for each in (*events, "[DONE]")), content_type="text/event-stream"
+    )
+
+
+@pytest.mark.parametrize("id", ["call_1", ""])
+async def test_a_clients_call_in_the_finishing_chunk_with_no_index_or_id(gateway, provider, id):
+    gateway.remember("The kayak is in the garage")
+    whole = {"id": id, "type": "function", "function": {"name": "weather", "arguments": "{}"}}
+    provider.will(chat_stream({"role": "assistant", "tool_calls": [whole]}), "Sunny.")
+    chat = gateway.talk(stream=True, tools=True)
+    heard = await chat.say("Is it kayak weather?")
+    assert heard.stop == "tool_calls"
+    await chat.answer(heard)
+    provider.assert_append_only()
+    assert gateway.turns() == [("Is it kayak weather?", "Sunny.")]
+
+
+async def test_a_custom_tool_call_is_relayed_piece_by_piece(gateway, provider):
+    pieces = [
+        {"index": 0, "id": "c1", "type": "custom", "custom": {"name": "run", "input": "a"}},
+        {"index": 0, "custom": {"input": "b"}},
+    ]
+    provider.will(chat_stream(*({"tool_calls": [piece]} for piece in pieces)))
+    tools = [{"type": "custom", "custom": {"name": "run"}}]
+    response = await post(
+        gateway, "chat/completions", messages=[{"role": "user", "content": "Go"}], tools=tools, stream=True
+    )
+    chunks = map(json.loads, re.findall(r"data: (\{.*)", await response.text()))
+    assert [each for chunk in chunks for each in chunk["choices"][0]["delta"]["tool_calls"]] == pieces
+
+
+@pytest.mark.parametrize("stripped", [False, True])
+async def test_reasoning_folded_into_each_round_is_not_archived(gateway, provider, stripped):
+    provider.will(Say("<think>One.</think>Looking.", [("memory_list", {})]), "<think>Two.</think>Done.")
+    chat = gateway.talk(tools=True)
+    await chat.say("Hello")
+    if stripped:
+        chat.history[-1]["content"] = "Looking.Done."
+    await chat.say("Thanks")
+    provider.assert_append_only()
+    assert gateway.turns()[0] == ("Hello", "Looking.\n\nDone.")
+
+
+async def test_a_paused_turn_goes_on_and_stays_append_only(gateway, provider):
+    gateway.remember("The kayak is in the garage")
+    provider.default = Say("Searching.", reasoning=True)
+    chat = gateway.talk("messages")
+    await chat.say("Where is the kayak?")
+    await chat.ask()
+    await chat.say("Thanks")
+    provider.assert_append_only()
+    assert gateway.turns()[0] == ("Where is the kayak?", "Searching.\n\nSearching.")
+
+
+async def test_the_same_words_twice_in_a_kept_conversation_are_two_turns(gateway):
+    for _ in range(2):
+        await post(gateway, "responses", input="Next", conversation="conv_1")
+    assert gateway.turns() == [("Next", "Reply 1."), ("Next", "Reply 2.")]
+
+
+@pytest.mark.parametrize("excluded", [False, True])
+async def test_a_kept_history_stays_in_the_workspace_that_its_first_request_named(gateway, excluded):
+    gateway.policy(allow=["work"], exclude_workspaces=["/code/boats" if excluded else "/code/other"])
+    first = await post(gateway, "responses", input="One", instructions="Current working directory: /code/boats")
+    id = (await first.json())["id"]
+    await gateway.restart()
+    await post(gateway, "responses", input="Two", previous_response_id=id)
+    assert [turn.workspace for turn in gateway.stored()] == ([] if excluded else ["/code/boats"] * 2)
+
+
+async def test_words_merged_with_an_unanswered_message_are_archived_once(gateway, provider):
+    provider.will(Say("Par", cut="reset"), "Done.")
+    chat = gateway.talk("messages", stream=True, headers={"User-Agent": "claude-cli/2"})
+    with pytest.raises(anthropic.APIError):
+        await chat.say([{"type": "text", "text": "First"}])
+    chat.history[0]["content"] += [
+        {"type": "text", "text": text} for text in ("[Request interrupted by user]", "Second")
+    ]
+    await chat.ask()
+    assert gateway.turns() == [("First", "Par"), ("Second", "Done.")]

@@ -13,6 +13,7 @@ from gateway.memory import writes
 from gateway.memory.cards import put_memory, put_turn
 from gateway.memory.changes import Author, Change, Draft
 from gateway.store.tables import EDITS, MEMORIES, RECEIPTS
+from tests.support.gateways import everything_stored
 from tests.support.provider import Say, call
 
 pytestmark = pytest.mark.both_engines
@@ -64,6 +65,45 @@ async def test_the_same_request_after_ten_minutes_is_a_new_turn(gateway):
         put_turn(tx, replace(gateway.stored()[0], time=time.time() - 601))
     await gateway.talk().say("Good morning")
     assert len(gateway.turns()) == 2
+
+
+async def test_the_same_words_with_another_picture_are_another_turn(gateway):
+    for url in ("data:,a", "data:,b", "data:,b"):
+        await gateway.talk().say(
+            [{"type": "text", "text": "What is this?"}, {"type": "image_url", "image_url": {"url": url}}]
+        )
+    assert [reply for _, reply in gateway.turns()] == ["Reply 1.", "Reply 3."]
+
+
+async def test_a_regeneration_that_fails_leaves_the_finished_reply(gateway, provider):
+    provider.will("Whole.", Say("Par", cut="reset"))
+    await gateway.talk().say("Hello")
+    with pytest.raises(openai.APIError):
+        await gateway.talk(stream=True).say("Hello")
+    assert gateway.turns() == [("Hello", "Whole.")]
+
+
+async def test_a_session_that_forks_a_tool_loop_leaves_the_others_turn_alone(gateway, provider):
+    gateway.policy(allow_all=True)
+    provider.will(call("weather"), "Sunny.", "Rainy.")
+    first, fork = (gateway.talk(prefix=f"/s/{name}", tools=True) for name in "ab")
+    heard = await first.say("How is the weather?")
+    fork.history = list(first.history)
+    await first.answer(heard)
+    await fork.answer(heard)
+    assert [(turn.sessions, turn.reply) for turn in gateway.stored()] == [(("a",), "Sunny."), (("b",), "Rainy.")]
+
+
+async def test_erasing_a_session_or_a_turn_reaches_what_was_made_in_it(gateway, provider, cli):
+    gateway.configure("[writes]\napproval = true")
+    provider.will(call("memory_forget", id="walrus lives here"), call("memory_write", content="Owns a walrus"))
+    chat = gateway.talk(tools=True)
+    await chat.say("Hello")
+    await asyncio.to_thread(cli, "erase", gateway.stored()[0].id, "--yes")
+    assert "walrus" not in str(everything_stored(gateway.services))
+    await chat.say("/memory remember The walrus is shy")
+    await asyncio.to_thread(cli, "erase", "--session", "work", "--yes")
+    assert "walrus" not in str(everything_stored(gateway.services))
 
 
 async def test_the_profile_is_whole_entries_and_the_rest_stay_recallable(gateway, provider):

@@ -38,6 +38,7 @@ export default {
   "there is no policy file yet": "还没有策略文件",
   "one of its names is excluded": "它的某个名称被排除了",
   "its workspace is excluded": "它的工作区被排除了",
+  "workspaces are excluded, and this request does not show which it is in": "有工作区被排除，而这个请求没有表明它属于哪个工作区",
   "it has no session name; put /s/NAME in the base URL": "它没有会话名称；请在 base URL 中加上 /s/名称",
   "none of its names is allowed": "它的名称都不在允许名单中",
 
