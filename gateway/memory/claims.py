@@ -115,7 +115,7 @@ def find_statements(claim: Claim, memories: Iterable[Memory]) -> tuple[list[Memo
             same_sense = _negated(memory.content) == _negated(claim.text)
             if claim.held_by(terms, SURE) and _share(terms, claim.terms) >= MAINLY and same_sense:
                 sure.append((frozenset(terms), memory))
-    # Two that fit but differ, such as one about Ann's cat and one about Bob's, are a guess.
+    # Two that fit but differ, such as the neighbour's cat and the office cat, are a guess.
     if exact or len({terms for terms, _ in sure}) == 1:
         restated = [memory for terms, memory in sure if not exact or terms == claim.terms.keys()]
         return exact + restated, []
