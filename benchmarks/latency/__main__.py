@@ -66,8 +66,8 @@ class Run:
         self.questions = await questions_that_recall(self.http, on, self.questions)
         history = await self.compare(server, [on, *on_postgres])
         await self.grow_store(server, on, tenfold)
-        await self.crowd(on, archive)
         await self.grow_history(server, on, history)
+        await self.crowd(on, archive)  # last, since the paste raises the peak of memory for good
         self.verdicts.print()
 
     def fill(self, archive: Archive) -> None:

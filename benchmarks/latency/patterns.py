@@ -3,6 +3,7 @@
 It needs no data and no server, so it also runs alone: `python -m benchmarks.latency.patterns`.
 """
 
+import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -77,7 +78,13 @@ class Growth:
 
 def worst_growths() -> list[Growth]:
     """For each reader, the text on which its time grows most. Linear is about TIMES, quadratic TIMES squared."""
-    return [max(Growth(_ratio(read, unit), name, unit) for unit in _UNITS) for name, read in _READERS.items()]
+    return [max(Growth(_steady_ratio(read, unit), name, unit) for unit in _UNITS) for name, read in _READERS.items()]
+
+
+def _steady_ratio(read: Callable[[str], object], unit: str) -> float:
+    """The worst of hundreds of ratios would otherwise be the machine's noise."""
+    first = _ratio(read, unit)
+    return first if first < 1.2 * TIMES else statistics.median([first, _ratio(read, unit), _ratio(read, unit)])
 
 
 def _ratio(read: Callable[[str], object], unit: str) -> float:
