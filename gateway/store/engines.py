@@ -43,7 +43,7 @@ class Sqlite:
             make_folder(self.path.parent)
             self.path.touch(mode=0o600)
         self._inode = self.path.stat().st_ino
-        db = sqlite3.connect(self.path, self.busy_seconds, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(self.path, timeout=self.busy_seconds, isolation_level=None, check_same_thread=False)
         try:
             for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
                 db.execute(f"PRAGMA {pragma}")
