@@ -176,12 +176,14 @@ def restore(
     from gateway.memory.changes import Change
 
     if not id.isidentifier() or Path(id).is_file():
-        return restore_file(Path(id).expanduser(), owner, as_json)
+        restore_file(Path(id).expanduser(), owner, as_json)
+        return
     services, space = open_space(owner)
     result = _apply(services, space, Change(action="restore", targets=(lookup.record(space, id, EVERYTHING).id,)))
     if as_json:
-        return print_json(result.effects)
-    say(*(f"{'Restored' if each.kind == 'restored' else 'Set aside'} {each.id}." for each in result.effects))
+        print_json(result.effects)
+    else:
+        say(*(f"{'Restored' if each.kind == 'restored' else 'Set aside'} {each.id}." for each in result.effects))
 
 
 def why(
