@@ -55,7 +55,7 @@ def build(
 
     @web.middleware
     async def refuse_foreign(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if (cause := origins.refusal(request.headers, services.settings.current().server, host)) is None:
+        if (cause := origins.refusal(request.headers, lambda: services.settings.current().server, host)) is None:
             return await handler(request)
         if request.path.startswith(routes.PREFIXES):
             return admin_error(request, 403, cause)

@@ -10,7 +10,7 @@ from typing import Any
 from gateway.dialects.agents import AGENTS, UNKNOWN, Agent
 from gateway.dialects.base import mapping, parse_object, string
 from gateway.dialects.words import splitter
-from gateway.ground.jsonio import Json
+from gateway.ground.jsonio import Json, top_level_keys
 
 Headers = Mapping[str, str]  # looked up without regard to case
 
@@ -28,10 +28,8 @@ _DIRECTORY_FIELDS, _DIRECTORY_TEXTS = _from_every_row("directory_fields"), _from
 _SIDE_HEADERS, _SIDE_PROMPTS = _from_every_row("side_headers"), _from_every_row("side_prompts")
 _SUBAGENT_PROMPTS = _from_every_row("subagent_prompts")
 _PARENT_STARTS = tuple(text.partition("…")[0] for text in _PARENT_TEXTS)
-_BODY_CUES = tuple(
-    {f'"{path.partition(".")[0]}"'.encode() for path in (*_SESSION_FIELDS, *_PARENT_FIELDS)}
-    | {text.encode() for text in _PARENT_STARTS}
-)
+_NAMING_KEYS = frozenset(path.partition(".")[0] for path in (*_SESSION_FIELDS, *_PARENT_FIELDS))
+_NAMING_TEXTS = tuple({text.encode() for text in _PARENT_STARTS})
 _JSON_STRING = r'"(?:[^"\\\n]|\\.){0,1024}+"'
 _ABSOLUTE_PATH = re.compile(r"[/~\\]|[A-Za-z]:[/\\]")
 _STRETCH_SEARCHED = 65_536  # from the first mention of a cue, which may be in a project's own instructions
@@ -46,8 +44,9 @@ def recognise(headers: Headers, system: Sequence[str] = ()) -> Agent:
 
 
 def may_name_session(raw: bytes) -> bool:
-    """Whether the body is worth parsing for an id. This is many times quicker than parsing it."""
-    return any(cue in raw for cue in _BODY_CUES)
+    """Whether the body is worth parsing for an id. This is several times quicker than reading it."""
+    keys = top_level_keys(raw)
+    return keys is None or not _NAMING_KEYS.isdisjoint(keys) or any(text in raw for text in _NAMING_TEXTS)
 
 
 def session_ids(headers: Headers, body: Json) -> list[str]:

@@ -28,6 +28,8 @@ class Framer:
     def split(self, chunk: bytes) -> bytes:
         """All up to the end of the last whole event so far. The rest waits for the next chunk."""
         pending = self._unfinished
+        if not pending and chunk.endswith(b"\n\n"):  # as nearly always
+            return chunk
         start = max(0, len(pending) - 3)
         pending += chunk
         if pending.find(b"\r", start) < 0:

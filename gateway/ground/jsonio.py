@@ -1,4 +1,8 @@
-"""JSON that keeps every value. orjson is fast, but rounds huge integers and rejects lone surrogates."""
+"""JSON that keeps every value.
+
+msgspec reads, because orjson would round a huge integer without a word. orjson writes, several times as fast.
+What either refuses, such as a lone surrogate, goes to the standard library.
+"""
 
 import dataclasses
 import json
@@ -6,13 +10,13 @@ import math
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 import orjson
 
 Json = dict[str, Any]
 
 MAX_DEPTH = 254  # what orjson can write
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
-_PAST_64_BITS = b"0" * 19
+_SKIMMER = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 class TooDeep(ValueError):
@@ -22,15 +26,20 @@ class TooDeep(ValueError):
 def loads(raw: bytes | str) -> Any:
     """Raises ValueError for text that is not JSON or that could not be written back the same."""
     data = encode(raw) if isinstance(raw, str) else raw
-    if _PAST_64_BITS not in data.translate(_DIGITS_TO_ZERO):
-        try:
-            return orjson.loads(data)
-        except orjson.JSONDecodeError:
-            pass
     try:
-        return json.loads(data, parse_float=_finite, parse_constant=_finite)
+        try:
+            return msgspec.json.decode(data)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return json.loads(data, parse_float=_finite, parse_constant=_finite)
     except RecursionError:
         raise TooDeep from None
+
+
+def top_level_keys(raw: bytes) -> list[str] | None:
+    """Of a JSON object, whose values are only skipped. None if it takes `loads` to tell."""
+    with suppress(ValueError, RecursionError):
+        return list(_SKIMMER.decode(raw))
+    return None
 
 
 def dumps(value: Any) -> bytes:

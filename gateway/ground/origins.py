@@ -1,7 +1,7 @@
 """Keeps web pages out: a browser will send any site's requests to a port on this machine."""
 
 import ipaddress
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import urlsplit
@@ -17,14 +17,14 @@ def is_loopback(address: str | None) -> bool:
     return address == "localhost"
 
 
-def refusal(headers: Mapping[str, str], settings: ServerSettings, bound_to: str) -> str | None:
-    """Why a request is foreign, with the setting that would admit it."""
+def refusal(headers: Mapping[str, str], settings: Callable[[], ServerSettings], bound_to: str) -> str | None:
+    """Why a request is foreign, with the setting that would admit it. Most need no look at the settings."""
     authority = headers.get("Host", "").lower()
     host = _host_of(authority)
-    if not is_loopback(host) and host not in (bound_to, *map(_host_of, settings.allowed_hosts)):
+    if not is_loopback(host) and host not in (bound_to, *map(_host_of, settings().allowed_hosts)):
         return f"The Host {host[:100]!r} is not allowed. To admit it, add it to [server] allowed_hosts."
     if (origin := headers.get("Origin", "").lower()) and origin.partition("://")[2] != authority:
-        if origin not in (each.strip().lower().rstrip("/") for each in settings.allowed_origins):
+        if origin not in (each.strip().lower().rstrip("/") for each in settings().allowed_origins):
             return f"The Origin {origin[:100]!r} is not allowed. To admit it, add it to [server] allowed_origins."
     elif not origin and headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
         return "Another site started this request. Type the address, or add that site to [server] allowed_origins."

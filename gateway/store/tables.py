@@ -8,7 +8,7 @@ the row's last change), `time`, `lookup` (a keyed hash or a label to find it by)
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from gateway.ground import jsonio
 from gateway.ground.records import Candidate, Edit, Memory, Receipt, State, Tombstone, Turn
@@ -26,7 +26,10 @@ class Table(Generic[R]):
         return TypeAdapter(self._record)
 
     def parse(self, body: bytes) -> R:
-        return self.adapter.validate_python(jsonio.loads(body))
+        try:
+            return self.adapter.validate_json(body)
+        except ValidationError:  # pydantic's own parser refuses a lone surrogate, and deep nesting
+            return self.adapter.validate_python(jsonio.loads(body))
 
     def place(self, owner: str, id: str) -> str:
         return f"{self.name}/{owner}/{id}"

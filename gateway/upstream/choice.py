@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from yarl import URL
 
@@ -22,10 +22,15 @@ class Upstream:
         return self is ECHO
 
     def url(self, path: str, *, had_v1: bool, anthropic: bool) -> str:
-        """Anthropic-style base URLs are documented without `/v1`, OpenAI-style ones with their version."""
-        base = URL(self.settings.url)
-        add_v1 = not _VERSIONED.search(base.path) if anthropic else had_v1 and base.path == "/"
-        return f"{str(base).rstrip('/')}{'/v1' * add_v1}{path}"
+        return _versioned(self.settings.url, had_v1, anthropic) + path
+
+
+@lru_cache(maxsize=256)
+def _versioned(url: str, had_v1: bool, anthropic: bool) -> str:
+    """Anthropic-style base URLs are documented without `/v1`, OpenAI-style ones with their version."""
+    base = URL(url)
+    add_v1 = not _VERSIONED.search(base.path) if anthropic else had_v1 and base.path == "/"
+    return f"{str(base).rstrip('/')}{'/v1' * add_v1}"
 
 
 ECHO = Upstream("echo", UpstreamSettings.model_construct(url=""))

@@ -154,3 +154,15 @@ async def test_awkward_text_reaches_the_model_the_archive_and_the_next_conversat
         assert response.headers["X-Memory"].startswith("on; recalled=")
         assert f"My {thing} is labelled" in provider.last.block
     assert provider.rejected == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(b"prompt_cache_key", b"prompt_cache_\\u006bey"), (b"kayak?", b"kayak? \\ud83d"), (b"{", b"\xef\xbb\xbf{")],
+    ids=["an escaped key", "half an emoji", "a BOM"],
+)
+async def test_a_session_named_only_in_the_body_is_found_however_that_is_spelt(gateway, provider, old, new):
+    gateway.remember("The kayak is in the garage")
+    body = json.dumps(request_body("Where is the kayak?", prompt_cache_key="work")).encode()
+    await post(gateway, body.replace(old, new, 1), session="other")
+    assert "garage" in provider.last.block
