@@ -69,8 +69,13 @@ def build(
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
         client = Client(environ)
         proxy = Proxy(services, traffic, client, upstream, summaries.note_turn)
-        jobs = (upkeep.keep_current(services), upkeep.repeat(partial(upkeep.do_chores, services, CHORES), 30))
-        tasks = [asyncio.create_task(job) for job in (*jobs, keep_copies_current(services))]
+        jobs = (
+            upkeep.keep_current(services),
+            upkeep.repeat(services.store.checkpoint, 1),
+            upkeep.repeat(partial(upkeep.do_chores, services, CHORES), 30),
+            keep_copies_current(services),
+        )
+        tasks = [asyncio.create_task(job) for job in jobs]
         yield
         summaries.close()
         for task in tasks:

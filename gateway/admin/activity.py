@@ -144,7 +144,7 @@ def try_prompt(request: web.Request, body: bytes) -> Tried:
     services.before_recall(space, workspace)
     with space.reading() as reader:
         view = services.view(space, workspace)
-        due = recalling.due(space, reader, words, view, recalling.Known(texts={words}), settings, time.time())
+        due = recalling.due(space, reader, words, view, recalling.Known(texts=[words]), settings, time.time())
         return Tried(
             block=due.block,
             profile=_quotes(space, reader, _profile(due.profile)),

@@ -8,7 +8,7 @@ import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Scope = Literal["user", "global", "workspace"]
 Kind = Literal["fact", "conclusion", "profile", "temporary"]
@@ -89,8 +89,7 @@ class Turn:
         return self.speaker or "user" if side == "words" else self.reply_speaker or "assistant"
 
 
-@dataclass(frozen=True, slots=True)
-class TurnCard:
+class TurnCard(NamedTuple):
     """What is kept in memory about a turn, so that its text can stay on disk."""
 
     id: str

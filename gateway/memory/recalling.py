@@ -15,6 +15,7 @@ from gateway.memory.scan import screened
 from gateway.memory.space import Space
 from gateway.recall import block
 from gateway.recall.pick import Item, Picked, Query, pick
+from gateway.recall.terms import digest_of
 from gateway.store.rows import Reader, Writer
 from gateway.store.tables import TURNS
 
@@ -30,7 +31,7 @@ class Known:
     noticed: AbstractSet[str] = frozenset()
     reminded: bool = False
     turns: AbstractSet[str] = frozenset()  # its own turns' ids
-    texts: AbstractSet[str] = frozenset()
+    texts: Sequence[str] = ()
     previous_words: str = ""
     tools: Sequence[str] = ()
 
@@ -55,6 +56,7 @@ def due(space: Space, reader: Reader, words: str, view: View, known: Known, sett
     if settings.recall.mode == "off":
         return Due()
     seen = set(known.shown)
+    held = set(map(digest_of, known.texts))  # before the index is taken, since other requests wait for that
     with space.searching(reader) as shelf:
         changes = _changes(space, shelf, view, known, now)
         replacements = {memory.id: memory for memory in changes.values() if memory and memory.id not in seen}
@@ -70,7 +72,7 @@ def due(space: Space, reader: Reader, words: str, view: View, known: Known, sett
                 previous=known.previous_words,
                 chars=settings.recall.recall_chars,
                 skip=seen | known.turns,
-                held=known.texts,
+                held=held,
             )
             picked = pick(shelf.index, query, lambda ids: reader.get_many(TURNS, ids))
         else:

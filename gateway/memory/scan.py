@@ -89,7 +89,7 @@ _RULES: dict[str, tuple[tuple[str, ...], str]] = {
 }
 
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Variation_Selector}]+")
-_BLANKS = regex.compile(r"\s{2,}|[^\S ]")
+_CUES = tuple((cue, rule) for rule, (cues, _) in _RULES.items() for cue in cues)
 
 
 @cache
@@ -101,11 +101,9 @@ def threat_in(text: str) -> str | None:
     """The name of the first rule that the text trips."""
     if not text.isascii():
         text = _INVISIBLE.sub("", nfkc(text)).replace("’", "'")
-    text = _BLANKS.sub(" ", text.casefold())
-    for rule, (cues, _) in _RULES.items():
-        if any(cue in text for cue in cues) and _pattern(rule).search(text):
-            return rule
-    return None
+    text = " ".join(text.casefold().split())
+    cued = dict.fromkeys([rule for cue, rule in _CUES if cue in text])
+    return next((rule for rule in cued if _pattern(rule).search(text)), None)
 
 
 def screened(text: str, scan: bool) -> str:

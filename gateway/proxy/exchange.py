@@ -174,7 +174,7 @@ class Exchange:
             noticed={id for edit in edits for id in edit.noticed},
             reminded=any(edit.reminded for edit in edits) or not self._place,
             turns={edit.turn for edit in self.past.edits if edit.turn} | {caller.turn or ""},
-            texts={self.words, *(step.text.strip() for step in steps)},
+            texts=[self.words, *(step.text for step in steps)],
             previous_words=next((step.text for step in reversed(steps[:-1]) if step.kind == "words"), ""),
             tools=self.tools,
         )

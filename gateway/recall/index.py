@@ -1,9 +1,10 @@
 """The searchable messages, in memory. Each has a slot: a row in the columns below. Not thread-safe."""
 
 from bisect import bisect_left
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from operator import attrgetter
+from typing import Literal, cast
 
 import numpy as np
 
@@ -16,14 +17,8 @@ from gateway.recall.words import key_of
 NOWHERE = 0  # the slot, shelf and thread that stand for none
 
 Source = Literal["memory", "person", "assistant"]
-
-
-class Shelf(NamedTuple):
-    """Messages that a request sees or not as a whole, give or take excluded sessions."""
-
-    source: Source
-    workspace: str
-    scope: str = ""
+# Messages that a request sees or not as a whole, give or take excluded sessions: their source, workspace and scope.
+Shelf = tuple[Source, str, str]
 
 
 class Columns:
@@ -52,12 +47,11 @@ class Index:
         self.records: list[Memory | TurnCard | None] = [None]  # by slot; a turn has two, words then reply
         self.slot_of: dict[str, int] = {}
         self.shelves: dict[Shelf, int] = {}
-        self.messages_on: Counter[int] = Counter()  # by shelf
-        self.terms_on: Counter[int] = Counter()
+        self.messages_on: defaultdict[int, int] = defaultdict(int)  # by shelf
+        self.terms_on: defaultdict[int, int] = defaultdict(int)
         self.has_speakers = False  # whether any import named one
         self._threads: dict[tuple[tuple[str, ...], str], tuple[int, list[TurnCard]]] = {}
         self._postings = Postings()
-        self._unposted: list[Message] = []
 
     def memory(self, id: str) -> Memory | None:
         record = self.records[self.slot_of.get(id, NOWHERE)]
@@ -87,7 +81,8 @@ class Index:
             del cards[bisect_left(cards, _order(record), key=_order)]
             self._link(int(columns.before[first]), int(columns.after[first + 1]))
         for slot in range(first, first + (2 if isinstance(record, TurnCard) else 1)):
-            self._count(int(columns.shelf[slot]), -1, -int(columns.length[slot]))
+            self.messages_on[columns.shelf.item(slot)] -= 1
+            self.terms_on[columns.shelf.item(slot)] -= int(columns.length[slot])
             columns.shelf[slot] = columns.digest[slot] = NOWHERE
             self.records[slot] = None
 
@@ -110,57 +105,74 @@ class Index:
         words = content_words(text)
         held = np.zeros(len(self.records))  # by a turn's first slot
         for word, holders in zip(words, self.holders(words), strict=True):
-            is_reply = self.columns.traits[holders.slots] & Trait.REPLY.value != 0
+            is_reply = self.columns.traits[holders.slots] & _REPLY != 0
             held[holders.slots - is_reply] += word.rarity  # a repeated slot is added to once
         needed = max(share * sum(word.rarity for word in words) - 1e-9, 1e-9)
         records = (self.records[slot] for slot in np.flatnonzero(held >= needed).tolist())
         return sorted(record.id for record in records if isinstance(record, TurnCard))
 
     def _put(self, rows: Iterable[tuple[Memory | TurnCard, bytes]]) -> None:
-        waiting = 0
+        batch: dict[str, tuple[Memory | TurnCard, list[Message]]] = {}
+        postings = 0
         try:
             for record, blob in rows:
-                self.remove(record.id)
-                self._place(record, list(unpack(blob)))
-                waiting += len(blob) // 5
-                if waiting > 0.9 * LARGEST_RUN:
-                    self._post()
-                    waiting = 0
+                batch[record.id] = record, unpack(blob)
+                postings += len(blob) // 5
+                if postings > 0.9 * LARGEST_RUN:
+                    full, batch, postings = batch, {}, 0
+                    self._add(full.values())
         finally:
-            self._post()
+            self._add(batch.values())
 
-    def _post(self) -> None:
-        if self._unposted:
-            self._postings.add(len(self.records) - len(self._unposted), self._unposted, self.columns.shelf)
-            self._unposted = []
+    def _add(self, batch: Iterable[tuple[Memory | TurnCard, list[Message]]]) -> None:
+        """A column at a time, since a large store's start is spent here."""
+        start, columns = len(self.records), self.columns
+        messages: list[Message] = []
+        turns: list[tuple[TurnCard, int]] = []
+        for record, sides in batch:
+            self.remove(record.id)
+            self.slot_of[record.id] = len(self.records)
+            if isinstance(record, TurnCard):
+                turns.append((record, len(self.records)))
+            self.records += [record] * len(sides)
+            messages += sides
+        if not messages:
+            return
+        records = cast(list[Memory | TurnCard], self.records[start:])
+        lengths, digests, traits, _, _ = zip(*messages, strict=True)
+        new = slice(start, len(self.records))
+        columns.make_room(new.stop)
+        columns.length[new], columns.digest[new], columns.traits[new] = lengths, digests, traits
+        columns.shelf[new] = list(map(self._shelve, records, messages))
+        columns.time[new] = [record.time for record in records]
+        columns.tiebreak[new] = [key_of(record.id) for record in records]
+        columns.tiebreak[new] ^= columns.traits[new] & _REPLY != 0
+        self.has_speakers |= bool((columns.traits[new] & _NAMED_SPEAKER).any())
+        for card, first in turns:
+            self._join_thread(card, first)
+        self._postings.add(start, messages, columns.shelf)
 
-    def _place(self, record: Memory | TurnCard, messages: list[Message]) -> None:
-        first, columns = len(self.records), self.columns
-        columns.make_room(first + len(messages))
-        self.slot_of[record.id] = first
-        for slot, message in enumerate(messages, first):
-            self.records.append(record)
-            self._unposted.append(message)
-            if message.digest or message.length:
-                shelf = self.shelves.setdefault(_shelf(record, message), len(self.shelves) + 1)
-                self._count(shelf, 1, message.length)
-                columns.shelf[slot] = shelf
-            columns.length[slot] = message.length
-            columns.time[slot] = record.time
-            columns.traits[slot] = message.traits
-            self.has_speakers |= message.traits & _NAMED_SPEAKER != 0
-            columns.digest[slot] = message.digest
-            columns.tiebreak[slot] = key_of(record.id) ^ (slot - first)
-        if isinstance(record, TurnCard):
-            self._join_thread(record, first)
+    def _shelve(self, record: Memory | TurnCard, message: Message) -> int:
+        if not (message.digest or message.length):
+            return NOWHERE
+        if isinstance(record, Memory):
+            place: Shelf = ("memory", record.workspace, record.scope)
+        else:
+            place = ("person" if message.traits & _BY_PERSON else "assistant", record.workspace, "")
+        shelf = self.shelves.setdefault(place, len(self.shelves) + 1)
+        self.messages_on[shelf] += 1
+        self.terms_on[shelf] += message.length
+        return shelf
 
     def _join_thread(self, card: TurnCard, first: int) -> None:
         thread, cards = self._threads.setdefault((card.sessions, card.workspace), (len(self._threads) + 1, []))
         at = bisect_left(cards, _order(card), key=_order)
-        self.columns.thread[first : first + 2] = thread
-        self._link(self.slot_of[cards[at - 1].id] + 1 if at else NOWHERE, first)
+        self.columns.thread[first] = self.columns.thread[first + 1] = thread
         self._link(first, first + 1)
-        self._link(first + 1, self.slot_of[cards[at].id] if at < len(cards) else NOWHERE)
+        if at:
+            self._link(self.slot_of[cards[at - 1].id] + 1, first)
+        if at < len(cards):
+            self._link(first + 1, self.slot_of[cards[at].id])
         cards.insert(at, card)
 
     def _link(self, earlier: int, later: int) -> None:
@@ -169,21 +181,9 @@ class Index:
         if later:
             self.columns.before[later] = earlier
 
-    def _count(self, shelf: int, messages: int, terms: int) -> None:
-        self.messages_on[shelf] += messages
-        self.terms_on[shelf] += terms
-
 
 _NAMED_SPEAKER = int(Trait.NAMED_SPEAKER)
 _ASKS = int(Trait.ASKS)
 _BY_PERSON = int(Trait.BY_PERSON)
-
-
-def _order(card: TurnCard) -> tuple[float, str]:
-    return card.time, card.id
-
-
-def _shelf(record: Memory | TurnCard, message: Message) -> Shelf:
-    if isinstance(record, Memory):
-        return Shelf("memory", record.workspace, record.scope)
-    return Shelf("person" if message.traits & _BY_PERSON else "assistant", record.workspace)
+_REPLY = int(Trait.REPLY)
+_order = attrgetter("time", "id")

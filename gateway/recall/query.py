@@ -16,7 +16,7 @@ class Query:
     limit: int = 4
     chars: int = 2400  # of all the items' texts together
     skip: AbstractSet[str] = frozenset()  # ids already in this conversation
-    held: AbstractSet[str] = frozenset()  # stripped texts of the messages in the request's history
+    held: AbstractSet[int] = frozenset()  # the digests of the messages in the request's history
     turns: bool = True  # False for memories only
     scope: Scope | None = None  # of memories
     explicit: bool = False  # a deliberate search: any shared word counts, and so does the same text

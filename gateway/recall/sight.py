@@ -15,9 +15,8 @@ from gateway.recall.terms import Trait, digest_of
 class Sight:
     def __init__(self, index: Index, query: Query) -> None:
         self._index, self._query = index, query
-        self._held = {digest_of(text) for text in query.held}
         self._hidden_threads: dict[int, bool] = {}
-        self._sources = {number: shelf.source for shelf, number in index.shelves.items() if _sees(query, shelf)}
+        self._sources = {number: shelf[0] for shelf, number in index.shelves.items() if _sees(query, shelf)}
         self._open = np.zeros(len(index.shelves) + 1, np.bool_)
         self._open[list(self._sources)] = True
         self._shelf_of = index.columns.shelf
@@ -49,7 +48,7 @@ class Sight:
         thread = self._index.columns.thread.item(slot)
         if thread not in self._hidden_threads:
             self._hidden_threads[thread] = not query.view.sees_turn(record)
-        return not self._hidden_threads[thread] and self._index.columns.digest.item(slot) not in self._held
+        return not self._hidden_threads[thread] and self._index.columns.digest.item(slot) not in query.held
 
     def best(self, slots: Slots, scores: Floats, count: int) -> list[int]:
         """The best that are allowed, one for each text, however many others score higher."""
@@ -97,8 +96,9 @@ def _score_to_beat(scores: Floats, count: int) -> float:
 
 
 def _sees(query: Query, shelf: Shelf) -> bool:
+    source, workspace, scope = shelf
     view = query.view
-    here = shelf.workspace == view.workspace
-    if shelf.source != "memory":
+    here = workspace == view.workspace
+    if source != "memory":
         return query.turns and (here or view.all_turns)
-    return query.scope in (None, shelf.scope) and (here or view.all_memories or shelf.scope != "workspace")
+    return query.scope in (None, scope) and (here or view.all_memories or scope != "workspace")

@@ -4,10 +4,11 @@ A blob is one message after another. Each is a header, its terms' 32-bit hashes,
 """
 
 import struct
+import time
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import IntFlag
 from itertools import chain
 from typing import NamedTuple
@@ -27,6 +28,7 @@ COUNT = 0b0111
 STATED = 0b1000
 
 _PIECES_AT_ONCE = 400  # no other thread runs while they are counted, and a request changes threads often
+_BREATHER_SECONDS = 0.002  # between the slices of a long text, in which other requests have the interpreter alone
 _HEADER = struct.Struct("<IIIB")  # distinct terms, length in terms, hash of the text, traits
 _ROLE_NAMES = frozenset({"", "user", "human", "assistant", "ai", "bot", "model", "用户", "助手"})
 
@@ -82,14 +84,15 @@ def digest_of(text: str) -> int:
     return digest
 
 
-def unpack(blob: bytes) -> Iterator[Message]:
-    at = 0
+def unpack(blob: bytes) -> list[Message]:
+    messages, at = [], 0
     while at < len(blob):
         distinct, length, digest, traits = _HEADER.unpack_from(blob, at)
         keys_at = at + _HEADER.size
         tallies_at = keys_at + 4 * distinct
         at = tallies_at + distinct
-        yield Message(length, digest, traits, blob[keys_at:tallies_at], blob[tallies_at:at])
+        messages.append(Message(length, digest, traits, blob[keys_at:tallies_at], blob[tallies_at:at]))
+    return messages
 
 
 def _name_keys(name: str) -> list[int]:
@@ -119,7 +122,9 @@ def _pack(text: str, traits: Trait, *, speaker: Sequence[int] = (), labels: str 
 
 def _count_keys(text: str) -> Counter[int]:
     counts: Counter[int] = Counter()
-    for pieces in chunks(text):
+    for number, pieces in enumerate(chunks(text)):
+        if number:
+            time.sleep(_BREATHER_SECONDS)
         for start in range(0, len(pieces), _PIECES_AT_ONCE):
             counts.update(chain.from_iterable(map(chunk_keys, pieces[start : start + _PIECES_AT_ONCE])))
     return counts

@@ -11,6 +11,9 @@ from gateway.ground.errors import BadInput, StoreUnavailable
 from gateway.ground.home import make_folder
 
 BUSY_SECONDS = 5
+# The commit that takes the WAL past this waits for the disk. A server checkpoints sooner, away from its requests.
+_WAL_PAGES = 10_000
+_PRAGMAS = ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON", f"wal_autocheckpoint = {_WAL_PAGES}")
 
 
 class Cursor(Protocol):
@@ -45,7 +48,7 @@ class Sqlite:
         self._inode = self.path.stat().st_ino
         db = sqlite3.connect(self.path, timeout=self.busy_seconds, isolation_level=None, check_same_thread=False)
         try:
-            for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
+            for pragma in _PRAGMAS:
                 db.execute(f"PRAGMA {pragma}")
         except sqlite3.Error:
             db.close()

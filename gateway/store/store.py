@@ -1,7 +1,6 @@
 """The store: connections, transactions and the keys that go with it."""
 
 import hashlib
-import hmac
 import os
 import threading
 from collections import deque
@@ -10,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from gateway.ground.errors import StoreUnavailable, WrongKey
 from gateway.ground.jsonio import encode
-from gateway.store.engines import Connection, Engine
+from gateway.store.engines import Connection, Engine, Sqlite
 from gateway.store.migrations import migrate
 from gateway.store.rows import Reader, Version, Writer
 from gateway.store.sealing import KEY_BYTES, Seal
@@ -19,8 +18,8 @@ HASH_KEY_PLACE = "hash_key"
 
 
 def keyed_digest(key: bytes, *parts: str) -> str:
-    message = b"".join(hashlib.sha256(encode(part)).digest() for part in parts)
-    return hmac.digest(key, message, "sha256")[:16].hex()
+    message = b"\xff".join(map(encode, parts))  # a byte that UTF-8 never has
+    return hashlib.blake2b(message, key=key, digest_size=16).hexdigest()
 
 
 class Store:
@@ -76,6 +75,12 @@ class Store:
         if version.store != self._wrapped_hash_key:
             self.close()
             raise StoreUnavailable("the store was replaced, or its key was changed")
+
+    def checkpoint(self) -> None:
+        """Puts SQLite's latest commits beyond the reach of a power cut. It keeps no writer waiting."""
+        if isinstance(self.engine, Sqlite):
+            with self.connection() as db:
+                db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def owners(self) -> list[str]:
         with self.connection() as db:

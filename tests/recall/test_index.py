@@ -38,7 +38,7 @@ def test_results_do_not_depend_on_how_the_rows_arrived(new_library, monkeypatch)
     bulk.put_turns(turns)
     for turn, other in zip(rng.sample(turns, len(turns)), random_turns(rng, 150), strict=True):
         gradual.put_turns([replace(other, id=turn.id), replace(other, id="passing")])
-        gradual.put_turns([turn])
+        gradual.put_turns([replace(other, id=turn.id), turn])
         gradual.index.remove("passing")
     expected = [bulk.pick(question) for question in QUESTIONS]
     assert all(picked.items for picked in expected)

@@ -1,6 +1,7 @@
 import pytest
 
 from gateway.ground.records import View
+from gateway.recall.terms import digest_of
 
 CAT = "My cat is called Pepper"
 CAT_QUESTION = "What is my cat's name?"
@@ -120,7 +121,7 @@ def test_a_reworded_copy_of_the_question_is_not_recalled(library):
 
 def test_what_the_conversation_holds_is_not_recalled(library):
     turn = library.turn(CAT, "A fine cat")
-    assert library.texts(CAT_QUESTION, held={CAT}) == ["A fine cat"]
+    assert library.texts(CAT_QUESTION, held={digest_of(CAT)}) == ["A fine cat"]
     assert library.texts(CAT_QUESTION, skip={turn}) == []
 
 

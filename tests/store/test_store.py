@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
 
 import pytest
 
@@ -64,3 +65,20 @@ def test_a_sealed_store_holds_no_text_and_opens_only_with_its_key(home, store_ur
         with pytest.raises(WrongKey):
             stored(open_services(home, store_url, key=key), MEMORIES)
     assert len(lookup.search(open_services(home, store_url, key=b"k" * 32).spaces.of(), "kayak", EVERYTHING)) == 1
+
+
+def test_a_digest_depends_on_where_its_parts_end(services):
+    cuts = [("ab",), ("a", "b"), ("ab", ""), ("", "ab"), ("a\xffb",), ("a\udcffb",)]
+    assert len({services.store.digest(*parts) for parts in cuts}) == len(cuts)
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["cut \ud83d", 2**70, 0.1 + 0.2, reduce(lambda inner, _: [inner], range(240), [])],
+    ids=["half an emoji", "huge", "inexact", "deep"],
+)
+def test_a_row_is_read_back_with_the_same_value(space, value):
+    with space.writing() as tx:
+        tx.put(STATE, State(id="name", time=1, value=value))
+    with space.reading() as reader:
+        assert repr(reader.get(STATE, "name").value) == repr(value)
