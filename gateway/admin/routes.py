@@ -111,7 +111,9 @@ def add_routes(app: web.Application, admin: Admin) -> None:
     app[ADMIN] = admin
     app.add_routes(web.route(route.method, route.path, blocking(route.work)) for route in ROUTES)
     for prefix in PREFIXES:
-        app.router.add_route("*", prefix + "{rest:(/(?s:.*))?}", _no_such_route)
+        # As one pattern, the router would try it on every proxied request.
+        for path in (prefix, prefix + "/{rest:(?s:.*)}"):
+            app.router.add_route("*", path, _no_such_route)
 
 
 async def _no_such_route(request: web.Request) -> web.Response:

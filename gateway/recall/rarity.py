@@ -3,11 +3,15 @@
 A store's own counts cannot say that: in a store of one memory, every word is as common as any other.
 """
 
+import gzip
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 
+import msgspec
 import regex
 
 from gateway.recall.english import word_set
@@ -53,15 +57,21 @@ _LONGEST_ENTRY = 6
 @cache
 def rarities(language: str) -> dict[str, float]:
     """By term: 1 for one word in a thousand, 2 for one in ten thousand, and so on."""
-    import wordfreq  # a fifth of a second, which a command that recalls nothing should not pay
-
     term_of = fold if language in _UNSPACED_LANGUAGES else stem
     frequencies: defaultdict[str, float] = defaultdict(float)
-    # Read directly, because the library's other readers keep a second copy for good.
-    for centibels, words in enumerate(wordfreq.read_cBpack(wordfreq.available_languages("small")[language])):
+    for centibels, words in enumerate(word_list(language)):
         for word in words:
             frequencies[term_of(word)] += 10 ** (-centibels / 100)
     return {term: min(UNKNOWN, max(0.0, -math.log10(share) - 2)) for term, share in frequencies.items()}
+
+
+def word_list(language: str) -> list[list[str]]:
+    """wordfreq's own file, a list of words for each centibel. Importing the package would take a fifth of a second."""
+    package = find_spec("wordfreq")
+    assert package and package.origin
+    packed = (Path(package.origin).parent / "data" / f"small_{language}.msgpack.gz").read_bytes()
+    _header, *words = msgspec.msgpack.decode(gzip.decompress(packed))
+    return words
 
 
 def language_of(script: str, words: Sequence[str]) -> str | None:
