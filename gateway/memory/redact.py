@@ -9,6 +9,8 @@ from functools import cached_property
 
 import regex
 
+from gateway.ground.pacing import paced
+
 LONG_TEXT = 50_000
 
 _NAME = r"(?i:passw(?:or)?d|passphrase|pwd|secret|token|(?:api|access|private|secret|account)[_ -]?key)"
@@ -100,7 +102,7 @@ _LONGEST_CUE = max(map(len, _CUES))
 def _cues_in(text: str) -> set[str]:
     """A stretch at a time, since no other thread runs during one search."""
     stretches = (text[start : start + LONG_TEXT + _LONGEST_CUE].lower() for start in range(0, len(text), LONG_TEXT))
-    return {cue for stretch in stretches for cue in _CUES if cue in stretch}
+    return {cue for stretch in paced(stretches) for cue in _CUES if cue in stretch}
 
 
 def redact(text: str) -> str:

@@ -4,7 +4,6 @@ A blob is one message after another. Each is a header, its terms' 32-bit hashes,
 """
 
 import struct
-import time
 import zlib
 from array import array
 from collections import Counter
@@ -15,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gateway.ground.pacing import paced
 from gateway.ground.records import Memory, Turn
 from gateway.recall import cues
 from gateway.recall.content import content_words
@@ -28,7 +28,6 @@ COUNT = 0b0111
 STATED = 0b1000
 
 _PIECES_AT_ONCE = 400  # no other thread runs while they are counted, and a request changes threads often
-_BREATHER_SECONDS = 0.002  # between the slices of a long text, in which other requests have the interpreter alone
 _HEADER = struct.Struct("<IIIB")  # distinct terms, length in terms, hash of the text, traits
 _ROLE_NAMES = frozenset({"", "user", "human", "assistant", "ai", "bot", "model", "用户", "助手"})
 
@@ -122,9 +121,9 @@ def _pack(text: str, traits: Trait, *, speaker: Sequence[int] = (), labels: str 
 
 def _count_keys(text: str) -> Counter[int]:
     counts: Counter[int] = Counter()
-    for number, pieces in enumerate(chunks(text)):
-        if number:
-            time.sleep(_BREATHER_SECONDS)
-        for start in range(0, len(pieces), _PIECES_AT_ONCE):
-            counts.update(chain.from_iterable(map(chunk_keys, pieces[start : start + _PIECES_AT_ONCE])))
+    batches = (
+        pieces[at : at + _PIECES_AT_ONCE] for pieces in chunks(text) for at in range(0, len(pieces), _PIECES_AT_ONCE)
+    )
+    for batch in paced(batches):
+        counts.update(chain.from_iterable(map(chunk_keys, batch)))
     return counts

@@ -161,7 +161,7 @@ class _KeyCache(dict[str, tuple[int, ...]]):
         bare = chunk.strip(string.punctuation)
         keys = _keys(chunk) if bare == chunk else self[bare]
         if len(chunk) <= 24:
-            if len(self) >= 60_000:
+            if len(self) >= 150_000:
                 self.clear()
             self[chunk] = keys
         return keys

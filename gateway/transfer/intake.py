@@ -22,8 +22,8 @@ from gateway.transfer.reading import json_of, numbered
 T = TypeVar("T")
 
 # One transaction holds the write lock for as long as a batch takes, and requests wait for it.
-BATCH_RECORDS = 200
-BATCH_CHARS = 500_000
+BATCH_RECORDS = 100
+BATCH_CHARS = 250_000
 SKIPS_LISTED = 100
 
 

@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 
 from gateway.ground import jsonio
 from gateway.ground.home import Home, write_atomically
+from gateway.ground.pacing import paced
 from gateway.ground.records import Memory, Turn
 from gateway.ground.validation import local_day
 from gateway.memory.cards import read_turn_card
@@ -105,7 +106,7 @@ def _write_memories(path: Path, place: Place, memories: Iterable[Memory]) -> Non
 def _write_turns(folder: Path, reader: Reader, times: Iterable[float]) -> None:
     """Rewrites the parts in which those moments lie. A part's name says when it starts."""
     by_day = defaultdict(list)
-    for moment in times:
+    for moment in paced(times):
         by_day[local_day(moment)].append(moment)
     for day, moments in by_day.items():
         midnight = datetime.fromisoformat(day).timestamp()
@@ -127,7 +128,7 @@ def _parts(turns: Iterable[Turn], midnight: float, offset: int) -> dict[int, lis
     """By the milliseconds from midnight to their start."""
     parts: dict[int, list[str]] = defaultdict(list)
     chars, previous = 0, 0.0
-    for turn in turns:
+    for turn in paced(turns):
         entry, own_offset = _turn_entry(turn), int((turn.time - midnight) * 1000)
         if chars and chars + len(entry) > PART_CHARS and previous < midnight + own_offset / 1000 <= turn.time:
             offset, chars = own_offset, 0
@@ -157,7 +158,7 @@ def _turn_entry(turn: Turn) -> str:
 
 def _verbatim(text: str) -> str:
     """Indented, it is a code block: nothing in it can be a heading, a link or an image."""
-    return "\n".join(f"    {_visible(line)}" for line in text.splitlines())
+    return "\n".join(f"    {_visible(line)}" for line in paced(text.splitlines()))
 
 
 def _inline(*names: str) -> str:
