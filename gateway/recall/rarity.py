@@ -70,8 +70,7 @@ def word_list(language: str) -> list[list[str]]:
     package = find_spec("wordfreq")
     assert package and package.origin
     packed = (Path(package.origin).parent / "data" / f"small_{language}.msgpack.gz").read_bytes()
-    _header, *words = msgspec.msgpack.decode(gzip.decompress(packed))
-    return words
+    return list(msgspec.msgpack.decode(gzip.decompress(packed))[1:])  # after its header
 
 
 def language_of(script: str, words: Sequence[str]) -> str | None:
