@@ -6,7 +6,7 @@ import re
 from aiohttp import web
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.robustness.helpers import metric, post, request_body, until
+from tests.robustness.helpers import metric, post, problems, request_body, until
 from tests.support.answers import OUTPUT_TOKENS
 from tests.support.provider import Say, call
 
@@ -63,3 +63,10 @@ async def test_a_request_that_is_not_http_leaves_no_key_in_the_log(fork_server):
     assert b" 400 " in await reader.readline()
     writer.close()
     assert "zanzibar" not in server.log.read_text()
+
+
+async def test_health_follows_the_settings_file_with_no_request_in_between(gateway):
+    gateway.configure("[recall")
+    assert await problems(gateway) == ["config-broken"]
+    gateway.configure("")
+    assert await problems(gateway) == []
