@@ -9,7 +9,7 @@ from gateway.memory.cards import read_turn_card, terms_of_memory
 from gateway.memory.claims import normalise
 from gateway.recall.index import Index
 from gateway.recall.terms import turn_terms
-from gateway.store.rows import Reader, Version
+from gateway.store.rows import Reader, Version, Writer
 from gateway.store.tables import MEMORIES, STATE, TOMBSTONES, TURNS
 
 ContentKey = tuple[str, str, str]
@@ -45,6 +45,9 @@ class Catalog:
         if since:
             self.absorb(reader.changed(TOMBSTONES, since))
 
+    def follow(self, tx: Writer) -> None:
+        self.absorb(tx.written)
+
     def absorb(self, rows: Rows) -> None:
         for record, _ in rows:
             if isinstance(record, State):
@@ -75,8 +78,19 @@ class Shelf:
         self.cards: dict[str, TurnCard] = {}
         self.unread: defaultdict[str, dict[str, TurnCard]] = defaultdict(dict)  # by workspace
         self.silenced: set[str] = set()
+        self._waiting: list[tuple[Any, bytes]] = []
+
+    def follow(self, tx: Writer) -> None:
+        """Its rows wait for `settle`, so that a reply is not held up while its turn is indexed."""
+        self.settle()
+        self._waiting = tx.written
+
+    def settle(self) -> None:
+        self.absorb(self._waiting)
+        self._waiting = []
 
     def load(self, reader: Reader, since: int) -> None:
+        self.settle()
         self._put_turns(_with_terms(card, reader) for card in reader.changed_cards(TURNS, since))
         self._put_memories(list(reader.changed(MEMORIES, since)))
         if since:

@@ -1,7 +1,6 @@
 """Finds the replay records of a conversation, and stores new ones."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -24,10 +23,7 @@ class Past:
     slots: list[Slot]
     kept: Edit | None  # sums up the history that the provider keeps
     cut_short: Edit | None  # of this same request, which failed a moment ago after running memory tools
-
-    @property
-    def edits(self) -> list[Edit]:
-        return [edit for edit in (self.kept, *(slot.edit for slot in self.slots)) if edit]
+    edits: list[Edit]  # the one that is kept, then those of the slots
 
 
 def look_up(
@@ -40,15 +36,14 @@ def look_up(
 ) -> Past:
     continues = conversation.dialect.continues(conversation.body)
     head, slots = _slots(conversation, space.store.digest("history", space.owner, workspace, continues))
-    by_request = defaultdict(list)
-    for edit in reader.find(EDITS, (slot.request for slot in slots)):
-        by_request[edit.request].append(edit)
-    _choose(slots, by_request, sessions)
+    _choose(slots, space.replay_records(reader, [slot.request for slot in slots]), sessions)
     kept_id, open_id = _kept_id(space, continues), _open_id(space, head, sessions)
     named = reader.get_many(EDITS, [kept_id, open_id])
     attempt = named.get(open_id)
     fresh = attempt and attempt.rounds and now - attempt.time < RETRY_SECONDS
-    return Past(head, slots, named.get(kept_id), attempt if fresh else None)
+    kept = named.get(kept_id)
+    edits = [edit for edit in (kept, *[slot.edit for slot in slots]) if edit]
+    return Past(head, slots, kept, attempt if fresh else None, edits)
 
 
 def kept_workspace(space: Space, reader: Reader, conversation: Conversation) -> str | None:
@@ -80,7 +75,7 @@ def _choose(slots: Sequence[Slot], by_request: dict[str, list[Edit]], sessions: 
     known = {edit.id for edits in by_request.values() for edit in edits}
     later: Edit | None = None
     for slot in reversed(slots):
-        candidates = by_request.get(slot.request, [])
+        candidates = by_request[slot.request]
         if later and (later.parent is None or later.parent in known):
             slot.edit = next((edit for edit in candidates if edit.id == later.parent), None)
         else:

@@ -9,14 +9,15 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from gateway.ground.errors import StoreUnavailable
-from gateway.ground.records import DEFAULT_OWNER, Memory, State
+from gateway.ground.records import DEFAULT_OWNER, Edit, Memory, State
 from gateway.memory.caches import Catalog, Shelf
 from gateway.memory.copies import Copies
+from gateway.memory.replay_cache import ReplayCache
 from gateway.store.rows import Reader, Version, Writer
 from gateway.store.store import Store
 from gateway.store.tables import STATE
 
-Cache = TypeVar("Cache", Catalog, Shelf)
+Cache = TypeVar("Cache", Catalog, Shelf, ReplayCache)
 
 
 class Space:
@@ -29,6 +30,7 @@ class Space:
         self._lock = threading.RLock()
         self._catalog: Catalog | None = None
         self._shelf: Shelf | None = None
+        self._replays: ReplayCache | None = None
 
     @property
     def is_loaded(self) -> bool:
@@ -54,11 +56,13 @@ class Space:
             with self._lock:
                 self._catch_up(tx, tx.version())
             yield tx
+        before = tx.version()
+        after = Version(tx.seq, before.reset, before.store)
         with self._lock:
-            for cache in (self._catalog, self._shelf):
-                if cache and cache.version == tx.version() and not tx.was_reset:
-                    cache.absorb(tx.written)
-                    cache.version = replace(tx.version(), seq=tx.seq)
+            for cache in (self._catalog, self._shelf, self._replays):
+                if cache and cache.version == before and not tx.was_reset:
+                    cache.follow(tx)
+                    cache.version = after
 
     @contextmanager
     def searching(self, reader: Reader) -> Iterator[Shelf]:
@@ -66,7 +70,20 @@ class Space:
         with self._lock:
             if self._shelf is None:
                 self._shelf = _caught_up(None, Shelf, reader, self.catalog.version)
+            self._shelf.settle()
             yield self._shelf
+
+    def replay_records(self, reader: Reader, requests: Sequence[str]) -> dict[str, list[Edit]]:
+        """By their requests' fingerprints."""
+        with self._lock:
+            assert self._replays is not None, "read them inside reading()"
+            return self._replays.find(reader, requests)
+
+    def settle(self) -> None:
+        """Indexes what this process has written, which the next search would otherwise wait for."""
+        with self._lock:
+            if self._shelf is not None:
+                self._shelf.settle()
 
     def memories(self) -> list[Memory]:
         """Every version of every memory, up to date."""
@@ -83,11 +100,12 @@ class Space:
 
     def refresh(self) -> None:
         with self.reading():
-            pass
+            self.settle()
 
     def _catch_up(self, reader: Reader, version: Version) -> None:
         self.store.check(version)
         self._catalog = _caught_up(self._catalog, Catalog, reader, version)
+        self._replays = _caught_up(self._replays, ReplayCache, reader, version)
         if self._shelf is not None:
             shelf, self._shelf = self._shelf, None  # a load that fails must not leave half an index
             self._shelf = _caught_up(shelf, Shelf, reader, version)

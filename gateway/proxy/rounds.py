@@ -208,6 +208,7 @@ class Rounds:
         await self._last_write()
         self._keeping = asyncio.get_running_loop().run_in_executor(_WRITERS, self._write, finished, receipt_only)
         await asyncio.shield(self._keeping)
+        asyncio.get_running_loop().call_soon(_WRITERS.submit, self.exchange.caller.space.settle)
 
     def _keep_words(self) -> None:
         if self._keeping is None:

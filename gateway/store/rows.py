@@ -120,6 +120,7 @@ class Writer(Reader):
         [(self.seq, reset, store)] = db.execute(sql, (owner,)).fetchall()
         self._before = Version(self.seq - 1, reset, store)
         self.written: list[tuple[Any, bytes]] = []  # each record put, with its card
+        self.deleted_lookups: list[str] = []
         self.was_reset = False
 
     def version(self) -> Version:
@@ -141,11 +142,10 @@ class Writer(Reader):
     def delete(self, table: Table[Any], ids: Iterable[str]) -> None:
         """Other processes learn of a deleted memory or turn only from a tombstone or a `reset`."""
         for marks, batch in _batches(ids):
-            sql = f"DELETE FROM {table.name} WHERE owner = ? AND id IN ({marks})"
-            self._db.execute(sql, (self.owner, *batch))
+            self._delete(table, f"id IN ({marks})", batch)
 
     def delete_older(self, table: Table[Any], time: float) -> None:
-        self._db.execute(f"DELETE FROM {table.name} WHERE owner = ? AND time < ?", (self.owner, time))
+        self._delete(table, "time < ?", [time])
 
     def keep_newest(self, table: Table[Any], count: int) -> None:
         sql = f"SELECT time FROM {table.name} WHERE owner = ? ORDER BY time DESC LIMIT 1 OFFSET ?"
@@ -156,6 +156,10 @@ class Writer(Reader):
         """Makes every process load this owner's rows afresh."""
         self._db.execute("UPDATE owners SET reset = seq WHERE owner = ?", (self.owner,))
         self.was_reset = True
+
+    def _delete(self, table: Table[Any], where: str, values: Sequence[Any]) -> None:
+        sql = f"DELETE FROM {table.name} WHERE owner = ? AND {where} RETURNING lookup"
+        self.deleted_lookups += (lookup for (lookup,) in self._db.execute(sql, (self.owner, *values)).fetchall())
 
 
 def _with_lookup(lookup: str | None) -> tuple[str, list[str]]:

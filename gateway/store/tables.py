@@ -8,7 +8,8 @@ the row's last change), `time`, `lookup` (a keyed hash or a label to find it by)
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+import msgspec
+from pydantic import TypeAdapter
 
 from gateway.ground import jsonio
 from gateway.ground.records import Candidate, Edit, Memory, Receipt, State, Tombstone, Turn
@@ -20,6 +21,7 @@ class Table(Generic[R]):
     def __init__(self, name: str, record: type[R]) -> None:
         self.name = name
         self._record: type[R] = record
+        self._decoder = msgspec.json.Decoder(record)
 
     @cached_property
     def adapter(self) -> TypeAdapter[R]:
@@ -27,8 +29,8 @@ class Table(Generic[R]):
 
     def parse(self, body: bytes) -> R:
         try:
-            return self.adapter.validate_json(body)
-        except ValidationError:  # pydantic's own parser refuses a lone surrogate, and deep nesting
+            return self._decoder.decode(body)
+        except ValueError:  # msgspec is the quicker, but refuses a lone surrogate
             return self.adapter.validate_python(jsonio.loads(body))
 
     def place(self, owner: str, id: str) -> str:
