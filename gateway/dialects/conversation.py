@@ -9,6 +9,7 @@ from gateway.dialects import identity
 from gateway.dialects.base import Dialect, Entry
 from gateway.dialects.identity import Headers
 from gateway.dialects.words import splitter, without_reasoning
+from gateway.ground.digests import remembered
 from gateway.ground.jsonio import Json, encode
 
 _BLANKS = b" \t\r\n"
@@ -47,8 +48,19 @@ def fingerprint(kind: str, text: str, call_ids: Sequence[str] = ()) -> bytes:
     return digest.digest()
 
 
-def reply_fingerprint(text: str, call_ids: Sequence[str]) -> bytes:
+@remembered
+def reply_fingerprint(text: str, *call_ids: str) -> bytes:
     return fingerprint("reply", without_reasoning(text), call_ids)
+
+
+@remembered
+def _words_fingerprints(*parts: str) -> tuple[bytes, ...]:
+    """Each covers its part and those before it."""
+    so_far, digests = hashlib.sha256(b"words"), []
+    for part in parts:
+        so_far.update(encode(part).translate(None, _BLANKS))
+        digests.append(so_far.digest())
+    return tuple(digests)
 
 
 def read_conversation(dialect: Dialect, body: Json, headers: Headers) -> Conversation | None:
@@ -95,15 +107,17 @@ def _steps(entries: list[Entry], agent: str) -> tuple[list[Step], list[str]]:
             if message.summary:
                 steps.append(Step("summary", start, at, "", fingerprint("summary", message.summary)))
             # A step for each part, since some agents merge an unanswered message with the next.
-            so_far = hashlib.sha256(b"words")
-            for words in message.said:
-                so_far.update(encode(words).translate(None, _BLANKS))
-                steps.append(Step("words", start, at, words, so_far.digest()))
+            for words, digest in zip(message.said, _words_fingerprints(*message.said), strict=True):
+                steps.append(Step("words", start, at, words, digest))
         elif entries[start].role == "assistant":
             while at < count and entries[at].role == "assistant" and not entries[at - 1].ends_reply:
                 at += 1
             if not staged:
-                text = "".join([text for entry in entries[start:at] for text in entry.texts])
-                ids = [id for entry in entries[start:at] for id in entry.call_ids]
-                steps.append(Step("reply", start, at, text, reply_fingerprint(text, ids)))
+                texts: list[str] = []
+                ids: list[str] = []
+                for entry in entries[start:at]:
+                    texts += entry.texts
+                    ids += entry.call_ids
+                text = "".join(texts)
+                steps.append(Step("reply", start, at, text, reply_fingerprint(text, *ids)))
     return steps, own_texts

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field, replace
 
+from gateway.ground.digests import remembered
 from gateway.ground.lifetimes import day_number, is_valid, weight
 from gateway.ground.records import SCOPES, Memory, Mention, Turn, View
 from gateway.ground.settings import Settings
@@ -21,6 +22,8 @@ from gateway.store.tables import TURNS
 
 RECENT_PER_SCOPE = 4
 BARE_ANSWER_CHARS = 80
+
+_held_digest = remembered(digest_of)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -56,7 +59,7 @@ def due(space: Space, reader: Reader, words: str, view: View, known: Known, sett
     if settings.recall.mode == "off":
         return Due()
     seen = set(known.shown)
-    held = set(map(digest_of, known.texts))  # before the index is taken, since other requests wait for that
+    held = set(map(_held_digest, known.texts))  # before the index is taken, since other requests wait for that
     with space.searching(reader) as shelf:
         changes = _changes(space, shelf, view, known, now)
         replacements = {memory.id: memory for memory in changes.values() if memory and memory.id not in seen}

@@ -188,7 +188,7 @@ class Exchange:
             id="",
             time=self.now,
             request=self.past.head,
-            reply=reply_fingerprint(self.conversation.prefill + reply.text, reply.call_ids).hex() if finished else "",
+            reply=reply_fingerprint(self.conversation.prefill + reply.text, *reply.call_ids).hex() if finished else "",
             parent=next((slot.edit.id for slot in reversed(self.past.slots) if slot.edit), None),
             sessions=caller.sessions,
             workspace=caller.workspace,
