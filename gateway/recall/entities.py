@@ -31,7 +31,7 @@ def is_named(memory: Memory, words: Sequence[Word]) -> bool:
 def linked(index: Index, sight: Sight, memory: Memory) -> Iterator[tuple[str, int]]:
     """Each entity of a memory with the slots of the others that name it, the newest first."""
     for name, words in list(_entities(memory).items())[:MOST_ENTITIES]:
-        holders = (each.slots for each in index.holders(words))
+        holders = index.holders(words).by_term()
         in_memories = (each[index.columns.traits[each] & Trait.MEMORY.value != 0] for each in holders)
         slots = reduce(np.intersect1d, in_memories)
         if len(slots) > 10 * MOST_SHARERS:

@@ -46,16 +46,13 @@ class Index:
         self.columns = Columns()
         self.records: list[Memory | TurnCard | None] = [None]  # by slot; a turn has two, words then reply
         self.slot_of: dict[str, int] = {}
+        self.memories: dict[str, Memory] = {}
         self.shelves: dict[Shelf, int] = {}
         self.messages_on: defaultdict[int, int] = defaultdict(int)  # by shelf
         self.terms_on: defaultdict[int, int] = defaultdict(int)
         self.has_speakers = False  # whether any import named one
         self._threads: dict[tuple[tuple[str, ...], str], tuple[int, list[TurnCard]]] = {}
         self._postings = Postings()
-
-    def memory(self, id: str) -> Memory | None:
-        record = self.records[self.slot_of.get(id, NOWHERE)]
-        return record if isinstance(record, Memory) else None
 
     def has(self, slot: int, trait: Trait) -> bool:
         return bool(self.columns.traits.item(slot) & int(trait))
@@ -75,6 +72,7 @@ class Index:
         first = self.slot_of.pop(id, None)
         if first is None:
             return
+        self.memories.pop(id, None)
         record, columns = self.records[first], self.columns
         if isinstance(record, TurnCard):
             _, cards = self._threads[record.sessions, record.workspace]
@@ -86,27 +84,28 @@ class Index:
             columns.shelf[slot] = columns.digest[slot] = NOWHERE
             self.records[slot] = None
 
-    def holders(self, words: Sequence[Word]) -> list[Holders]:
+    def holders(self, words: Sequence[Word]) -> Holders:
         """For each word, the messages that hold it. Removed ones may be among them, on no shelf."""
-        by_key = iter(self.holders_of_keys([key for word in words for key in word.keys]))
-        found = []
-        for word in words:
-            holders = next(by_key)
+        found = self.holders_of_keys([word.keys[0] for word in words])
+        if not (further_keys := [key for word in words for key in word.keys[1:]]):
+            return found
+        further = iter(self.holders_of_keys(further_keys).by_term())
+        holds_all = np.ones(len(found.slots), np.bool_)
+        for word, span in zip(words, found.spans, strict=True):
             for _ in word.keys[1:]:
-                holders = holders.only(np.isin(holders.slots, next(by_key).slots, assume_unique=True))
-            found.append(holders)
-        return found
+                holds_all[span] &= np.isin(found.slots[span], next(further), assume_unique=True)
+        return found.only(holds_all)
 
-    def holders_of_keys(self, keys: Sequence[int]) -> list[Holders]:
+    def holders_of_keys(self, keys: Sequence[int]) -> Holders:
         return self._postings.find(keys)
 
     def turns_sharing(self, text: str, share: float) -> list[str]:
         """Ids of the turns whose two sides together hold that share of the text's content, by rarity."""
         words = content_words(text)
         held = np.zeros(len(self.records))  # by a turn's first slot
-        for word, holders in zip(words, self.holders(words), strict=True):
-            is_reply = self.columns.traits[holders.slots] & _REPLY != 0
-            held[holders.slots - is_reply] += word.rarity  # a repeated slot is added to once
+        for word, slots in zip(words, self.holders(words).by_term(), strict=True):
+            is_reply = self.columns.traits[slots] & _REPLY != 0
+            held[slots - is_reply] += word.rarity  # a repeated slot is added to once
         needed = max(share * sum(word.rarity for word in words) - 1e-9, 1e-9)
         records = (self.records[slot] for slot in np.flatnonzero(held >= needed).tolist())
         return sorted(record.id for record in records if isinstance(record, TurnCard))
@@ -134,6 +133,8 @@ class Index:
             self.slot_of[record.id] = len(self.records)
             if isinstance(record, TurnCard):
                 turns.append((record, len(self.records)))
+            else:
+                self.memories[record.id] = record
             self.records += [record] * len(sides)
             messages += sides
         if not messages:

@@ -57,9 +57,11 @@ def _prefer_memories(index: Index, query: Query, entries: list[Entry], misses: l
         return entries
     by_id = {entry.record.id: entry for entry in entries if not entry.side}
     drawn_from: dict[str, list[Memory]] = {}
-    for id in [*by_id, *sorted(query.skip)]:
-        if (memory := index.memory(id)) and memory.source_turn:
-            drawn_from.setdefault(memory.source_turn, []).append(memory)
+    for id in [*by_id, *sorted(filter(index.memories.__contains__, query.skip))]:
+        if source := index.memories[id].source_turn:
+            drawn_from.setdefault(source, []).append(index.memories[id])
+    if not drawn_from:
+        return entries
     kept: dict[int, Entry] = {}
     for entry in entries:
         memory = next((each for each in drawn_from.get(entry.record.id, ()) if _covers(each, entry)), None)
@@ -113,7 +115,7 @@ class _Chooser:
 
     def _rivals(self, entry: Entry) -> list[Entry]:
         ids = entry.record.conflicts if isinstance(entry.record, Memory) else ()
-        slots = [self._index.slot_of[id] for id in ids if self._index.memory(id) and id != entry.record.id]
+        slots = [self._index.slot_of[id] for id in ids if id in self._index.memories and id != entry.record.id]
         return [
             entry_at(self._index, slot, entry.score, (), f"conflicts with {entry.record.id}")
             for slot in dict.fromkeys(slots)

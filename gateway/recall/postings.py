@@ -23,13 +23,22 @@ Flags = NDArray[np.bool_]
 
 
 class Holders(NamedTuple):
-    """The messages that hold a term, in slot order, and the term's tally in each."""
+    """For one term after another: the messages that hold it, in slot order, and its tally in each."""
 
     slots: Slots
     tallies: NDArray[np.uint8]
+    edges: list[int]  # where each term starts, and where the last one ends
+
+    @property
+    def spans(self) -> list[slice]:
+        return list(map(slice, self.edges, self.edges[1:]))
+
+    def by_term(self) -> list[Slots]:
+        return [self.slots[span] for span in self.spans]
 
     def only(self, kept: Flags) -> "Holders":
-        return Holders(self.slots[kept], self.tallies[kept])
+        at = kept.nonzero()[0]
+        return Holders(self.slots.take(at), self.tallies.take(at), at.searchsorted(self.edges).tolist())
 
 
 class Postings:
@@ -53,13 +62,19 @@ class Postings:
             run = run[shelves[(run & _LOW_HALF) >> _TALLY_BITS] != 0]
         self._runs.append(run)
 
-    def find(self, keys: Sequence[int]) -> list[Holders]:
-        starts = np.array(keys, np.int64) << 32
-        edges = np.column_stack([starts, starts | _LOW_HALF]).ravel()
-        bounds = [(run, run.searchsorted(edges).tolist()) for run in self._runs]
-        found = []
-        for at in range(0, len(edges), 2):
-            pieces = [run[cuts[at] : cuts[at + 1]] for run, cuts in bounds]
-            postings = np.concatenate(pieces) & _LOW_HALF if pieces else starts[:0]
-            found.append(Holders(postings >> _TALLY_BITS, (postings & _TALLY_MASK).astype(np.uint8)))
-        return found
+    def find(self, keys: Sequence[int]) -> Holders:
+        limits = np.array([key << 32 | low for key in keys for low in (0, _LOW_HALF)], np.uint64).view(np.int64)
+        bounds = [(run, run.searchsorted(limits).tolist()) for run in self._runs]
+        pieces, edges, size = [limits[:0]], [0], 0
+        for at in range(0, len(limits), 2):
+            for run, cuts in bounds:
+                if cuts[at] < cuts[at + 1]:
+                    pieces.append(run[cuts[at] : cuts[at + 1]])
+                    size += len(pieces[-1])
+            edges.append(size)
+        postings = np.concatenate(pieces)
+        tallies = postings.astype(np.uint8)
+        tallies &= _TALLY_MASK
+        postings &= _LOW_HALF
+        postings >>= _TALLY_BITS
+        return Holders(postings, tallies, edges)

@@ -60,12 +60,11 @@ def rank(index: Index, ask: Ask, sight: Sight, count: int) -> Ranking:
     columns = index.columns
     words, spoke = _set_speakers_apart(index, ask, sight)
     searched = words + _characters(words)
-    found = [sight.filter(holders) for holders in index.holders(searched)]
-    gains = [_gains(index, ask, sight, *each) for each in zip(searched, found, strict=True)]
+    found = sight.filter(index.holders(searched))
+    gains = _gains(index, ask, sight, searched, found)
     base = _base_scores(index, ask)
     total = np.zeros(len(index.records), np.float32) if base is None else base.copy()
-    for holders, gain in zip(found, gains, strict=True):
-        np.add.at(total, holders.slots, gain)
+    np.add.at(total, found.slots, gains)
 
     slots = (total > 0).nonzero()[0]
     scores = total.take(slots) * _priors(index, ask, spoke, slots)
@@ -105,7 +104,7 @@ def _with_followers(index: Index, sight: Sight, best: list[int], recalling: bool
 
 
 def _gains_in_context(
-    index: Index, slots: Slots, found: list[Holders], gains: list[Floats], recalling: bool
+    index: Index, slots: Slots, found: Holders, gains: Floats, recalling: bool
 ) -> tuple[Floats, Floats, NDArray[np.uint8]]:
     """By word and slot: the gain with what earlier messages pass on, the gain without, and the tally."""
     columns, size = index.columns, len(slots)
@@ -136,10 +135,10 @@ def _set_speakers_apart(index: Index, ask: Ask, sight: Sight) -> tuple[list[Word
     if not index.has_speakers:
         return list(ask.words), None
     words, spoke = [], None
-    by_name = index.holders_of_keys([speaker_key(word.term) for word in ask.words])
-    for word, holders in zip(ask.words, by_name, strict=True):
+    by_name = sight.filter(index.holders_of_keys([speaker_key(word.term) for word in ask.words]))
+    for word, slots in zip(ask.words, by_name.by_term(), strict=True):
         may_be_name = word.typed[0].isupper() or word.rarity >= LOWER_CASE_NAME
-        if may_be_name and len(holders.slots) and len(slots := sight.filter(holders).slots):
+        if may_be_name and len(slots):
             spoke = np.zeros(len(index.records), np.bool_) if spoke is None else spoke
             spoke[slots] = True
         else:
@@ -156,17 +155,19 @@ def _characters(words: list[Word]) -> list[Word]:
     ]
 
 
-def _gains(index: Index, ask: Ask, sight: Sight, word: Word, holders: Holders) -> Floats:
-    """What the word adds to the score of each message that holds it."""
-    held_by = len(holders.slots)
-    worth = word.rarity * math.log(1 + (sight.messages - held_by + 0.5) / (held_by + 0.5)) * (SATURATION + 1)
+def _gains(index: Index, ask: Ask, sight: Sight, words: list[Word], found: Holders) -> Floats:
+    """What each word adds to the score of each message that holds it."""
     average_length = max(1, sight.terms.total()) / max(1, sight.messages)
-    counts = (holders.tallies & COUNT).astype(np.float32)
-    damping = index.columns.length.take(holders.slots) * (SATURATION * LENGTH_EFFECT / average_length)
-    damping += counts + SATURATION * (1 - LENGTH_EFFECT)
-    gains: Floats = counts * worth / damping
+    gains = (found.tallies & COUNT).astype(np.float32)  # the counts, to begin with
+    damping = index.columns.length.take(found.slots)
+    damping *= SATURATION * LENGTH_EFFECT / average_length
+    damping += gains + SATURATION * (1 - LENGTH_EFFECT)
+    for word, span in zip(words, found.spans, strict=True):
+        held_by = span.stop - span.start
+        gains[span] *= word.rarity * math.log(1 + (sight.messages - held_by + 0.5) / (held_by + 0.5)) * (SATURATION + 1)
+    gains /= damping
     if ask.stance is not Stance.IMPERSONAL and not ask.of_assistant:
-        gains *= 1 + (holders.tallies >= STATED) * np.float32(SELF_STATEMENT - 1)
+        gains[(found.tallies >= STATED).nonzero()[0]] *= SELF_STATEMENT
     return gains
 
 
@@ -204,15 +205,12 @@ _PRIORS = [
 ]
 
 
-def _look_up(slots: Slots, found: list[Holders], gains: list[Floats]) -> tuple[Floats, NDArray[np.uint8]]:
+def _look_up(slots: Slots, found: Holders, gains: Floats) -> tuple[Floats, NDArray[np.uint8]]:
     """Gains and tallies, with a row for each word and a column for each slot."""
-    table = np.zeros((len(found), len(slots)), np.float32)
-    tallies = np.zeros(table.shape, np.uint8)
-    holds = np.zeros(table.shape, np.bool_)
-    for row, holders in enumerate(found):
-        if len(holders.slots):
-            at = holders.slots.searchsorted(slots)
-            holds[row] = holders.slots.take(at, mode="clip") == slots
-            table[row] = gains[row].take(at, mode="clip")
-            tallies[row] = holders.tallies.take(at, mode="clip")
-    return table * holds, tallies * holds
+    spans = found.spans
+    if not len(found.slots):
+        return np.zeros((len(spans), len(slots)), np.float32), np.zeros((len(spans), len(slots)), np.uint8)
+    edges = np.array(found.edges)[:, np.newaxis]
+    at = np.array([found.slots[span].searchsorted(slots) for span in spans]) + edges[:-1]
+    holds = (at < edges[1:]) & (found.slots.take(at, mode="clip") == slots)
+    return gains.take(at, mode="clip") * holds, found.tallies.take(at, mode="clip") * holds
