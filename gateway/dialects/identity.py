@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -40,24 +40,27 @@ def recognise(headers: Headers, system: Sequence[str] = ()) -> Agent:
     for agent in AGENTS:
         if user_agent.startswith(agent.user_agents) or any(map(headers.__contains__, agent.headers)):
             return agent
-    return next((agent for agent in AGENTS if system and _any_starts(system, agent.prompts)), UNKNOWN)
+    if not system:
+        return UNKNOWN
+    return next((agent for agent in AGENTS if _any_starts(system, agent.prompts)), UNKNOWN)
 
 
 def may_name_session(raw: bytes) -> bool:
     """Whether the body is worth parsing for an id. This is several times quicker than reading it."""
     keys = top_level_keys(raw)
-    return keys is None or not _NAMING_KEYS.isdisjoint(keys) or any(text in raw for text in _NAMING_TEXTS)
+    return keys is None or not _NAMING_KEYS.isdisjoint(keys) or any(map(raw.__contains__, _NAMING_TEXTS))
 
 
 def session_ids(headers: Headers, body: Json) -> list[str]:
     """The most specific comes last."""
-    return _names([*(_field(body, path) for path in _SESSION_FIELDS), *map(headers.get, _SESSION_HEADERS)])
+    return _names([*_fields(body, _SESSION_FIELDS), *map(headers.get, _SESSION_HEADERS)])
 
 
 def parent_ids(headers: Headers, body: Json, own_texts: Sequence[str]) -> list[str]:
-    fields = (_field(body, path) for path in _PARENT_FIELDS)
-    notices = [text for text in own_texts if text.startswith(_PARENT_STARTS)]  # not a file that mentions one
-    return _names([*map(headers.get, _PARENT_HEADERS), *fields, next(_values(_PARENT_TEXTS, notices), "")])
+    ids = [*map(headers.get, _PARENT_HEADERS), *_fields(body, _PARENT_FIELDS)]
+    if notices := [text for text in own_texts if text.startswith(_PARENT_STARTS)]:  # not a file that mentions one
+        ids.append(next(_values(_PARENT_TEXTS, notices), ""))
+    return _names(ids)
 
 
 def is_subagent(headers: Headers, system: Sequence[str]) -> bool:
@@ -71,7 +74,7 @@ def is_side_request(agent: Agent, headers: Headers, system: Sequence[str], last_
 
 def directory(agent: Agent, body: Json, own_texts: Sequence[str]) -> str:
     """The first that the agent names, so that a conversation keeps its workspace."""
-    given = next(filter(None, (_field(body, path) for path in _DIRECTORY_FIELDS)), "")
+    given = next(filter(None, _fields(body, _DIRECTORY_FIELDS)), "")
     named = _values(agent.directory_texts or _DIRECTORY_TEXTS, own_texts)
     return given or next(filter(_ABSOLUTE_PATH.match, named), "")
 
@@ -80,13 +83,17 @@ def _any_starts(texts: Sequence[str], starts: tuple[str, ...]) -> bool:
     return any(text[:400].lstrip().startswith(starts) for text in texts)
 
 
-def _names(values: Iterable[str | None]) -> list[str]:
+def _names(values: Sequence[str | None]) -> list[str]:
+    if not any(values):
+        return []
     return list(dict.fromkeys(name[:MAX_NAME] for value in values if value and (name := value.strip())))
 
 
+def _fields(body: Json, paths: Sequence[str]) -> list[str]:
+    return [_field(body, path) for path in paths if path.partition(".")[0] in body] if body else []
+
+
 def _field(body: Json, path: str) -> str:
-    if path.partition(".")[0] not in body:
-        return ""
     value: Any = body
     for key in path.split("."):
         value = mapping(parse_object(value) if isinstance(value, str) else value).get(key)

@@ -17,7 +17,9 @@ class Counters:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         self.requests = Counter("memory_gateway_requests", "Proxied requests", ["memory", "status"], registry=registry)
-        self.open_requests = Gauge("memory_gateway_open_requests", "Requests under way", registry=registry)
+        self.open_requests = 0
+        under_way = Gauge("memory_gateway_open_requests", "Requests under way", registry=registry)
+        under_way.set_function(lambda: self.open_requests)
         self.recalled = Counter("memory_gateway_recalled_items", "Items injected", registry=registry)
         self.tool_calls = Counter("memory_gateway_tool_calls", "Memory calls", ["tool"], registry=registry)
         self.tokens = Counter("memory_gateway_tokens", "Tokens with memory on", ["kind"], registry=registry)
@@ -31,7 +33,7 @@ class Counters:
         self.write_failure = ""  # why the latest write failed; cleared by one that works
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class SeenSession:
     names: tuple[str, ...]
     agent: str
@@ -58,6 +60,8 @@ class SeenSessions:
 
     def lineage(self, owner: str, parents: Sequence[str]) -> list[str]:
         """Those names, after all the names that each was seen with."""
+        if not parents:
+            return []
         known = (self._seen.get((owner, parent)) for parent in parents)
         return [*(name for seen in known if seen for name in seen.names), *parents]
 

@@ -37,9 +37,10 @@ def loads(raw: bytes | str) -> Any:
 
 def top_level_keys(raw: bytes) -> list[str] | None:
     """Of a JSON object, whose values are only skipped. None if it takes `loads` to tell."""
-    with suppress(ValueError, RecursionError):
+    try:
         return list(_SKIMMER.decode(raw))
-    return None
+    except (ValueError, RecursionError):
+        return None
 
 
 def dumps(value: Any) -> bytes:

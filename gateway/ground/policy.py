@@ -1,8 +1,10 @@
 """Who gets memory. `decide` is the one policy check."""
 
-from collections.abc import Iterable, Sequence
+import fnmatch
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Literal
 
 from gateway.ground.errors import BadInput
@@ -32,7 +34,7 @@ class Policy:
         path = workspace_key(workspace)
         entries = [workspace_key(entry) for entry in self.exclude_workspaces]
         inside = any(path.casefold().startswith(f"{entry.casefold()}/") for entry in entries)
-        return inside or _listed([path], [*entries, *(f"{entry}/*" for entry in entries)])
+        return inside or _listed([path], (*entries, *(f"{entry}/*" for entry in entries)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +62,7 @@ def decide(
         return Decision(False, "no-policy")
     if _listed(names, policy.exclude):
         return Decision(False, "excluded")
-    if any(map(policy.excludes_workspace, workspaces)):
+    if policy.exclude_workspaces and any(map(policy.excludes_workspace, workspaces)):
         return Decision(False, "workspace-excluded")
     if not names:
         return Decision(False, "no-session")
@@ -113,7 +115,12 @@ def workspace_key(path: str) -> str:
     return path.rstrip("/") or path
 
 
-def _listed(names: Sequence[str], entries: Sequence[str]) -> bool:
-    folded = [name.casefold() for name in names]
-    patterns = (entry.casefold() for entry in entries)
-    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns for name in folded)
+def _listed(names: Sequence[str], entries: tuple[str, ...]) -> bool:
+    return bool(entries) and any(map(_matcher(entries), map(str.casefold, names)))
+
+
+@lru_cache(maxsize=256)
+def _matcher(entries: tuple[str, ...]) -> Callable[[str], object]:
+    """An entry stands for itself too, since a name may hold a glob's marks."""
+    folded = [entry.casefold() for entry in entries]
+    return re.compile("|".join([*map(re.escape, folded), *map(fnmatch.translate, folded)])).fullmatch

@@ -14,7 +14,7 @@ from gateway.proxy.route import Route
 from gateway.store.rows import Reader
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Admission:
     decision: Decision
     sessions: tuple[str, ...]
@@ -28,7 +28,7 @@ class Admission:
         return f"{'degraded' if self.decision.reason == 'policy-unreadable' else 'off'}; reason={self.decision.reason}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Applicant:
     services: Services
     traffic: Traffic

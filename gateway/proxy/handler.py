@@ -64,9 +64,9 @@ class Proxy:
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         started, counters = time.perf_counter(), self.traffic.counters
-        route = parse_route(request.rel_url.raw_path_qs if request.raw_path[:1] != "/" else request.raw_path)
+        route = parse_route(_target(request))
         status, memory = 499, "unknown"  # as nginx logs a client that left
-        counters.open_requests.inc()
+        counters.open_requests += 1
         try:
             response = await self._answer(request, route)
             status, memory = response.status, response.headers[headers.STATUS]
@@ -77,7 +77,7 @@ class Proxy:
         except ConnectionError:
             return web.Response(status=status)
         finally:
-            counters.open_requests.dec()
+            counters.open_requests -= 1
             counters.requests.labels(memory.partition(";")[0], str(status)).inc()
             kind = route.dialect.name if route.dialect else "other"
             log.info(
@@ -231,8 +231,14 @@ class Proxy:
         # Until the keys have been read once, nobody is known to be entitled to the upstream's own.
         key = self.services.keyring.is_loaded and self.client.environ.get(upstream.settings.api_key_env or "")
         sent = headers.for_provider(request.headers, (MESSAGES if anthropic else CHAT).key_header(key) if key else None)
-        url = upstream.url(route.path, had_v1=route.had_v1, anthropic=anthropic) + route.query
+        _, mark, query = _target(request).partition("?")
+        url = upstream.url(route.path, had_v1=route.had_v1, anthropic=anthropic) + mark + query
         return Outbound(request, route, dialect, self.client, upstream, url, sent, raw, plain)
+
+
+def _target(request: web.Request) -> str:
+    """The path and query as they were sent, also where the request line holds a whole URL."""
+    return request.raw_path if request.raw_path[:1] == "/" else request.rel_url.raw_path_qs
 
 
 def _read(outbound: Outbound) -> tuple[Conversation | None, str]:

@@ -9,22 +9,23 @@ from gateway.memory.owners import is_own_secret
 
 STATUS = "X-Memory"
 KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key")
-_ONE_HOP = frozenset(
-    {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"}
-    | {"te", "trailer", "transfer-encoding", "upgrade", "host", "expect"}
-    | {"x-memory", "x-memory-session", "x-memory-workspace", "x-memory-key"}
+_ONE_HOP = (
+    *("connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"),
+    *("te", "trailer", "transfer-encoding", "upgrade", "host", "expect"),
+    *("x-memory", "x-memory-session", "x-memory-workspace", "x-memory-key"),
 )
 
 
 def end_to_end(headers: MultiMapping[str]) -> CIMultiDict[str]:
-    named = {name.strip().lower() for name in headers.get("Connection", "").split(",")}
-    dropped = _ONE_HOP | named
-    return CIMultiDict([(name, value) for name, value in headers.items() if name.lower() not in dropped])
+    kept = CIMultiDict(headers)
+    for name in (*_ONE_HOP, *headers.get("Connection", "").split(",")):
+        kept.popall(name.strip(), None)
+    return kept
 
 
 def gateway_key(headers: Mapping[str, str]) -> str:
     """The gateway's own key, in its header or in place of the provider's."""
-    given = (_key(headers.get(name, "")) for name in KEY_HEADERS)
+    given = map(_key, filter(None, map(headers.get, KEY_HEADERS)))
     return headers.get("X-Memory-Key", "").strip() or next(filter(is_own_secret, given), "")
 
 
@@ -33,7 +34,7 @@ def for_provider(headers: MultiMapping[str], spare_key: tuple[str, str] | None) 
     forwarded = end_to_end(headers)
     forwarded.popall("Content-Length", None)
     for name in KEY_HEADERS:
-        if any(is_own_secret(_key(value)) for value in forwarded.getall(name, ())):
+        if any(map(is_own_secret, map(_key, forwarded.getall(name, ())))):
             del forwarded[name]
     if spare_key and not any(_key(forwarded.get(name, "")) for name in KEY_HEADERS):
         forwarded[spare_key[0]] = spare_key[1]

@@ -15,13 +15,13 @@ from gateway.proxy import headers
 from gateway.proxy.bodies import decompress
 from gateway.proxy.route import Route
 from gateway.upstream.choice import Upstream
-from gateway.upstream.client import Answer, Client, UpstreamError, read_all
+from gateway.upstream.client import Answer, Client, UpstreamError
 from gateway.upstream.echo import LocalAnswer, echo
 
 SENT_WHOLE_BYTES = 65_536  # a body this short goes out in one write with its headers
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(slots=True, repr=False)
 class Outbound:
     request: web.Request
     route: Route
@@ -64,7 +64,7 @@ async def pass_through(outbound: Outbound, status: str) -> web.StreamResponse:
 async def held(answer: Answer) -> tuple[LocalAnswer, bytes]:
     """An answer that has been read whole, and can still be relayed."""
     try:
-        body = await read_all(answer)
+        body = await answer.whole()
     finally:
         answer.close()
     copy = LocalAnswer(answer.status, "", body)
@@ -82,7 +82,7 @@ async def relay(outbound: Outbound, answer: Answer, status: str, *, decoded: boo
     if framer:
         sent.popall("Content-Length", None)
     elif 0 < int(sent.get("Content-Length", 0)) <= SENT_WHOLE_BYTES:
-        return web.Response(status=answer.status, headers=sent, body=await read_all(answer))
+        return web.Response(status=answer.status, headers=sent, body=await answer.whole())
     response = web.StreamResponse(status=answer.status, headers=sent)
     await response.prepare(request)
     try:

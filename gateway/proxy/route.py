@@ -2,43 +2,48 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from urllib.parse import unquote
 
 from gateway.dialects.base import Dialect
 from gateway.dialects.registry import CHAT, DIALECTS, MESSAGES
 
-_ROUTE = re.compile(r"((?:/[usw]/[^/?]+)*)((?:/v1(?=[/?]|$))*)([^?]*)(.*)", re.DOTALL)
+_ROUTE = re.compile(r"((?:/[usw]/[^/]+)*)((?:/v1(?=/|\Z))*)(.*)", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Route:
     upstream: str
     sessions: tuple[str, ...]
     workspace: str
     had_v1: bool
     path: str  # still percent-encoded
-    query: str  # with its "?"
 
-    @property
+    @cached_property
     def dialect(self) -> Dialect | None:
         return DIALECTS.get(self.path.rstrip("/"))
 
-    @property
+    @cached_property
     def error_dialect(self) -> Dialect:
         """The one whose error shape its client expects."""
         return MESSAGES if self.path.startswith(MESSAGES.path) else self.dialect or CHAT
 
-    @property
+    @cached_property
     def leaves_base_url(self) -> bool:
         return self.path[:1] not in ("", "/") or ".." in re.split(r"[/\\]", unquote(self.path))
 
 
 def parse_route(target: str) -> Route:
+    return _route(target.partition("?")[0])  # the query may hold a key, so it stays out of the cache
+
+
+@lru_cache(maxsize=256)
+def _route(target: str) -> Route:
     found = _ROUTE.fullmatch(target)
     assert found is not None  # every group may be empty
-    prefix, v1, path, query = found.groups()
+    prefix, v1, path = found.groups()
     segments = prefix.split("/")
     pairs = [(key, unquote(value).strip()) for key, value in zip(segments[1::2], segments[2::2], strict=True)]
     named = dict(pairs)
     sessions = tuple(value for key, value in pairs if key == "s" and value)
-    return Route(named.get("u", ""), sessions, named.get("w", ""), bool(v1), path, query)
+    return Route(named.get("u", ""), sessions, named.get("w", ""), bool(v1), path)

@@ -12,7 +12,7 @@ from gateway.dialects.words import visible_reply
 from gateway.ground import jsonio
 from gateway.ground.settings import Settings
 from gateway.upstream.choice import Upstream
-from gateway.upstream.client import Client, UpstreamError, read_all
+from gateway.upstream.client import Client, UpstreamError
 
 ANSWER_SECONDS = 60
 _ACCESS_HEADERS = (
@@ -53,7 +53,7 @@ class Model:
             async with asyncio.timeout(ANSWER_SECONDS):
                 answer = await self.client.send("POST", self.url, headers, body, decompress=True)
                 try:
-                    response = parse_object(await read_all(answer))
+                    response = parse_object(await answer.whole())
                 finally:
                     answer.close()
             if answer.status != 200 or response is None:

@@ -26,6 +26,7 @@ class Answer(Protocol):
     @property
     def headers(self) -> MultiMapping[str]: ...
     def chunks(self) -> AsyncIterator[bytes]: ...
+    async def whole(self) -> bytes: ...
     def close(self) -> None: ...
 
 
@@ -82,15 +83,20 @@ class _HttpAnswer:
             while chunk := await self._response.content.readany():
                 yield chunk
         except _BREAKS as error:
-            raise UpstreamError(f"The upstream {self._response.url.origin()} broke off: {_cause(error)}") from None
+            raise self._broken(error) from None
+
+    async def whole(self) -> bytes:
+        try:
+            return await self._response.content.read()
+        except _BREAKS as error:
+            raise self._broken(error) from None
 
     def close(self) -> None:
         """A connection whose answer is unfinished is closed, which tells the provider to stop."""
         self._response.release()
 
-
-async def read_all(answer: Answer) -> bytes:
-    return b"".join([chunk async for chunk in answer.chunks()])
+    def _broken(self, error: Exception) -> UpstreamError:
+        return UpstreamError(f"The upstream {self._response.url.origin()} broke off: {_cause(error)}")
 
 
 def _cause(error: Exception) -> str:

@@ -27,6 +27,9 @@ class LocalAnswer:
     async def chunks(self) -> AsyncIterator[bytes]:
         yield self.body
 
+    async def whole(self) -> bytes:
+        return self.body
+
     def close(self) -> None:
         pass
 

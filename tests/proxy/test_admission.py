@@ -35,6 +35,8 @@ TABLE = [
     ({"allow": ["id-1"]}, "", {}, {"prompt_cache_key": "id-1"}, "on"),
     ({"allow": ["id-1"]}, "", {"x-session-id": "child", "x-parent-session-id": "id-1"}, {}, "on"),
     ({"allow": ["work"], "exclude": ["work"]}, "/s/work", {}, {}, "off; reason=excluded"),
+    ({"allow": ["work", "a.c"]}, "/s/workshop", {"X-Memory-Session": "abc"}, {}, "off; reason=not-allowed"),
+    ({**ALL, "exclude": ["b", "draft[1]"]}, "/s/a", {"X-Memory-Session": "Draft[1]"}, {}, "off; reason=excluded"),
     ({**ALL, "exclude": ["Priv*"]}, "/s/private", {}, {}, "off; reason=excluded"),
     ({"allow": ["work"], "exclude": ["id-1"]}, "/s/work", {"x-session-id": "id-1"}, {}, "off; reason=excluded"),
     ({"allow": ["work"], "exclude": ["id-1"]}, "/s/work", {}, {"prompt_cache_key": "id-1"}, "off; reason=excluded"),
