@@ -18,7 +18,7 @@ from gateway.memory.claims import Claim, normalise
 from gateway.memory.gone import forms
 from gateway.memory.redact import redact
 from gateway.memory.scan import threat_in
-from gateway.recall import block
+from gateway.recall import asks, block
 from gateway.recall.index import Index
 from gateway.recall.pick import Query, pick
 from gateway.recall.terms import turn_terms
@@ -46,7 +46,7 @@ def _recall(text: str) -> object:
     turn, index = Turn(id="t", time=0, words=f"My kayak is red. {text}", reply=text), Index()
     index.put_turns([(TurnCard("t", 0, (), ""), turn_terms(turn))])
     queries = (Query(text=each, now=1, view=View(), previous=text) for each in (text, "Is my kayak red?"))
-    return [pick(index, query, lambda ids: {"t": turn}) for query in queries]
+    return [pick(index, query, asks.read(query), lambda ids: {"t": turn}) for query in queries]
 
 
 _READERS: dict[str, Callable[[str], object]] = {

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from gateway.ground.errors import BadInput, NotFound
 from gateway.ground.records import SIDE_NOTE, Memory, Receipt, Scope, Side, Turn, View
 from gateway.memory.space import Space
+from gateway.recall import asks
 from gateway.recall.pick import Item, Query, pick
 from gateway.store.tables import MEMORIES, RECEIPTS, TURNS, R, Table
 
@@ -53,8 +54,9 @@ def search(
         skip=skip,
         explicit=True,
     )
+    asked = asks.read(query)
     with space.reading() as reader, space.searching(reader) as shelf:
-        return pick(shelf.index, query, lambda ids: reader.get_many(TURNS, ids)).items
+        return pick(shelf.index, query, asked, lambda ids: reader.get_many(TURNS, ids)).items
 
 
 def trace(space: Space, literal: str, view: View) -> Iterator[Sighting]:

@@ -14,7 +14,7 @@ from gateway.memory.cards import put_memory
 from gateway.memory.consolidation import has_backlog
 from gateway.memory.scan import screened
 from gateway.memory.space import Space
-from gateway.recall import block
+from gateway.recall import asks, block
 from gateway.recall.pick import Item, Picked, Query, pick
 from gateway.recall.terms import digest_of
 from gateway.store.rows import Reader, Writer
@@ -59,7 +59,17 @@ def due(space: Space, reader: Reader, words: str, view: View, known: Known, sett
     if settings.recall.mode == "off":
         return Due()
     seen = set(known.shown)
-    held = set(map(_held_digest, known.texts))  # before the index is taken, since other requests wait for that
+    # All that can be is done before the index is taken, since other requests wait for that.
+    query = Query(
+        text=words,
+        now=now,
+        utc_offset=time.localtime(now).tm_gmtoff,
+        view=view,
+        previous=known.previous_words,
+        chars=settings.recall.recall_chars,
+        held=set(map(_held_digest, known.texts)),
+    )
+    asked = asks.read(query) if settings.recall.mode == "relevant" else []
     with space.searching(reader) as shelf:
         changes = _changes(space, shelf, view, known, now)
         replacements = {memory.id: memory for memory in changes.values() if memory and memory.id not in seen}
@@ -67,17 +77,8 @@ def due(space: Space, reader: Reader, words: str, view: View, known: Known, sett
         profile = [each for each in _profile(space, view, settings.recall.profile_chars, now) if each.id not in seen]
         seen |= {memory.id for memory in profile}
         if settings.recall.mode == "relevant":
-            query = Query(
-                text=words,
-                now=now,
-                utc_offset=time.localtime(now).tm_gmtoff,
-                view=view,
-                previous=known.previous_words,
-                chars=settings.recall.recall_chars,
-                skip=seen | known.turns,
-                held=held,
-            )
-            picked = pick(shelf.index, query, lambda ids: reader.get_many(TURNS, ids))
+            query = replace(query, skip=seen | known.turns)
+            picked = pick(shelf.index, query, asked, lambda ids: reader.get_many(TURNS, ids))
         else:
             picked = _by_recency(space, view, seen, settings, now)
         may_remind = "memory_consolidate" in known.tools and not known.reminded

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gateway.ground.records import Memory, Mention, Turn
 from gateway.recall import cues, entities
+from gateway.recall.asks import Ask
 from gateway.recall.content import content_words
 from gateway.recall.english import STOP_WORDS
 from gateway.recall.excerpt import excerpt
@@ -33,11 +34,14 @@ class _Choice(NamedTuple):
     negated: bool
 
 
-def pick(index: Index, query: Query, load_turns: Callable[[Sequence[str]], Mapping[str, Turn]]) -> Picked:
+def pick(
+    index: Index, query: Query, asks: Sequence[Ask], load_turns: Callable[[Sequence[str]], Mapping[str, Turn]]
+) -> Picked:
+    """Read the query's `asks` before taking the index: a new language has its word list loaded then."""
     if query.limit <= 0 or query.chars <= 0 or not query.text.strip():
         return Picked()
     sight = Sight(index, query)
-    entries, near_misses = shortlist(index, query, sight)
+    entries, near_misses = shortlist(index, query, asks, sight)
     entries = _prefer_memories(index, query, entries, near_misses)
     ids = list(dict.fromkeys(entry.record.id for entry in entries if entry.side))[: query.limit + SPARES]
     chooser = _Chooser(index, query, sight, load_turns(ids) if ids else {})

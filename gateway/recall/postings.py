@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from gateway.recall.terms import Message
 
 LARGEST_RUN = 1 << 20
+LARGEST_MERGE = 1 << 19  # other requests wait for one
 _TALLY_BITS = 4
 _TALLY_MASK = (1 << _TALLY_BITS) - 1
 _LOW_HALF = 0xFFFF_FFFF
@@ -48,18 +49,19 @@ class Postings:
     def add(self, first_slot: int, messages: Sequence[Message], shelves: NDArray[np.int32]) -> None:
         """Adds messages in consecutive slots. Those on shelf 0 are gone, and a merge leaves them out."""
         sizes = [len(message.tallies) for message in messages]
-        run = np.frombuffer(b"".join(message.keys for message in messages), "<u4").astype(np.int64) << 32
-        run |= np.repeat(np.arange(first_slot, first_slot + len(messages)) << _TALLY_BITS, sizes)
-        run |= np.frombuffer(b"".join(message.tallies for message in messages), np.uint8)
+        run = np.frombuffer(b"".join([message.keys for message in messages]), "<u4").astype(np.int64)
+        run <<= 32
+        run |= (np.arange(first_slot, first_slot + len(messages), dtype=np.uint32) << _TALLY_BITS).repeat(sizes)
+        run |= np.frombuffer(b"".join([message.tallies for message in messages]), np.uint8)
         run.sort()
         parts, size = [run], len(run)
-        while self._runs and len(self._runs[-1]) <= min(4 * size, LARGEST_RUN - size):
+        while self._runs and len(self._runs[-1]) <= min(4 * size, LARGEST_MERGE - size):
             parts.append(self._runs.pop())
             size += len(parts[-1])
         if len(parts) > 1:
             run = np.concatenate(parts)
             run.sort(kind="stable")  # merges what is already sorted, in linear time
-            run = run[shelves[(run & _LOW_HALF) >> _TALLY_BITS] != 0]
+            run = run.compress(shelves.take(run.astype(np.uint32) >> _TALLY_BITS))
         self._runs.append(run)
 
     def find(self, keys: Sequence[int]) -> Holders:

@@ -1,5 +1,6 @@
 """Puts in order what passed the gate, from the index alone: no text has been read yet."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,8 @@ from numpy.typing import NDArray
 
 from gateway.ground.lifetimes import DAY, day_number, is_expired, weight
 from gateway.ground.records import SCOPES, Memory, Mention, Side, TurnCard
-from gateway.recall import asks, gate
+from gateway.recall import gate
+from gateway.recall.asks import Ask
 from gateway.recall.content import Word, rarity_of
 from gateway.recall.index import Index
 from gateway.recall.query import Query
@@ -48,11 +50,11 @@ def entry_at(index: Index, slot: int, score: float, words: tuple[Word, ...], rea
     return Entry(slot, record, None if isinstance(record, Memory) else side, score, words, reason)
 
 
-def shortlist(index: Index, query: Query, sight: Sight) -> tuple[list[Entry], list[Mention]]:
+def shortlist(index: Index, query: Query, asks: Sequence[Ask], sight: Sight) -> tuple[list[Entry], list[Mention]]:
     """The entries to recall, best first, and the best of those that were refused."""
     passed: dict[int, Entry] = {}
     near_misses: list[Mention] = []
-    for ask in asks.read(query):
+    for ask in asks:
         for entry in _admitted(index, query, sight, rank(index, ask, sight, query.limit), near_misses):
             if entry.slot not in passed or entry.score > passed[entry.slot].score:
                 passed[entry.slot] = entry

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 import time
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from gateway.jobs import upkeep
 from gateway.memory import writes
 from gateway.memory.cards import put_memory, put_turn
 from gateway.memory.changes import Author, Change, Draft
+from gateway.recall import content, rarity
 from gateway.store.tables import EDITS, MEMORIES, RECEIPTS
 from tests.support.gateways import everything_stored
 from tests.support.provider import Say, call
@@ -334,3 +336,27 @@ async def test_receipts_are_capped_and_idle_replay_records_are_dropped(gateway, 
     await living.say("Four")
     upkeep.trim(gateway.services, space)
     assert len(gateway.stored(EDITS)) == 2
+
+
+@pytest.mark.parametrize("by_tool", [False, True])
+async def test_no_request_waits_for_the_word_list_of_anothers_language(gateway, provider, monkeypatch, by_tool):
+    loading, loaded = threading.Event(), threading.Event()
+
+    def slow_for_greek(language):
+        if language == "el":
+            loading.set()
+            loaded.wait()
+        return rarity.rarities(language)
+
+    monkeypatch.setattr(content, "rarities", slow_for_greek)
+    gateway.remember("My cat is called Pepper")
+    if by_tool:
+        provider.will(call("memory_recall", query="γάτα"))
+    greek = asyncio.create_task(gateway.talk(tools=True).say("Look it up" if by_tool else "γάτα"))
+    try:
+        assert await asyncio.to_thread(loading.wait, 30)
+        await asyncio.wait_for(gateway.talk().say("What is my cat called?"), 30)
+        assert "Pepper" in provider.last.block
+    finally:
+        loaded.set()
+        await greek

@@ -4,6 +4,7 @@ import pytest
 
 from gateway.ground.lifetimes import DAY
 from gateway.ground.records import Memory, Turn, TurnCard, View
+from gateway.recall import asks
 from gateway.recall.index import Index
 from gateway.recall.pick import Query, pick
 from gateway.recall.terms import memory_terms, turn_terms
@@ -38,7 +39,8 @@ class Library:
         return memory.id
 
     def pick(self, text, **fields):
-        return pick(self.index, Query(text=text, **{"now": self.now, "view": View()} | fields), self._load)
+        query = Query(text=text, **{"now": self.now, "view": View()} | fields)
+        return pick(self.index, query, asks.read(query), self._load)
 
     def ids(self, text, **fields):
         return [item.record.id for item in self.pick(text, **fields).items]

@@ -31,7 +31,7 @@ def random_turns(rng, count):
 
 
 def test_results_do_not_depend_on_how_the_rows_arrived(new_library, monkeypatch):
-    monkeypatch.setattr(postings, "LARGEST_RUN", 200)
+    monkeypatch.setattr(postings, "LARGEST_MERGE", 200)
     rng = random.Random(1)
     turns = random_turns(rng, 150)
     bulk, gradual = new_library(), new_library()
