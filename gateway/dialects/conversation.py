@@ -11,8 +11,10 @@ from gateway.dialects.identity import Headers
 from gateway.dialects.words import splitter, without_reasoning
 from gateway.ground.digests import remembered
 from gateway.ground.jsonio import Json, encode
+from gateway.ground.pacing import paced
 
 _BLANKS = b" \t\r\n"
+_SLICE = 100_000  # characters; no other thread runs while one is encoded
 
 
 @dataclass(slots=True)
@@ -42,10 +44,7 @@ class Conversation:
 
 
 def fingerprint(kind: str, text: str, call_ids: Sequence[str] = ()) -> bytes:
-    """Blind to blanks, since clients trim, join and pad what they send back."""
-    digest = hashlib.sha256(encode(f"{kind} {' '.join(call_ids)}\n"))
-    digest.update(encode(text).translate(None, _BLANKS))
-    return digest.digest()
+    return _fingerprints(f"{kind} {' '.join(call_ids)}\n", [text])[0]
 
 
 @remembered
@@ -55,10 +54,15 @@ def reply_fingerprint(text: str, *call_ids: str) -> bytes:
 
 @remembered
 def _words_fingerprints(*parts: str) -> tuple[bytes, ...]:
-    """Each covers its part and those before it."""
-    so_far, digests = hashlib.sha256(b"words"), []
+    return _fingerprints("words", parts)
+
+
+def _fingerprints(label: str, parts: Sequence[str]) -> tuple[bytes, ...]:
+    """Each covers its part and those before it. Blind to blanks, since clients trim, join and pad what they resend."""
+    so_far, digests = hashlib.sha256(encode(label)), []
     for part in parts:
-        so_far.update(encode(part).translate(None, _BLANKS))
+        for start in paced(range(0, len(part), _SLICE)):
+            so_far.update(encode(part[start : start + _SLICE]).translate(None, _BLANKS))
         digests.append(so_far.digest())
     return tuple(digests)
 

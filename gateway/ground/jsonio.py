@@ -5,9 +5,9 @@ What either refuses, such as a lone surrogate, goes to the standard library.
 """
 
 import dataclasses
+import gc
 import json
 import math
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -52,16 +52,13 @@ def dumps(value: Any) -> bytes:
 
 def check_depth(value: Any) -> None:
     """Raises TooDeep past MAX_DEPTH levels."""
-    with suppress(orjson.JSONEncodeError):
-        orjson.dumps(value)  # much quicker than the walk below
-        return
-    level = [value] if isinstance(value, (dict, list)) else []
+    level = [value]
     for _ in range(MAX_DEPTH):
-        children = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [child for group in children for child in group if isinstance(child, (dict, list))]
-        if not level:
+        # What the lists and dicts of a level hold, without a Python loop over them.
+        if not (level := gc.get_referents(*level)):
             return
-    raise TooDeep
+    if any(isinstance(each, (dict, list)) for each in level):
+        raise TooDeep
 
 
 def encode(text: str) -> bytes:

@@ -27,7 +27,7 @@ from gateway.store.tables import TOMBSTONES, TURNS
 from gateway.transfer.places import Place, Watcher, locked
 
 # A busy day goes on in further files, so that a new turn never rewrites more than this.
-PART_CHARS = 100_000
+PART_BYTES = 100_000
 _PART = re.compile(r"_(\d\d)-(\d\d)-(\d\d)\.(\d{3})\.md")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _MARKUP = re.compile(r"[\\`*\[\]<>&#]")
@@ -96,7 +96,7 @@ def _write_memories(path: Path, place: Place, memories: Iterable[Memory]) -> Non
     for memory in sorted(here, key=lambda each: (each.time, each.id)):
         until = f"valid until {_clock(memory.valid_until, '%Y-%m-%d %H:%M')}" if memory.valid_until else ""
         facts = _inline(memory.kind, ", ".join(memory.tags), until)
-        entries.append(f"## {local_day(memory.time)} · {memory.id}\n\n{facts}\n\n{_verbatim(memory.content)}\n")
+        entries.append(_section(f"## {local_day(memory.time)} · {memory.id}\n\n{facts}", memory.content))
     if entries:
         _write(path, f"Memories: {_inline(place.scope, place.workspace)}", entries)
     else:
@@ -124,16 +124,16 @@ def _between(reader: Reader, start: float, end: float, day: str) -> Iterable[Tur
     return takewhile(lambda turn: turn.time < end and local_day(turn.time) <= day, turns)
 
 
-def _parts(turns: Iterable[Turn], midnight: float, offset: int) -> dict[int, list[str]]:
+def _parts(turns: Iterable[Turn], midnight: float, offset: int) -> dict[int, list[bytes]]:
     """By the milliseconds from midnight to their start."""
-    parts: dict[int, list[str]] = defaultdict(list)
-    chars, previous = 0, 0.0
+    parts: dict[int, list[bytes]] = defaultdict(list)
+    size, previous = 0, 0.0
     for turn in paced(turns):
         entry, own_offset = _turn_entry(turn), int((turn.time - midnight) * 1000)
-        if chars and chars + len(entry) > PART_CHARS and previous < midnight + own_offset / 1000 <= turn.time:
-            offset, chars = own_offset, 0
+        if size and size + len(entry) > PART_BYTES and previous < midnight + own_offset / 1000 <= turn.time:
+            offset, size = own_offset, 0
         parts[offset].append(entry)
-        chars, previous = chars + len(entry), turn.time
+        size, previous = size + len(entry), turn.time
     return parts
 
 
@@ -148,17 +148,22 @@ def _offset_of(path: Path) -> int:
     return ((hours * 60 + minutes) * 60 + seconds) * 1000 + milliseconds
 
 
-def _turn_entry(turn: Turn) -> str:
+def _turn_entry(turn: Turn) -> bytes:
     where = _inline(", ".join(turn.sessions), turn.workspace, "out of recall" * bool(turn.silenced_by))
-    sides = (
-        f"**{_inline(turn.said_by(side))}**\n\n{_verbatim(turn.text(side))}\n" for side in SIDES if turn.text(side)
-    )
-    return "\n".join((f"## {_clock(turn.time, '%H:%M:%S')} · {turn.id}\n\nIn: {where or 'no session'}\n", *sides))
+    sides = (_section(f"**{_inline(turn.said_by(side))}**", turn.text(side)) for side in SIDES if turn.text(side))
+    heading = f"## {_clock(turn.time, '%H:%M:%S')} · {turn.id}\n\nIn: {where or 'no session'}\n"
+    return b"\n".join((_encoded(heading), *sides))
 
 
-def _verbatim(text: str) -> str:
-    """Indented, it is a code block: nothing in it can be a heading, a link or an image."""
-    return "\n".join(f"    {_visible(line)}" for line in paced(text.splitlines()))
+def _section(heading: str, text: str) -> bytes:
+    """Indented, the text is a code block: nothing in it can be a heading, a link or an image."""
+    lines = (_encoded(f"    {_visible(line)}") for line in paced(text.splitlines()))
+    return b"\n".join((_encoded(heading), b"", *lines, b""))
+
+
+def _encoded(text: str) -> bytes:
+    """Early, since one emoji makes a string four times as large, and no other thread runs while it is joined."""
+    return text.encode("utf-8", "backslashreplace")
 
 
 def _inline(*names: str) -> str:
@@ -173,6 +178,5 @@ def _clock(moment: float, layout: str) -> str:
     return time.strftime(layout, time.localtime(moment))
 
 
-def _write(path: Path, title: str, entries: list[str]) -> None:
-    text = "\n".join((f"# {title}\n", *entries))
-    write_atomically(path, text.encode("utf-8", "backslashreplace"), durable=False)
+def _write(path: Path, title: str, entries: list[bytes]) -> None:
+    write_atomically(path, b"\n".join((_encoded(f"# {title}\n"), *entries)), durable=False)

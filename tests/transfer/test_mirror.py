@@ -27,7 +27,7 @@ def test_pasted_text_cannot_pose_as_a_turn_and_the_mirror_can_be_rebuilt(cli, ho
 
 
 def test_a_busy_day_goes_on_in_parts_and_a_new_turn_rewrites_only_its_own(cli, home, tmp_path, monkeypatch):
-    monkeypatch.setattr(mirror, "PART_CHARS", 500)
+    monkeypatch.setattr(mirror, "PART_BYTES", 500)
     lines = [message(f"note {number:02}", time=f"2026-03-01 10:{number:02}") for number in range(40)]
     cli("import", write_lines(tmp_path / "m.jsonl", lines[:20] + lines[21:]))
     files = {path: path.stat().st_ino for path in home.glob("mirror/turns/*/*")}
