@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import median
 
 import aiohttp
 import numpy as np
@@ -37,6 +38,7 @@ from tests.support import postgres
 ON, OFF, ON_POSTGRES, BARE, LITELLM = "memory on", "memory off", "on, PostgreSQL", "bare aiohttp", "LiteLLM"
 SHARES_OF_LITELLM = (1 / 4, 1 / 3, 1 / 10)  # for the small request, the history and the stream
 HISTORY_KB = 400
+STARTS = 3
 STREAMS = 500
 PASTE_CHARS = 5_000_000
 
@@ -61,6 +63,7 @@ class Run:
             self.grow_texts()
             copying.result()
         os.sync()
+        self.compare_starts(archive)
         server, on = self.start(ON, archive)
         gc.freeze()  # collecting through the data would count as latency
         self.questions = await questions_that_recall(self.http, on, self.questions)
@@ -89,6 +92,18 @@ class Run:
         stores.copy(source, archive := Archive(self.folder / "postgres", cluster.new_url()))
         return [self.start(ON_POSTGRES, archive)[1]]
 
+    def compare_starts(self, archive: Archive) -> None:
+        """In turns, as the requests are: one start each, minutes apart, would mostly show the machine's drift."""
+        ours, theirs = [], []
+        for _ in range(STARTS):
+            with servers.gateway(self.folder, self.provider, archive) as server:
+                ours.append(server.start_seconds)
+            with servers.litellm(self.folder, self.provider, self.options.litellm) as rival:
+                theirs.append(rival.start_seconds)
+        rows = [(name, f"{median(each):.1f}") for name, each in (("gateway", ours), (LITELLM, theirs))]
+        print_table("Start", ("", "ready after, s"), rows)
+        self.verdicts.at_most("Start ÷ LiteLLM's", median(ours) / median(theirs), 1 / 3)
+
     async def compare(self, server: Server, with_memory: list[Target]) -> Workload:
         """Gives the long history, which the first gateway has records of."""
         history = await grown_history(self.http, with_memory, self.texts, HISTORY_KB)
@@ -109,10 +124,8 @@ class Run:
                 self.verdicts.at_most(f"Off ÷ bare, {workload.name}", added[OFF].p50 / added[BARE].p50, 1.5)
             heads = ("", "direct call", *(each.name for each in proxies), "recall hit")
             print_table("The direct call, and what each proxy adds to its median: p50 / p99 in ms", heads, rows)
-            sizes = {"gateway": server, LITELLM: rival}
-            rows = [(name, f"{each.start_seconds:.1f}", f"{each.megabytes():.0f}") for name, each in sizes.items()]
-            print_table("Start and memory", ("", "ready after, s", "resident after the run, MB"), rows)
-            self.verdicts.at_most("Start ÷ LiteLLM's", server.start_seconds / rival.start_seconds, 1 / 3)
+            rows = [(name, f"{each.megabytes():.0f}") for name, each in (("gateway", server), (LITELLM, rival))]
+            print_table("Memory", ("", "resident after the run, MB"), rows)
             self.verdicts.at_most("Memory ÷ LiteLLM's", server.megabytes() / rival.megabytes(), 1)
         return history
 

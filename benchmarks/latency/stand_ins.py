@@ -7,12 +7,22 @@ from functools import lru_cache
 from typing import Any
 
 import aiohttp
+import msgspec
 import orjson
 import uvloop
 from aiohttp import web
 
 _HEAD = {"id": "chatcmpl-1", "created": 1, "model": "mock"}
 _PROSE = "Here is a plain answer that goes on for as many words as the request has asked for, and then it stops."
+
+
+class _Asked(msgspec.Struct):
+    """The messages are only skipped: reading a paste would hold up the mock's other requests."""
+
+    max_tokens: int
+    stream: bool = False
+    user: str = ""
+    together: int = 0
 
 
 def reply_words(count: int, mark: str = "") -> list[str]:
@@ -34,9 +44,9 @@ def provider() -> web.Application:
     barriers: dict[int, asyncio.Barrier] = {}
 
     async def complete(request: web.Request) -> web.StreamResponse:
-        body = orjson.loads(await request.read())
-        count, mark = body["max_tokens"], body.get("user", "")
-        if not body.get("stream"):
+        asked = msgspec.json.decode(await request.read(), type=_Asked)
+        count, mark = asked.max_tokens, asked.user
+        if not asked.stream:
             message = {"role": "assistant", "content": "".join(reply_words(count, mark))}
             choice = {"index": 0, "message": message, "finish_reason": "stop"}
             usage = {"prompt_tokens": 10, "completion_tokens": count, "total_tokens": 10 + count}
@@ -46,7 +56,7 @@ def provider() -> web.Application:
         await response.prepare(request)
         first, *rest = _events(count, mark)
         await response.write(first)
-        if together := body.get("together"):
+        if together := asked.together:
             await barriers.setdefault(together, asyncio.Barrier(together)).wait()
         for event in rest:
             await response.write(event)
