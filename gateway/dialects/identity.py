@@ -38,7 +38,9 @@ _STRETCH_SEARCHED = 65_536  # from the first mention of a cue, which may be in a
 def recognise(headers: Headers, system: Sequence[str] = ()) -> Agent:
     user_agent = headers.get("user-agent", "").lower()
     for agent in AGENTS:
-        if user_agent.startswith(agent.user_agents) or any(map(headers.__contains__, agent.headers)):
+        if user_agent.startswith(agent.user_agents) or (
+            agent.headers and any(map(headers.__contains__, agent.headers))
+        ):
             return agent
     if not system:
         return UNKNOWN

@@ -11,6 +11,8 @@ from typing import BinaryIO
 
 from gateway.ground.records import DEFAULT_OWNER
 
+_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+
 
 @dataclass(frozen=True, slots=True)
 class Home:
@@ -55,9 +57,9 @@ def make_folder(path: Path) -> None:
         folder.mkdir(mode=0o700, exist_ok=True)
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: str) -> bytes:
     """For the files that every request reads: it takes half the time of `Path.read_bytes`."""
-    handle = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    handle = os.open(path, _READ_ONLY)
     try:
         data = b""
         while chunk := os.read(handle, 65_536):

@@ -80,11 +80,12 @@ def _entries(entries: list[str]) -> tuple[str, ...]:
 class PolicyFile:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._name = str(path)
         self._last: tuple[bytes, Policy] | None = None
 
     def current(self) -> Policy:
         try:
-            raw = read_bytes(self.path)
+            raw = read_bytes(self._name)
         except FileNotFoundError:
             return Policy(missing=True)
         except OSError as error:

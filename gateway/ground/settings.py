@@ -159,6 +159,7 @@ class SettingsFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._name = str(path)
         self.problem = ""
         self._raw: bytes | None = None
         self._settings = Settings()
@@ -167,7 +168,7 @@ class SettingsFile:
     def current(self) -> Settings:
         # Comparing the bytes takes microseconds and, unlike a timestamp, cannot miss an edit.
         try:
-            raw = read_bytes(self.path)
+            raw = read_bytes(self._name)
         except FileNotFoundError:
             raw = b""
         except OSError as error:

@@ -23,8 +23,9 @@ class Workspace:
 
 def resolve(space: Space, named: str, directory: str) -> str:
     """The name given, else the longest known root above the directory, else the directory."""
-    name = workspace_key(named or directory)
-    if directory and not named:
+    if not (name := workspace_key(named or directory)):
+        return ""
+    if not named:
         above = (root for root in space.cached_state(ROOTS) or () if f"{name}/".startswith(f"{root}/"))
         name = max(above, key=len, default=name)
     merged: str = (space.cached_state(MERGED) or {}).get(name, name)

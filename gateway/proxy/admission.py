@@ -77,4 +77,4 @@ class Applicant:
         ancestors = self.traffic.sessions.lineage(self.space.owner, parents)
         given = (*self.route.sessions, *(self.grant.names if self.grant else ()))
         names = (*ancestors, *given, self.headers.get("X-Memory-Session", "").strip(), *own_ids)
-        return tuple(reversed(dict.fromkeys(name[: identity.MAX_NAME] for name in reversed(names) if name)))
+        return tuple(dict.fromkeys([name[: identity.MAX_NAME] for name in names[::-1] if name]))[::-1]
