@@ -6,6 +6,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 MOST_KEPT = 20_000
+MOST_TEXTS = 16  # an entry grows with their number, which the client chooses
 
 
 def remembered(digest: Callable[..., T]) -> Callable[..., T]:
@@ -13,6 +14,8 @@ def remembered(digest: Callable[..., T]) -> Callable[..., T]:
     known: dict[tuple[int, ...], T] = {}
 
     def look_up(*texts: str) -> T:
+        if len(texts) > MOST_TEXTS:
+            return digest(*texts)
         # Python hashes a string's bytes, and "ab" has the same ones as "\u6261".
         key = (*map(hash, texts), *map(len, texts))
         if (found := known.get(key)) is None:

@@ -37,3 +37,10 @@ def test_it_forgets_rather_than_grow(monkeypatch):
     digest, calls = counting()
     assert [digest(text) for text in "abca"] == [b"a", b"b", b"c", b"a"]
     assert len(calls) == 4
+
+
+def test_a_message_of_very_many_parts_is_not_remembered():
+    digest, calls = counting()
+    parts = ["a"] * (digests.MOST_TEXTS + 1)
+    assert digest(*parts) == digest(*parts) == "|".join(parts).encode()
+    assert len(calls) == 2
