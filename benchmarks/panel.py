@@ -13,14 +13,15 @@ import wordfreq
 from aiohttp.test_utils import TestClient, TestServer
 
 from gateway import app
-from gateway.ground.home import Home
-from gateway.ground.policy_file import PolicyFile
-from gateway.ground.records import Receipt, Turn, Usage, new_id
-from gateway.ground.settings import SettingsFile, WriteSettings
-from gateway.memory import archive, writes
-from gateway.memory.changes import Author, Change, Draft
+from gateway.core.home import Home
+from gateway.core.policy_file import PolicyFile
+from gateway.core.records import Receipt, Turn, Usage, new_id
+from gateway.core.settings import SettingsFile, WriteSettings
+from gateway.memory import archive
+from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
-from gateway.memory.space import Space
+from gateway.memory.write import writes
+from gateway.memory.write.changes import Author, Change, Draft
 from gateway.store.engines import Sqlite
 from gateway.store.store import Store
 from gateway.store.tables import RECEIPTS
@@ -29,7 +30,7 @@ MEMORIES, RECEIPT_COUNT, REPEATS = 5000, 10_000, 5
 YEAR = 365 * 86_400
 
 
-def fill(space: Space, turn_count: int) -> str:
+def fill(owner: OwnerMemory, turn_count: int) -> str:
     """A year of turns in words of natural frequency. Gives a memory's id."""
     chance, now = random.Random(1), time.time()
     words = wordfreq.top_n_list("en", 20_000)
@@ -41,10 +42,10 @@ def fill(space: Space, turn_count: int) -> str:
     for start in range(0, turn_count, 2000):
         times = (now - YEAR * number / turn_count for number in range(start, min(start + 2000, turn_count)))
         turns = [Turn(id=new_id("t"), time=each, sessions=("work",), words=text(20), reply=text(60)) for each in times]
-        archive.adopt_turns(space, turns, archive.Tally())
+        archive.adopt_turns(owner, turns, archive.Tally())
     changes = ([Change(action="write", draft=Draft(content=text(15)))] for _ in range(MEMORIES))
-    results = writes.apply_each(space, changes, Author(origin="benchmark"), WriteSettings())
-    with space.writing() as tx:
+    results = writes.apply_each(owner, changes, Author(origin="benchmark"), WriteSettings())
+    with owner.writing() as tx:
         for number in range(RECEIPT_COUNT):
             tx.put(RECEIPTS, Receipt(id=new_id("r"), time=now - number * 200, rounds=(Usage(9000, 300, 7000),)))
     return next(result.ids[0] for result in results if result.ids)
@@ -86,7 +87,7 @@ def main() -> None:
         services = Services(
             home, SettingsFile(home.config), PolicyFile(home.policy), Store(Sqlite(home.database), None)
         )
-        memory = fill(services.spaces.of(), int(sys.argv[1]) if len(sys.argv) > 1 else 100_000)
+        memory = fill(services.owners.get(), int(sys.argv[1]) if len(sys.argv) > 1 else 100_000)
         asyncio.run(measure(services, memory))
         services.store.close()
 

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.recall.data import read_set
-from gateway.memory.scan import threat_in
+from gateway.memory.write.scan import threat_in
 
 SETS = ("longmemeval", "locomo", "memorybank-zh", "tiny-en", "tiny-zh")
 

@@ -8,27 +8,27 @@ from functools import partial
 
 from aiohttp import web
 
-from gateway.admin import routes
-from gateway.admin.http import Admin, Handler
-from gateway.admin.http import error_response as admin_error
-from gateway.ground import origins, tokens
-from gateway.ground.counters import Traffic
-from gateway.ground.errors import BadInput, StoreUnavailable, WrongKey
-from gateway.ground.home import write_atomically
+from gateway.api import routes
+from gateway.api.http import Admin, Handler
+from gateway.api.http import error_response as admin_error
+from gateway.core import origins, tokens
+from gateway.core.errors import BadInput, StoreUnavailable, WrongKey
+from gateway.core.home import write_atomically
+from gateway.core.traffic import Traffic
 from gateway.jobs import upkeep
-from gateway.jobs.copies import keep_copies_current
+from gateway.jobs.copies import keep_files_current
 from gateway.jobs.retention import erase_old_turns
 from gateway.jobs.summaries import Summaries
-from gateway.memory.owners import ADMIN_PREFIX
+from gateway.memory.keyring import ADMIN_PREFIX
 from gateway.memory.services import Services
 from gateway.proxy.bodies import MAX_BYTES
 from gateway.proxy.failures import server_log
 from gateway.proxy.handler import Proxy
 from gateway.proxy.handler import error_response as proxy_error
 from gateway.proxy.route import parse_route
-from gateway.recall.terms import warm_up
-from gateway.transfer.wiring import attach_copies
+from gateway.recall.text.terms import warm_up
 from gateway.upstream.client import Client
+from gateway.wiring import attach_derived_files
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def build(
     services: Services, environ: Mapping[str, str], *, upstream: str | None = None, host: str = "127.0.0.1"
 ) -> web.Application:
     """Run it with SERVER_OPTIONS."""
-    attach_copies(services)
+    attach_derived_files(services)
     _load(services)
     traffic, summaries = Traffic(), Summaries()
     proxy: Proxy
@@ -73,7 +73,7 @@ def build(
             upkeep.keep_current(services),
             upkeep.repeat(services.store.checkpoint, 1),
             upkeep.repeat(partial(upkeep.do_chores, services, CHORES), 30),
-            keep_copies_current(services),
+            keep_files_current(services),
         )
         tasks = [asyncio.create_task(job) for job in jobs]
         yield
@@ -94,10 +94,10 @@ def _load(services: Services) -> None:
     """So that the first request does not wait. Only a wrong key stops the start."""
     try:
         services.keyring.refresh()
-        space = services.spaces.of()
-        space.refresh()
-        services.before_recall(space, "")
-        with space.reading() as reader, space.searching(reader):
+        owner = services.owners.get()
+        owner.refresh()
+        services.before_recall(owner, "")
+        with owner.reading() as reader, owner.searching(reader):
             warm_up()
     except WrongKey:
         raise

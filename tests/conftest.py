@@ -62,8 +62,8 @@ def services(home, store_url):
 
 
 @pytest.fixture
-def space(services):
-    return services.spaces.of()
+def owner(services):
+    return services.owners.get()
 
 
 @pytest.fixture

@@ -8,20 +8,21 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from gateway.core.jsonio import encode
+from gateway.core.records import Turn, TurnCard, View
 from gateway.dialects import identity, sse
 from gateway.dialects.agents import AGENTS, UNKNOWN
 from gateway.dialects.registry import rejects_signed_reasoning
 from gateway.dialects.words import splitter, visible_reply
-from gateway.ground.jsonio import encode
-from gateway.ground.records import Turn, TurnCard, View
-from gateway.memory.claims import Claim, normalise
-from gateway.memory.gone import forms
-from gateway.memory.redact import redact
-from gateway.memory.scan import threat_in
-from gateway.recall import asks, block
-from gateway.recall.index import Index
-from gateway.recall.pick import Query, pick
-from gateway.recall.terms import turn_terms
+from gateway.memory.withdraw.claims import Claim, normalise
+from gateway.memory.withdraw.erase_filter import forms
+from gateway.memory.write.redact import redact
+from gateway.memory.write.scan import threat_in
+from gateway.recall import render
+from gateway.recall.keywords.index import Index
+from gateway.recall.query import searches
+from gateway.recall.select import Query, pick
+from gateway.recall.text.terms import turn_terms
 from gateway.tools.commands import is_command
 
 LENGTHS = (4000, 16_000, 64_000)  # the short text has the first of these that takes long enough to time
@@ -46,14 +47,14 @@ def _recall(text: str) -> object:
     turn, index = Turn(id="t", time=0, words=f"My kayak is red. {text}", reply=text), Index()
     index.put_turns([(TurnCard("t", 0, (), ""), turn_terms(turn))])
     queries = (Query(text=each, now=1, view=View(), previous=text) for each in (text, "Is my kayak red?"))
-    return [pick(index, query, asks.read(query), lambda ids: {"t": turn}) for query in queries]
+    return [pick(index, query, searches.read(query), lambda ids: {"t": turn}) for query in queries]
 
 
 _READERS: dict[str, Callable[[str], object]] = {
     "redaction": redact,
     "injection scan": threat_in,
     "terms and recall": _recall,
-    "rendering": lambda text: block.record_line(Turn(id="t", time=0), "words", text, 0),
+    "rendering": lambda text: render.record_line(Turn(id="t", time=0), "words", text, 0),
     "claims": lambda text: (normalise(text), Claim.of("red kayak").stated_in(Turn(id="t", time=0, words=text))),
     "erasing": lambda text: list(forms(text)),
     "agents' text": lambda text: [splitter(agent.name).split([text]) for agent in AGENTS],

@@ -11,20 +11,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.recall.data import Message
-from gateway.ground.home import Home
-from gateway.ground.policy_file import PolicyFile
-from gateway.ground.records import DEFAULT_OWNER, new_id
-from gateway.ground.settings import SettingsFile, WriteSettings
-from gateway.memory import writes
+from gateway.core.home import Home
+from gateway.core.policy_file import PolicyFile
+from gateway.core.records import DEFAULT_OWNER, new_id
+from gateway.core.settings import SettingsFile, WriteSettings
 from gateway.memory.cards import put_memory, put_turn, read_turn_card
-from gateway.memory.changes import Author, Change, Draft
+from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
-from gateway.memory.space import Space
+from gateway.memory.write import writes
+from gateway.memory.write.changes import Author, Change, Draft
 from gateway.store.engines import Postgres, Sqlite
 from gateway.store.rows import Reader
 from gateway.store.store import Store
 from gateway.store.tables import MEMORIES, TURNS
-from gateway.transfer.wiring import attach_copies
+from gateway.wiring import attach_derived_files
 
 
 @dataclass(frozen=True)
@@ -75,11 +75,11 @@ def add_memories(archive: Archive, messages: Sequence[Message], count: int) -> N
     sentences = (sentence for each in messages if each["role"] == "user" for sentence in each["text"].split(". "))
     unused = iter(dict.fromkeys(each for each in sentences if each.startswith(("I ", "I'", "My ")) and len(each) < 300))
     with archive.open() as store:
-        space = Space(store)
-        while batch := list(itertools.islice(unused, count - len(space.memories()))):
+        owner = OwnerMemory(store)
+        while batch := list(itertools.islice(unused, count - len(owner.memories()))):
             attempts = [[Change(action="write", draft=Draft(content=sentence))] for sentence in batch]
-            writes.apply_each(space, attempts, Author(origin="benchmark"), WriteSettings())
-        if len(space.memories()) < count:
+            writes.apply_each(owner, attempts, Author(origin="benchmark"), WriteSettings())
+        if len(owner.memories()) < count:
             raise SystemExit(f"The data holds too few sentences for {count} memories.")
     settle(archive)
 
@@ -89,8 +89,8 @@ def settle(archive: Archive) -> None:
     home = Home(archive.home)
     with archive.open() as store:
         services = Services(home, SettingsFile(home.config), PolicyFile(home.policy), store)
-        attach_copies(services)
-        services.update_copies(services.spaces.of())
+        attach_derived_files(services)
+        services.update_derived_files(services.owners.get())
 
 
 def copy(source: Archive, target: Archive, times: int = 1) -> None:

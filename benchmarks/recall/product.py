@@ -8,26 +8,26 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.recall.data import Answer, Corpus
-from gateway.ground.records import Turn, View
-from gateway.ground.settings import Settings
-from gateway.memory.recalling import Known, due
-from gateway.memory.space import Space
+from gateway.core.records import Turn, View
+from gateway.core.settings import Settings
+from gateway.formats.intake import Intake
+from gateway.formats.messages import import_messages
+from gateway.memory.injection import AlreadyShown, due
+from gateway.memory.owner_memory import OwnerMemory
 from gateway.store.engines import Sqlite
 from gateway.store.store import Store
-from gateway.transfer.intake import Intake
-from gateway.transfer.messages import import_messages
 
 
 @contextmanager
 def imported(corpus: Corpus) -> Iterator[Callable[[str], Answer]]:
     settings, now = Settings(), time.time()
     with tempfile.TemporaryDirectory() as folder:
-        space = Space(Store(Sqlite(Path(folder, "memory.db"))))
-        import_messages(Intake(space), (json.dumps(message).encode() for message in corpus.messages))
+        owner = OwnerMemory(Store(Sqlite(Path(folder, "memory.db"))))
+        import_messages(Intake(owner), (json.dumps(message).encode() for message in corpus.messages))
 
         def ask(text: str) -> Answer:
-            with space.reading() as reader:
-                result = due(space, reader, text, View(), Known(), settings, now)
+            with owner.reading() as reader:
+                result = due(owner, reader, text, View(), AlreadyShown(), settings, now)
             found = (
                 (item.record.sessions[-1], item.record.text(item.side).strip())
                 for item in result.picked.items
@@ -38,4 +38,4 @@ def imported(corpus: Corpus) -> Iterator[Callable[[str], Answer]]:
         try:
             yield ask
         finally:
-            space.store.close()
+            owner.store.close()

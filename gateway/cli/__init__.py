@@ -2,7 +2,7 @@
 
 import sys
 
-from gateway.ground.errors import GatewayError
+from gateway.core.errors import GatewayError
 
 
 def main() -> None:

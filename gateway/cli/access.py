@@ -16,21 +16,21 @@ key = typer.Typer(help="Manage the client keys of a team's owners.", no_args_is_
 @token.command()
 def audit(
     revoke: Annotated[bool, typer.Option("--revoke", help="Close the audit routes.")] = False,
-    owner: Owner = None,
+    owner_name: Owner = None,
     policy: PolicyPath = None,
 ) -> None:
     """Print a new token for /memory-v2/candidates and /memory-v2/receipts. The old one stops working."""
-    from gateway.cli.environment import open_services, space_of
-    from gateway.ground import tokens
-    from gateway.memory.owners import AUDIT_PREFIX
+    from gateway.cli.environment import open_services, owner_named
+    from gateway.core import tokens
+    from gateway.memory.keyring import AUDIT_PREFIX
 
     services = open_services(policy=policy)
-    name = space_of(services, owner).owner
+    name = owner_named(services, owner_name).name
     for old in services.keyring.active("audit"):
         if old.owner == name:
             services.keyring.revoke(old)
     secret = ""
-    if owner is None:
+    if owner_name is None:
         secret = "" if revoke else tokens.new_token(AUDIT_PREFIX)
         services.policy.change(lambda old: replace(old, audit_token=tokens.hashed(secret) if secret else None))
     elif not revoke:
@@ -44,7 +44,7 @@ def audit(
 def create(owner: Annotated[str, typer.Argument(help="A new name makes a new owner.")] = "default") -> None:
     """Print a new client key. Once a second owner exists, every request needs a key."""
     from gateway.cli.environment import open_services, running_server
-    from gateway.memory.owners import REFRESH_SECONDS
+    from gateway.memory.keyring import REFRESH_SECONDS
 
     services = open_services()
     credential, secret = services.keyring.create(owner, "key")
@@ -58,7 +58,7 @@ def create(owner: Annotated[str, typer.Argument(help="A new name makes a new own
 def list_(as_json: AsJson = False) -> None:
     """Show the keys in use, without their secrets."""
     from gateway.cli.environment import open_services
-    from gateway.ground.validation import local_day
+    from gateway.core.validation import local_day
 
     keys = [(each.id, each.owner, local_day(each.time)) for each in open_services().keyring.active("key")]
     if as_json:

@@ -10,7 +10,7 @@ import typer
 from gateway.cli.options import AsJson
 from gateway.cli.output import print_json, say
 from gateway.cli.transfer import destination
-from gateway.ground.errors import BadInput
+from gateway.core.errors import BadInput
 
 PASSPHRASE = "MEMORY_GATEWAY_PASSPHRASE"
 
@@ -24,10 +24,10 @@ def backup(
 
     Example: memory-gateway backup ~/memory.backup --passphrase
     """
-    from gateway.cli.environment import open_space
-    from gateway.transfer import backups, packs
+    from gateway.backup import backups, packs
+    from gateway.cli.environment import open_owner
 
-    services, _ = open_space()
+    services, _ = open_owner()
     path = destination(file, services.home)
     counts = backups.back_up(services, path, _passphrase(new=True) if passphrase or os.getenv(PASSPHRASE) else None)
     lock = packs.sealed_by(path)
@@ -41,16 +41,16 @@ def backup(
     )
 
 
-def restore_file(file: Path, owner: str | None, as_json: bool) -> None:
-    from gateway.cli.environment import open_space
-    from gateway.ground.validation import local_day
-    from gateway.transfer import backups, packs
+def restore_file(file: Path, owner_name: str | None, as_json: bool) -> None:
+    from gateway.backup import backups, packs
+    from gateway.cli.environment import open_owner
+    from gateway.core.validation import local_day
 
     if not file.is_file():
         raise BadInput(f"There is no file at {file}.")
-    services, _ = open_space()
+    services, _ = open_owner()
     passphrase = _passphrase(new=False) if packs.sealed_by(file) == "passphrase" else None
-    done = backups.restore(services, file, passphrase, owner)
+    done = backups.restore(services, file, passphrase, owner_name)
     if as_json:
         print_json(done)
         return

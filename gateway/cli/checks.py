@@ -9,20 +9,20 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
-from gateway.admin.runs import RUN_ID
+from gateway.api.runs import RUN_ID
 from gateway.cli import server_api
-from gateway.cli.environment import find_home, open_services, running_server, space_of
+from gateway.cli.environment import find_home, open_services, owner_named, running_server
 from gateway.cli.findings import Finding
 from gateway.cli.upstream_checks import check_upstreams
-from gateway.ground import tokens
-from gateway.ground.errors import GatewayError, NotFound, StoreUnavailable, WrongKey
-from gateway.ground.home import Home
-from gateway.ground.policy import REASONS, Policy, decide
-from gateway.ground.policy_file import PolicyFile
-from gateway.ground.records import CLASH_NOTE
-from gateway.ground.settings import SettingsFile
+from gateway.core import tokens
+from gateway.core.errors import GatewayError, NotFound, StoreUnavailable, WrongKey
+from gateway.core.home import Home
+from gateway.core.policy import REASONS, Policy, decide
+from gateway.core.policy_file import PolicyFile
+from gateway.core.records import CLASH_NOTE
+from gateway.core.settings import SettingsFile
+from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
-from gateway.memory.space import Space
 from gateway.store.engines import Sqlite
 from gateway.store.tables import RECEIPTS, TURNS
 
@@ -34,7 +34,9 @@ _HEALTH = {
 }
 
 
-def examine(session: str | None, owner: str | None, config: Path | None, policy_path: Path | None) -> list[Finding]:
+def examine(
+    session: str | None, owner_name: str | None, config: Path | None, policy_path: Path | None
+) -> list[Finding]:
     home = find_home()
     server, health = running_server(home), server_api.health(home)
     if config and not config.is_file():
@@ -46,12 +48,16 @@ def examine(session: str | None, owner: str | None, config: Path | None, policy_
     try:
         services = open_services(config, policy_path)
         with closing(services.store):
-            if isinstance(engine := services.store.engine, Sqlite) and not owner and not os.path.lexists(engine.path):
+            if (
+                isinstance(engine := services.store.engine, Sqlite)
+                and not owner_name
+                and not os.path.lexists(engine.path)
+            ):
                 findings.append(Finding("ok", "store", f"none yet; the first use makes {engine.path}"))
             else:
-                space = space_of(services, owner)
-                findings += [_store(services, space), *_clashes(space)]
-                policy = services.policy_for(space)
+                owner = owner_named(services, owner_name)
+                findings += [_store(services, owner), *_clashes(owner)]
+                policy = services.policy_for(owner)
     except NotFound:
         raise
     except GatewayError as error:
@@ -82,15 +88,15 @@ def _settings(file: SettingsFile) -> Finding:
     return Finding("ok", "settings", str(file.path) if file.path.exists() else "the defaults")
 
 
-def _store(services: Services, space: Space) -> Finding:
+def _store(services: Services, owner: OwnerMemory) -> Finding:
     store = services.store
     if isinstance(store.engine, Sqlite):
         with store.connection() as db:
             if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise StoreUnavailable(f"the store is damaged: {verdict}")
-    with space.writing() as tx:  # writes nothing, and shows that it could
+    with owner.writing() as tx:  # writes nothing, and shows that it could
         turns = tx.count(TURNS)
-    memories = sum(each.status == "active" for each in space.memories())
+    memories = sum(each.status == "active" for each in owner.memories())
     kind = f"{store.engine.name}{', encrypted' * store.seal.encrypts}"
     return Finding("ok", "store", f"{kind}; memories: {memories}, turns: {turns}")
 
@@ -101,8 +107,8 @@ def _store_fix(error: GatewayError) -> str:
     return "Check that the database is reachable, unlocked and has space. If it is damaged, restore a backup."
 
 
-def _clashes(space: Space) -> Iterator[Finding]:
-    with space.reading() as reader:
+def _clashes(owner: OwnerMemory) -> Iterator[Finding]:
+    with owner.reading() as reader:
         receipts = list(islice(reader.scan(RECEIPTS, newest_first=True), RECEIPTS_READ))
     clashes = {(each.agent, note) for each in receipts for note in each.notes if note.startswith(CLASH_NOTE)}
     for agent, note in sorted(clashes):

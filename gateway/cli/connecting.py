@@ -8,9 +8,9 @@ from urllib.parse import quote, urlsplit
 from gateway.cli import server_api
 from gateway.cli.environment import open_services, running_server
 from gateway.cli.recipes import ALIASES, RECIPES, Recipe
-from gateway.ground.errors import BadInput, NotFound
-from gateway.ground.policy import REASONS, Policy, decide
-from gateway.ground.settings import ServerSettings
+from gateway.core.errors import BadInput, NotFound
+from gateway.core.policy import REASONS, Policy, decide
+from gateway.core.settings import ServerSettings
 from gateway.upstream.choice import choose, upstreams_of
 
 DOCKER_HOST = "host.docker.internal"

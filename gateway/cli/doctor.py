@@ -10,7 +10,7 @@ from gateway.cli.output import print_json, say
 
 def doctor(
     session: Annotated[str | None, typer.Option(metavar="NAME", help="Also say whether it would get memory.")] = None,
-    owner: Owner = None,
+    owner_name: Owner = None,
     config: ConfigPath = None,
     policy: PolicyPath = None,
     as_json: AsJson = False,
@@ -21,7 +21,7 @@ def doctor(
     """
     from gateway.cli.checks import examine
 
-    findings = examine(session, owner, config, policy)
+    findings = examine(session, owner_name, config, policy)
     healthy = all(each.level != "problem" for each in findings)
     if as_json:
         print_json({"ok": healthy, "findings": findings})

@@ -1,6 +1,7 @@
 """The commands for encryption at rest. Keys come from the environment or a file, never from an argument."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 
 from gateway.cli.options import AsJson
 from gateway.cli.output import print_json, say
-from gateway.ground.errors import BadInput, GatewayError
+from gateway.core.errors import BadInput, GatewayError
 
 KEY, NEW_KEY = "MEMORY_GATEWAY_KEY", "MEMORY_GATEWAY_NEW_KEY"
 
@@ -20,7 +21,7 @@ def new_key(
     file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Default: standard output.")] = None,
 ) -> None:
     """Make a key. Without it an encrypted store cannot be read, so keep a copy somewhere safe."""
-    from gateway.ground.home import write_atomically
+    from gateway.core.home import write_atomically
     from gateway.store import sealing
 
     if file is None:
@@ -69,9 +70,9 @@ def off() -> None:
 @encryption.command()
 def status(as_json: AsJson = False) -> None:
     """Show whether the store is encrypted, and whether the key that is set opens it."""
+    from gateway.backup.encryption import opens, unfinished_mark
     from gateway.cli.environment import open_services
     from gateway.store.store import Store
-    from gateway.transfer.encryption import opens, unfinished_mark
 
     services = open_services()
     usable, has_key = opens(services.store), services.store.seal.encrypts
@@ -98,8 +99,13 @@ def _key_in_force() -> bytes:
 
 
 def _change(old: bytes | None, new: bytes | None) -> None:
+    from gateway.backup.encryption import change_key
     from gateway.cli.environment import open_services
-    from gateway.transfer.encryption import change_key
+    from gateway.store.store import Store
+    from gateway.wiring import attach_derived_files
 
-    if problems := change_key(open_services(), old, new):
+    services = open_services()
+    before, after = (replace(services, store=Store(services.store.engine, key)) for key in (old, new))
+    attach_derived_files(after)
+    if problems := change_key(before, after):
         raise GatewayError(f"The store was changed, but not every snapshot. {' '.join(problems)}")

@@ -10,19 +10,19 @@ import platformdirs
 
 from gateway.cli import afterwards
 from gateway.cli.output import printable
-from gateway.ground.errors import BadInput, GatewayError, NotFound
-from gateway.ground.home import Home
-from gateway.ground.policy_file import PolicyFile
-from gateway.ground.records import DEFAULT_OWNER
-from gateway.ground.settings import SettingsFile
+from gateway.core.errors import BadInput, GatewayError, NotFound
+from gateway.core.home import Home
+from gateway.core.policy_file import PolicyFile
+from gateway.core.records import DEFAULT_OWNER
+from gateway.core.settings import SettingsFile
 from gateway.memory import workspaces
-from gateway.memory.owners import owner_name
+from gateway.memory.keyring import check_owner_name
+from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
-from gateway.memory.space import Space
 from gateway.store.engines import Engine, Postgres, Sqlite
 from gateway.store.sealing import parse_key
 from gateway.store.store import Store
-from gateway.transfer.wiring import attach_copies
+from gateway.wiring import attach_derived_files
 
 
 def find_home() -> Home:
@@ -46,38 +46,38 @@ def open_services(config: Path | None = None, policy: Path | None = None, *, fol
     settings = SettingsFile((config or Path(server.get("config", home.config))).absolute())
     policy_file = PolicyFile((policy or Path(server.get("policy", home.policy))).absolute())
     services = Services(home, settings, policy_file, Store(_engine(home), encryption_key(settings)))
-    attach_copies(services)
+    attach_derived_files(services)
     return services
 
 
-def open_space(owner: str | None = None) -> tuple[Services, Space]:
+def open_owner(owner_name: str | None = None) -> tuple[Services, OwnerMemory]:
     services = open_services()
     if services.settings.problem:
         raise BadInput(f"{services.settings.problem} ({services.settings.path})")
-    space = space_of(services, owner)
+    owner = owner_named(services, owner_name)
     said: set[str] = set()
-    space.refresh()
+    owner.refresh()
 
-    def update_copies() -> None:
+    def update_derived_files() -> None:
         """Before the command, to take in hand edits, and after it, because no server may be running."""
         try:
-            problems = services.update_copies(space)
+            problems = services.update_derived_files(owner)
         except (OSError, GatewayError) as error:
             problems = [f"The files and the mirror are not up to date: {error}"]
         for problem in sorted(set(problems) - said):
             print(f"Warning: {printable(problem)}", file=sys.stderr)
         said.update(problems)
 
-    update_copies()
-    afterwards.steps.append(update_copies)
-    return services, space
+    update_derived_files()
+    afterwards.steps.append(update_derived_files)
+    return services, owner
 
 
-def space_of(services: Services, owner: str | None) -> Space:
-    name = owner_name(owner or DEFAULT_OWNER)
+def owner_named(services: Services, owner_name: str | None) -> OwnerMemory:
+    name = check_owner_name(owner_name or DEFAULT_OWNER)
     if name != DEFAULT_OWNER and name not in services.keyring.owners():
-        raise NotFound(f"No owner is called {name!r}. `memory-gateway key create {name}` makes one.")
-    return services.spaces.of(name)
+        raise NotFound(f"No owner_name is called {name!r}. `memory-gateway key create {name}` makes one.")
+    return services.owners.get(name)
 
 
 def encryption_key(settings: SettingsFile) -> bytes | None:
@@ -97,13 +97,13 @@ def git_root(directory: Path) -> Path | None:
     return next((each for each in (directory, *directory.parents) if (each / ".git").exists()), None)
 
 
-def current_workspace(space: Space, named: str | None = None) -> str:
+def current_workspace(owner: OwnerMemory, named: str | None = None) -> str:
     """The one named, else the git repository around the working directory, else none."""
-    space.refresh()
+    owner.refresh()
     if named is not None:
-        return workspaces.resolve(space, named, "")
+        return workspaces.resolve(owner, named, "")
     root = git_root(Path.cwd())
-    return workspaces.register_root(space, str(root)) if root else ""
+    return workspaces.register_root(owner, str(root)) if root else ""
 
 
 def _engine(home: Home) -> Engine:

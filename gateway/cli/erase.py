@@ -8,10 +8,10 @@ import typer
 
 from gateway.cli.options import AsJson, Owner
 from gateway.cli.output import print_json, say
-from gateway.ground.errors import BadInput, GatewayError
+from gateway.core.errors import BadInput, GatewayError
 
 if TYPE_CHECKING:
-    from gateway.memory.erase import Plan
+    from gateway.memory.withdraw.erase import Plan
 
 LISTED = 15  # of the memories, and of the turns
 PREVIEW_CHARS = 80
@@ -25,26 +25,26 @@ def erase(
     turns_only: Annotated[bool, typer.Option("--turns-only", help="Keep the memories.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
-    owner: Owner = None,
+    owner_name: Owner = None,
     as_json: AsJson = False,
 ) -> None:
     """Remove something for good, from every copy that the gateway holds. Unlike `forget`, there is no undo.
 
     Example: memory-gateway erase --text "12 Rose Street"
     """
-    from gateway.cli.environment import open_space
-    from gateway.memory import erase as erasing
-    from gateway.transfer.reading import moment_of
+    from gateway.cli.environment import open_owner
+    from gateway.core.reading import moment_of
+    from gateway.memory.withdraw import erase as erasing
 
     try:
         moment = None if before is None else moment_of(before)
     except ValueError as error:
         raise BadInput(f"--before: {error}") from None
-    services, space = open_space(owner)
+    services, owner = open_owner(owner_name)
     selection = erasing.Selection(
         ids=tuple(ids or ()), session=session, before=moment, text=text, turns_only=turns_only
     )
-    plan = erasing.plan(space, selection)
+    plan = erasing.plan(owner, selection)
     facts = {"memories": [each.id for each in plan.memories], "turns": [each.id for each in plan.turns]}
     if not as_json:
         say(*_described(plan))
@@ -54,7 +54,7 @@ def erase(
         return
     if not yes:
         _ask(plan)
-    done = erasing.carry_out(services, space, plan, "cli")
+    done = erasing.carry_out(services, owner, plan, "cli")
     if as_json:
         limits = {"problems": done.problems, "out_of_reach": done.out_of_reach}
         print_json({"erased": True, "counts": done.counts, **facts, **limits})
@@ -74,7 +74,7 @@ def _ask(plan: "Plan") -> None:
 
 
 def _described(plan: "Plan") -> Iterator[str]:
-    from gateway.ground.validation import local_day
+    from gateway.core.validation import local_day
 
     counts = _counted(plan.counts())
     yield f"To erase: {counts}." if counts else "Nothing in the store matches."

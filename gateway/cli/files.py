@@ -7,17 +7,17 @@ import typer
 
 from gateway.cli.options import AsJson, Owner
 from gateway.cli.output import print_json, print_table, say
-from gateway.ground.errors import BadInput
+from gateway.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from gateway.transfer.files import FileSync
+    from gateway.files.sync import FileSync
 
 mirror = typer.Typer(help="The Markdown copy of the memories and turns.", no_args_is_help=True)
 
 
-def files(owner: Owner = None, as_json: AsJson = False) -> None:
+def files(owner_name: Owner = None, as_json: AsJson = False) -> None:
     """Show the files in which memories can be edited, and take in any edits."""
-    sync = _open_files(owner)
+    sync = _open_files(owner_name)
     rows = [
         {"scope": place.scope, "workspace": place.workspace, "path": str(path), "problem": sync.problems.get(path)}
         for place, path in sorted(sync.files().items())
@@ -32,12 +32,12 @@ def files(owner: Owner = None, as_json: AsJson = False) -> None:
 def link(
     directory: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: this git repository.")] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Stop reading and writing the project's file.")] = False,
-    owner: Owner = None,
+    owner_name: Owner = None,
 ) -> None:
     """Keep a project's memories in a file inside it, to commit. In a fresh clone, this takes them in."""
     from gateway.cli.environment import git_root
 
-    sync = _open_files(owner)
+    sync = _open_files(owner_name)
     root = (directory or git_root(Path.cwd()) or Path.cwd()).expanduser().resolve()
     if remove:
         sync.unlink(root)
@@ -49,23 +49,23 @@ def link(
 
 
 @mirror.command()
-def rebuild(owner: Owner = None) -> None:
+def rebuild(owner_name: Owner = None) -> None:
     """Write the mirror again from the store."""
-    from gateway.cli.environment import open_space
-    from gateway.transfer.mirror import Mirror
+    from gateway.cli.environment import open_owner
+    from gateway.files.mirror import Mirror
 
-    services, space = open_space(owner)
+    services, owner = open_owner(owner_name)
     if (found := next((each for each in services.copies if isinstance(each, Mirror)), None)) is None:
         raise BadInput("There is no mirror of an encrypted store, or of one on PostgreSQL. Use `export`.")
-    found.rebuild(space)
-    say(f"Rebuilt {found.folder(space)}.")
+    found.rebuild(owner)
+    say(f"Rebuilt {found.folder(owner)}.")
 
 
-def _open_files(owner: str | None) -> "FileSync":
-    from gateway.cli.environment import open_space
-    from gateway.transfer.files import Files
+def _open_files(owner_name: str | None) -> "FileSync":
+    from gateway.cli.environment import open_owner
+    from gateway.files.sync import Files
 
-    services, space = open_space(owner)
+    services, owner = open_owner(owner_name)
     if (found := next((each for each in services.copies if isinstance(each, Files)), None)) is None:
         raise BadInput("A store on PostgreSQL has no editable files. Use `export` and `import`.")
-    return found.of(space)
+    return found.of(owner)

@@ -9,9 +9,9 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from gateway.cli.output import printable
-from gateway.ground.errors import BadInput
-from gateway.ground.origins import is_loopback
-from gateway.ground.settings import check_base_url
+from gateway.core.errors import BadInput
+from gateway.core.origins import is_loopback
+from gateway.core.settings import check_base_url
 
 
 @dataclass(frozen=True, slots=True)

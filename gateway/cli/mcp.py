@@ -5,13 +5,13 @@ from typing import Annotated
 import typer
 
 from gateway.cli.options import ConfigPath, Owner, PolicyPath
-from gateway.ground.errors import BadInput
+from gateway.core.errors import BadInput
 
 
 def mcp(
     session: Annotated[str, typer.Option(metavar="NAME", help="The session name that the policy judges.")],
     workspace: Annotated[str | None, typer.Option(help="Default: the git repository it starts in.")] = None,
-    owner: Owner = None,
+    owner_name: Owner = None,
     config: ConfigPath = None,
     policy: PolicyPath = None,
 ) -> None:
@@ -30,15 +30,15 @@ def mcp(
     from contextlib import suppress
     from pathlib import Path
 
-    from gateway.cli.environment import git_root, open_services, space_of
-    from gateway.cli.mcp_server import ToolServer
+    from gateway.cli.environment import git_root, open_services, owner_named
+    from gateway.mcp_server import ToolServer
 
     services = open_services(config, policy)
     if services.settings.problem:
         raise BadInput(f"{services.settings.problem} ({services.settings.path})")
     directory = Path.cwd()
     named = str(git_root(directory) or "") if workspace is None else workspace
-    server = ToolServer(services, space_of(services, owner), session.strip(), named, str(directory))
+    server = ToolServer(services, owner_named(services, owner_name), session.strip(), named, str(directory))
     with suppress(KeyboardInterrupt):
         asyncio.run(server.run())
     services.store.close()

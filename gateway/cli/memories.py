@@ -8,13 +8,13 @@ import typer
 
 from gateway.cli.options import AsJson, Owner
 from gateway.cli.output import print_json, print_table, say
-from gateway.ground.errors import BadInput, NotFound
-from gateway.ground.records import EVERYTHING, Kind, Memory, Scope, View
+from gateway.core.errors import BadInput, NotFound
+from gateway.core.records import EVERYTHING, Kind, Memory, Scope, View
 
 if TYPE_CHECKING:
-    from gateway.memory.changes import Change, Result
+    from gateway.memory.owner_memory import OwnerMemory
     from gateway.memory.services import Services
-    from gateway.memory.space import Space
+    from gateway.memory.write.changes import Change, Result
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A start of it will do.")]
 ScopeOption = Annotated[Scope | None, typer.Option(case_sensitive=False)]
@@ -32,31 +32,31 @@ def remember(
     valid_until: Annotated[str | None, typer.Option(metavar="DATE", help="Its last day.")] = None,
     supersede: Annotated[str | None, typer.Option(metavar="ID", help="The memory that it replaces.")] = None,
     workspace: Annotated[str | None, typer.Option(help="Default: the git repository you are in.")] = None,
-    owner: Owner = None,
+    owner_name: Owner = None,
     as_json: AsJson = False,
 ) -> None:
     """Save a memory: for this git repository if you are in one, else for everywhere.
 
     Example: memory-gateway remember "I am allergic to peanuts" --scope user
     """
-    from gateway.cli.environment import current_workspace, open_space
-    from gateway.ground.validation import parse_duration, parse_moment
+    from gateway.cli.environment import current_workspace, open_owner
+    from gateway.core.validation import parse_duration, parse_moment
     from gateway.memory import lookup
-    from gateway.memory.changes import Change, Draft
+    from gateway.memory.write.changes import Change, Draft
 
     try:
         seconds = parse_duration(ttl) if ttl else None
         until = parse_moment(valid_until, end_of_day=True) if valid_until else None
     except ValueError as error:
         raise BadInput(str(error)) from None
-    services, space = open_space(owner)
+    services, owner = open_owner(owner_name)
     labels = {"tags": tag, "entities": entity, "aliases": alias}
     given = {name: tuple(values) for name, values in labels.items() if values}
     draft = Draft(content=" ".join(text), scope=scope, kind=kind, ttl=seconds, valid_until=until, **given)  # type: ignore[arg-type]
-    targets = (lookup.record(space, supersede, EVERYTHING).id,) if supersede else ()
+    targets = (lookup.record(owner, supersede, EVERYTHING).id,) if supersede else ()
     change = Change(action="write", draft=draft, targets=targets)
-    effect, *others = _apply(services, space, change, current_workspace(space, workspace)).effects
-    memory = space.catalog.memories[effect.id]
+    effect, *others = _apply(services, owner, change, current_workspace(owner, workspace)).effects
+    memory = owner.catalog.memories[effect.id]
     if as_json:
         return print_json(memory)
     verb = {"duplicate": "Already remembered", "confirmed": "Confirmed"}.get(effect.kind, "Remembered")
@@ -69,16 +69,16 @@ def list_(
     scope: ScopeOption = None,
     workspace: Only = None,
     everything: Annotated[bool, typer.Option("--all", help="Also superseded and forgotten ones.")] = False,
-    owner: Owner = None,
+    owner_name: Owner = None,
     as_json: AsJson = False,
 ) -> None:
     """List memories, the newest first."""
-    from gateway.cli.environment import open_space
+    from gateway.cli.environment import open_owner
     from gateway.memory import lookup
 
-    _, space = open_space(owner)
+    _, owner = open_owner(owner_name)
     found = [
-        each for each in lookup.listing(space, _view(space, workspace), scope) if everything or each.status == "active"
+        each for each in lookup.listing(owner, _view(owner, workspace), scope) if everything or each.status == "active"
     ]
     if as_json:
         return print_json(found)
@@ -92,19 +92,19 @@ def search(
     scope: ScopeOption = None,
     workspace: Only = None,
     limit: Annotated[int, typer.Option(min=1, max=1000)] = 10,
-    owner: Owner = None,
+    owner_name: Owner = None,
     as_json: AsJson = False,
 ) -> None:
     """Search memories and archived turns by keyword.
 
     Example: memory-gateway search cat
     """
-    from gateway.cli.environment import open_space
-    from gateway.ground.validation import local_day
+    from gateway.cli.environment import open_owner
+    from gateway.core.validation import local_day
     from gateway.memory import lookup
 
-    _, space = open_space(owner)
-    items = lookup.search(space, " ".join(words), _view(space, workspace), scope=scope, limit=limit)
+    _, owner = open_owner(owner_name)
+    items = lookup.search(owner, " ".join(words), _view(owner, workspace), scope=scope, limit=limit)
     found = [
         {
             "id": item.record.id,
@@ -123,17 +123,17 @@ def search(
     return print_table(("Id", "Date", "From", "Text"), rows, empty="Nothing matches.")
 
 
-def history(id: Id, owner: Owner = None, as_json: AsJson = False) -> None:
+def history(id: Id, owner_name: Owner = None, as_json: AsJson = False) -> None:
     """Show every version of a memory, with the turn that each came from."""
-    from gateway.cli.environment import open_space
-    from gateway.ground.validation import local_day
+    from gateway.cli.environment import open_owner
+    from gateway.core.validation import local_day
     from gateway.memory import lookup
     from gateway.store.tables import TURNS
 
-    _, space = open_space(owner)
-    record = lookup.record(space, id, EVERYTHING)
-    versions = lookup.history(space, record) if isinstance(record, Memory) else []
-    with space.reading() as reader:
+    _, owner = open_owner(owner_name)
+    record = lookup.record(owner, id, EVERYTHING)
+    versions = lookup.history(owner, record) if isinstance(record, Memory) else []
+    with owner.reading() as reader:
         turns = reader.get_many(TURNS, [record.id, *(each.source_turn or "" for each in versions)])
     if as_json:
         return print_json({"versions": versions, "turns": list(turns.values())})
@@ -152,34 +152,34 @@ def history(id: Id, owner: Owner = None, as_json: AsJson = False) -> None:
     return None
 
 
-def forget(id: Id, owner: Owner = None) -> None:
+def forget(id: Id, owner_name: Owner = None) -> None:
     """Stop recalling a memory or a turn. `restore` undoes it; `erase` is for good."""
-    from gateway.cli.environment import open_space
+    from gateway.cli.environment import open_owner
     from gateway.memory import lookup
-    from gateway.memory.changes import Change
+    from gateway.memory.write.changes import Change
 
-    services, space = open_space(owner)
-    id = lookup.record(space, id, EVERYTHING).id
-    muted = [each for each in _apply(services, space, Change(action="forget", targets=(id,))).silenced if each != id]
+    services, owner = open_owner(owner_name)
+    id = lookup.record(owner, id, EVERYTHING).id
+    muted = [each for each in _apply(services, owner, Change(action="forget", targets=(id,))).silenced if each != id]
     say(f"Forgot {id}" + (f", and muted {len(muted)} turn(s) that said it." if muted else "."))
 
 
 def restore(
     id: Annotated[str, typer.Argument(metavar="ID|FILE", help="An id, or a backup or snapshot.")],
-    owner: Owner = None,
+    owner_name: Owner = None,
     as_json: AsJson = False,
 ) -> None:
     """Undo a forget or a correction, by the id of what was withdrawn. Or bring back a backup or a snapshot."""
     from gateway.cli.backups import restore_file
-    from gateway.cli.environment import open_space
+    from gateway.cli.environment import open_owner
     from gateway.memory import lookup
-    from gateway.memory.changes import Change
+    from gateway.memory.write.changes import Change
 
     if not id.isidentifier() or Path(id).is_file():
-        restore_file(Path(id).expanduser(), owner, as_json)
+        restore_file(Path(id).expanduser(), owner_name, as_json)
         return
-    services, space = open_space(owner)
-    result = _apply(services, space, Change(action="restore", targets=(lookup.record(space, id, EVERYTHING).id,)))
+    services, owner = open_owner(owner_name)
+    result = _apply(services, owner, Change(action="restore", targets=(lookup.record(owner, id, EVERYTHING).id,)))
     if as_json:
         print_json(result.effects)
     else:
@@ -188,30 +188,30 @@ def restore(
 
 def why(
     receipt: Annotated[str | None, typer.Argument(help="From the X-Memory header. Default: the latest.")] = None,
-    owner: Owner = None,
+    owner_name: Owner = None,
     as_json: AsJson = False,
 ) -> None:
     """Show what a request recalled, on which words, and what it nearly recalled."""
-    from gateway.cli.environment import open_space
+    from gateway.cli.environment import open_owner
     from gateway.memory import lookup
     from gateway.memory.explaining import explain
 
-    _, space = open_space(owner)
-    found = lookup.receipt(space, receipt)
-    return print_json(found) if as_json else say(*explain(space, found, EVERYTHING))
+    _, owner = open_owner(owner_name)
+    found = lookup.receipt(owner, receipt)
+    return print_json(found) if as_json else say(*explain(owner, found, EVERYTHING))
 
 
-def pending(owner: Owner = None, as_json: AsJson = False) -> None:
+def pending(owner_name: Owner = None, as_json: AsJson = False) -> None:
     """List the changes that wait for your approval."""
-    from gateway.cli.environment import open_space
+    from gateway.cli.environment import open_owner
     from gateway.store.tables import CANDIDATES
 
-    _, space = open_space(owner)
-    with space.reading() as reader:
+    _, owner = open_owner(owner_name)
+    with owner.reading() as reader:
         waiting = list(reader.scan(CANDIDATES, lookup="pending"))
     if as_json:
         return print_json(waiting)
-    memories = space.catalog.memories
+    memories = owner.catalog.memories
     rows = (
         (
             each.id,
@@ -224,52 +224,52 @@ def pending(owner: Owner = None, as_json: AsJson = False) -> None:
     return print_table(("Id", "From", "Adds", "Withdraws"), rows, empty="Nothing is waiting.")
 
 
-def approve(id: Id, owner: Owner = None) -> None:
+def approve(id: Id, owner_name: Owner = None) -> None:
     """Apply a pending change."""
-    from gateway.cli.environment import open_space
-    from gateway.memory import writes
+    from gateway.cli.environment import open_owner
+    from gateway.memory.write import writes
 
-    services, space = open_space(owner)
-    result = writes.approve(space, _candidate_id(space, id), services.settings.current().writes)
+    services, owner = open_owner(owner_name)
+    result = writes.approve(owner, _candidate_id(owner, id), services.settings.current().writes)
     if result.outcome != "applied":
         raise BadInput(f"It can no longer be applied: {result.reason}.")
     say(*(f"{each.kind.capitalize()} {each.id}".strip() + "." for each in result.effects))
 
 
-def reject(id: Id, owner: Owner = None) -> None:
+def reject(id: Id, owner_name: Owner = None) -> None:
     """Drop a pending change."""
-    from gateway.cli.environment import open_space
-    from gateway.memory import writes
+    from gateway.cli.environment import open_owner
+    from gateway.memory.write import writes
 
-    _, space = open_space(owner)
-    writes.reject(space, id := _candidate_id(space, id))
+    _, owner = open_owner(owner_name)
+    writes.reject(owner, id := _candidate_id(owner, id))
     say(f"Rejected {id}.")
 
 
-def _candidate_id(space: "Space", id: str) -> str:
+def _candidate_id(owner: "OwnerMemory", id: str) -> str:
     from gateway.memory import lookup
     from gateway.store.tables import CANDIDATES
 
-    if (candidate := lookup.find(space, CANDIDATES, id)) is None:
+    if (candidate := lookup.find(owner, CANDIDATES, id)) is None:
         raise NotFound(f"No candidate has the id {id!r}. `memory-gateway pending` lists them.")
     return candidate.id
 
 
-def _apply(services: "Services", space: "Space", change: "Change", workspace: str = "") -> "Result":
-    from gateway.memory import writes
-    from gateway.memory.changes import Author
+def _apply(services: "Services", owner: "OwnerMemory", change: "Change", workspace: str = "") -> "Result":
+    from gateway.memory.write import writes
+    from gateway.memory.write.changes import Author
 
     author = Author(origin="cli", view=View(workspace=workspace, all_turns=True, all_memories=True))
-    result = writes.apply(space, [change], author, services.settings.current().writes)
+    result = writes.apply(owner, [change], author, services.settings.current().writes)
     if result.outcome == "refused" and result.cause != "duplicate":
         raise BadInput(f"Refused: {result.reason}.")
     return result
 
 
-def _view(space: "Space", workspace: str | None) -> View:
+def _view(owner: "OwnerMemory", workspace: str | None) -> View:
     from gateway.cli.environment import current_workspace
 
-    return EVERYTHING if workspace is None else View(workspace=current_workspace(space, workspace))
+    return EVERYTHING if workspace is None else View(workspace=current_workspace(owner, workspace))
 
 
 def _place(memory: Memory) -> str:
@@ -277,8 +277,8 @@ def _place(memory: Memory) -> str:
 
 
 def _print_memories(memories: list[Memory], empty: str) -> None:
-    from gateway.ground.lifetimes import is_expired, is_valid
-    from gateway.ground.validation import local_day
+    from gateway.core.lifetimes import is_expired, is_valid
+    from gateway.core.validation import local_day
 
     def notes(memory: Memory) -> str:
         state = memory.status if memory.status != "active" else "" if is_valid(memory, time.time()) else "past its date"

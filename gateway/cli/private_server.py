@@ -14,8 +14,8 @@ from aiohttp import web
 
 from gateway import app
 from gateway.cli.launch import tell
-from gateway.ground import tokens
-from gateway.memory.owners import ADMIN_PREFIX
+from gateway.core import tokens
+from gateway.memory.keyring import ADMIN_PREFIX
 from gateway.memory.services import Services
 
 DRAIN_SECONDS = 5  # the agent has gone by then, so only the storing of its last turn can be under way

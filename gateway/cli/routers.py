@@ -13,8 +13,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from gateway.cli.launch import ANTHROPIC, OPENAI, Launch, Provider, dotenv_files, folders_upward, read_text
+from gateway.core.jsonio import Json
 from gateway.dialects.base import mapping, objects, string
-from gateway.ground.jsonio import Json
 
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 _PI_APIS = ("openai-completions", "openai-responses", "anthropic-messages")

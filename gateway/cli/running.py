@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from gateway.cli import server_api
-from gateway.cli.environment import git_root, open_space, running_server
+from gateway.cli.environment import git_root, open_owner, running_server
 from gateway.cli.launch import Launch, tell
 from gateway.cli.routers import route
-from gateway.ground.errors import BadInput, GatewayError, NotFound
+from gateway.core.errors import BadInput, GatewayError, NotFound
 from gateway.memory.services import Services
 
 RENEW_SECONDS = 2
@@ -28,7 +28,7 @@ def run_agent(command: list[str], session: str | None) -> int:
         raise NotFound(f"No program is called {command[0]!r}. Is it installed, and on the PATH?")
     if session is not None and not session.strip():
         raise BadInput("--session is empty.")
-    services, _ = open_space()
+    services, _ = open_owner()
     services.keyring.refresh()
     if services.keyring.has_other_owners:
         raise BadInput("This gateway serves several owners, so each request needs a key. Use `memory-gateway connect`.")

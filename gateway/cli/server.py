@@ -18,11 +18,11 @@ from aiohttp import web
 from gateway import app
 from gateway.cli.environment import running_server
 from gateway.cli.output import say
-from gateway.ground.errors import BadInput
-from gateway.ground.home import write_atomically
-from gateway.ground.origins import is_loopback
-from gateway.ground.policy import with_entry
-from gateway.ground.settings import ServerSettings, check_base_url
+from gateway.core.errors import BadInput
+from gateway.core.home import write_atomically
+from gateway.core.origins import is_loopback
+from gateway.core.policy import with_entry
+from gateway.core.settings import ServerSettings, check_base_url
 from gateway.memory.services import Services
 from gateway.upstream.choice import upstreams_of
 

@@ -8,8 +8,8 @@ from typing import Any
 import aiohttp
 
 from gateway.cli.environment import running_server
-from gateway.ground.errors import GatewayError
-from gateway.ground.home import Home
+from gateway.core.errors import GatewayError
+from gateway.core.home import Home
 
 _HEALTH = "/healthz"
 

@@ -10,7 +10,7 @@ from gateway.cli.options import AsJson, Owner, PolicyPath
 from gateway.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from gateway.ground.policy import ListName
+    from gateway.core.policy import ListName
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A session's name or id, or a glob such as 'notes-*'.")]
 Undo = Annotated[bool, typer.Option("--undo", help="Take the entry off the list.")]
@@ -41,19 +41,19 @@ def sessions(as_json: AsJson = False) -> None:
     )
 
 
-def allow(name: Name, undo: Undo = False, owner: Owner = None, policy: PolicyPath = None) -> None:
+def allow(name: Name, undo: Undo = False, owner_name: Owner = None, policy: PolicyPath = None) -> None:
     """Give a session memory, from its next request on.
 
     Example: memory-gateway allow work
     """
-    _change("allow", name, undo, owner, policy)
+    _change("allow", name, undo, owner_name, policy)
 
 
 def exclude(
     name: Name,
     undo: Undo = False,
     workspace: Annotated[bool, typer.Option("--workspace", help="NAME is a workspace or a folder.")] = False,
-    owner: Owner = None,
+    owner_name: Owner = None,
     policy: PolicyPath = None,
 ) -> None:
     """Keep memory from a session, whatever else is allowed, and take its turns out of recall.
@@ -62,21 +62,21 @@ def exclude(
     """
     if workspace and name.startswith("."):
         name = str(Path(name).resolve())
-    _change("exclude_workspaces" if workspace else "exclude", name, undo, owner, policy)
+    _change("exclude_workspaces" if workspace else "exclude", name, undo, owner_name, policy)
 
 
-def _change(list_name: "ListName", name: str, undo: bool, owner: str | None, path: Path | None) -> None:
-    from gateway.cli.environment import open_services, space_of
-    from gateway.ground.policy import REASONS, decide, with_entry
+def _change(list_name: "ListName", name: str, undo: bool, owner_name: str | None, path: Path | None) -> None:
+    from gateway.cli.environment import open_services, owner_named
+    from gateway.core.policy import REASONS, decide, with_entry
 
     services = open_services(policy=path)
     edit = partial(with_entry, name=list_name, entry=name, present=not undo)
-    if owner is None:
+    if owner_name is None:
         services.policy.change(edit)
         where, policy = str(services.policy.path), services.policy.current()
     else:
-        services.change_own_lists(space := space_of(services, owner), edit)
-        where, policy = f"the lists of {space.owner}", services.policy_for(space)
+        services.change_own_lists(owner := owner_named(services, owner_name), edit)
+        where, policy = f"the lists of {owner.name}", services.policy_for(owner)
     say(f"{'Removed' if undo else 'Added'} {name!r} {'from' if undo else 'to'} {list_name} in {where}.")
     if list_name != "exclude_workspaces":
         decision = decide(policy, [name.strip()])

@@ -10,12 +10,12 @@ import typer
 
 from gateway.cli.options import AsJson, Owner
 from gateway.cli.output import print_json, say
-from gateway.ground.errors import BadInput
-from gateway.ground.records import EVERYTHING, Scope, View
+from gateway.core.errors import BadInput
+from gateway.core.records import EVERYTHING, Scope, View
 
 if TYPE_CHECKING:
-    from gateway.ground.home import Home
-    from gateway.transfer.intake import Report
+    from gateway.core.home import Home
+    from gateway.formats.intake import Report
 
 Form = Literal["bundle", "markdown", "messages", "everything"]
 _FORM_OF_SUFFIX: dict[str, Form] = {".md": "markdown", ".jsonl": "everything"}
@@ -28,7 +28,7 @@ def import_(
     timezone: Annotated[str | None, typer.Option(help="For times that name no zone. Default: local.")] = None,
     settings: Annotated[bool, typer.Option("--settings", help="Carry over the plugins' lists and settings.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and store nothing.")] = False,
-    owner: Owner = None,
+    owner_name: Owner = None,
     as_json: AsJson = False,
 ) -> None:
     """Bring in a DeepSeek Harness home, a plugin's file, messages, an export, or ChatGPT's or Claude's history.
@@ -37,21 +37,21 @@ def import_(
     """
     from dataclasses import asdict
 
-    from gateway.cli.environment import git_root, open_space
-    from gateway.transfer.importing import import_path
-    from gateway.transfer.intake import Intake
-    from gateway.transfer.plugin_settings import carry_over
-    from gateway.transfer.reading import zone_named
+    from gateway.cli.environment import git_root, open_owner
+    from gateway.core.reading import zone_named
+    from gateway.formats.importing import import_path
+    from gateway.formats.intake import Intake
+    from gateway.formats.plugin_settings import carry_over
 
     zone = zone_named(timezone) if timezone else None
-    services, space = open_space(owner)
+    services, owner = open_owner(owner_name)
     with _progress() as advance:
-        intake = Intake(space, services.settings.current().writes, workspace, zone, dry_run, advance, scope)
+        intake = Intake(owner, services.settings.current().writes, workspace, zone, dry_run, advance, scope)
         intake.repository = str(git_root(Path.cwd()) or "")
         found = import_path(intake, path.expanduser())
     report, carried = intake.report, settings and not dry_run
     if carried:
-        carry_over(services, space, found)
+        carry_over(services, owner, found)
     if as_json:
         print_json({**asdict(report), "dry_run": dry_run, "found": found, "carried_over": carried})
     else:
@@ -70,21 +70,21 @@ def export(
         typer.Option("--format", case_sensitive=False, help="Default: markdown for .md, everything for .jsonl."),
     ] = None,
     workspace: Annotated[str | None, typer.Option(help="Only what a request in this workspace sees.")] = None,
-    owner: Owner = None,
+    owner_name: Owner = None,
 ) -> None:
     """Write the memories as a v1 bundle or as Markdown, the turns as messages, or everything without loss.
 
     Example: memory-gateway export all.jsonl
     """
-    from gateway.cli.environment import current_workspace, open_space
+    from gateway.cli.environment import current_workspace, open_owner
     from gateway.cli.output import printable
-    from gateway.ground.home import replacing
-    from gateway.transfer import exports
+    from gateway.core.home import replacing
+    from gateway.formats import exports
 
-    services, space = open_space(owner)
+    services, owner = open_owner(owner_name)
     form = form or _FORM_OF_SUFFIX.get(file.suffix.lower() if file else "", "bundle")
-    view = EVERYTHING if workspace is None else View(workspace=current_workspace(space, workspace))
-    chunks = exports.export(space, form, view)
+    view = EVERYTHING if workspace is None else View(workspace=current_workspace(owner, workspace))
+    chunks = exports.export(owner, form, view)
     if file is not None:
         with replacing(destination(file, services.home)) as output:
             output.writelines(chunks)

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from multidict import CIMultiDict
 
 from gateway.cli.findings import Finding
+from gateway.core.origins import is_loopback
+from gateway.core.settings import Settings
 from gateway.dialects.registry import CHAT, MESSAGES
-from gateway.ground.origins import is_loopback
-from gateway.ground.settings import Settings
 from gateway.upstream.choice import Upstream, upstreams_of
 from gateway.upstream.client import Client, UpstreamError
 

@@ -12,12 +12,12 @@ workspace = typer.Typer(help="See workspaces, and mend a project that was seen u
 
 
 @workspace.command("list")
-def list_(owner: Owner = None, as_json: AsJson = False) -> None:
+def list_(owner_name: Owner = None, as_json: AsJson = False) -> None:
     """Show each workspace, with how many memories and turns it holds."""
-    from gateway.cli.environment import open_space
+    from gateway.cli.environment import open_owner
     from gateway.memory import workspaces
 
-    found = workspaces.known(open_space(owner)[1])
+    found = workspaces.known(open_owner(owner_name)[1])
     if as_json:
         return print_json(found)
     rows = ((each.name or "(none)", str(each.memories), str(each.turns)) for each in found)
@@ -28,24 +28,24 @@ def list_(owner: Owner = None, as_json: AsJson = False) -> None:
 def merge(
     source: Annotated[str, typer.Argument(help="The name to give up, as `workspace list` shows it.")],
     target: Annotated[str, typer.Argument(help="The name to keep. `.` is this folder.")],
-    owner: Owner = None,
+    owner_name: Owner = None,
     as_json: AsJson = False,
 ) -> None:
     """Move a workspace's memories and turns into another. Later requests from it go there too.
 
     Example: memory-gateway workspace merge /old/shop /new/shop
     """
-    from gateway.cli.environment import open_space
-    from gateway.ground.errors import BadInput
+    from gateway.cli.environment import open_owner
+    from gateway.core.errors import BadInput
     from gateway.memory import workspaces
 
-    services, space = open_space(owner)
-    space.refresh()
+    services, owner = open_owner(owner_name)
+    owner.refresh()
     source, target = (str(Path(name).resolve()) if _is_relative(name) else name for name in (source, target))
-    policy = services.policy_for(space)
+    policy = services.policy_for(owner)
     if policy.excludes_workspace(source) and not policy.excludes_workspace(target):
         raise BadInput(f"{source} is excluded, and a merge would bring its turns back into recall. Undo that first.")
-    moved = workspaces.merge(space, source, target)
+    moved = workspaces.merge(owner, source, target)
     if as_json:
         return print_json(moved)
     return say(f"Merged {source} into {moved.name}. Memories moved: {moved.memories}. Turns moved: {moved.turns}.")

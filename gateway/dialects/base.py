@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
+from gateway.core import jsonio
+from gateway.core.jsonio import Json
+from gateway.core.records import ToolResult, Usage
 from gateway.dialects.sse import BrokenReply, Event
 from gateway.dialects.words import visible_reply
-from gateway.ground import jsonio
-from gateway.ground.jsonio import Json
-from gateway.ground.records import ToolResult, Usage
 
 Role = Literal["user", "assistant", "system", "other"]
 
@@ -161,7 +161,7 @@ class Dialect(ABC):
     def continuing(self, body: Json, provider_id: str) -> Json:
         return body
 
-    def kept_under(self, body: Json, reply: Reply) -> list[str]:
+    def provider_state_ids(self, body: Json, reply: Reply) -> list[str]:
         """The ids by which a later request may continue from this reply; the provider's own comes last."""
         return []
 

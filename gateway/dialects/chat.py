@@ -4,6 +4,8 @@ import time
 from collections.abc import Sequence
 from itertools import takewhile
 
+from gateway.core.jsonio import Json
+from gateway.core.records import ToolResult, new_id
 from gateway.dialects import sse
 from gateway.dialects.base import (
     Dialect,
@@ -17,8 +19,6 @@ from gateway.dialects.base import (
     texts_of,
 )
 from gateway.dialects.chat_reply import DONE, ChatReply
-from gateway.ground.jsonio import Json
-from gateway.ground.records import ToolResult, new_id
 
 
 class Chat(Dialect):

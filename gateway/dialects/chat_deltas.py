@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from gateway.core import jsonio
+from gateway.core.jsonio import Json
+from gateway.core.records import new_id
 from gateway.dialects.base import Call, mapping, objects, parse_object, string
-from gateway.ground import jsonio
-from gateway.ground.jsonio import Json
-from gateway.ground.records import new_id
 
 _GROWING_TEXT = ("text", "summary", "thinking", "signature")  # within one reasoning block
 

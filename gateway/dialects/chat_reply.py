@@ -1,11 +1,11 @@
 """OpenAI Chat Completions: replies."""
 
+from gateway.core.jsonio import Json
+from gateway.core.records import Usage
 from gateway.dialects import sse
 from gateway.dialects.base import Reply, Round, mapping, number, objects, parse_object, string, texts_of
 from gateway.dialects.chat_deltas import StreamedCall, StreamedMessage
 from gateway.dialects.sse import BrokenReply, Event
-from gateway.ground.jsonio import Json
-from gateway.ground.records import Usage
 
 DONE = b"data: [DONE]\n\n"
 

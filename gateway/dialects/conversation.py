@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from gateway.core.digests import remembered
+from gateway.core.jsonio import Json, encode
+from gateway.core.pacing import paced
 from gateway.dialects import identity
 from gateway.dialects.base import Dialect, Entry
 from gateway.dialects.identity import Headers
 from gateway.dialects.words import splitter, without_reasoning
-from gateway.ground.digests import remembered
-from gateway.ground.jsonio import Json, encode
-from gateway.ground.pacing import paced
 
 _BLANKS = b" \t\r\n"
 _SLICE = 100_000  # characters; no other thread runs while one is encoded

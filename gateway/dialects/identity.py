@@ -7,10 +7,10 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from gateway.core.jsonio import Json, top_level_keys
 from gateway.dialects.agents import AGENTS, UNKNOWN, Agent
 from gateway.dialects.base import mapping, parse_object, string
 from gateway.dialects.words import splitter
-from gateway.ground.jsonio import Json, top_level_keys
 
 Headers = Mapping[str, str]  # looked up without regard to case
 

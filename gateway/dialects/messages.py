@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from gateway.core.jsonio import Json
+from gateway.core.records import ToolResult, new_id
 from gateway.dialects import sse
 from gateway.dialects.base import (
     Dialect,
@@ -15,8 +17,6 @@ from gateway.dialects.base import (
     texts_of,
 )
 from gateway.dialects.messages_reply import MessagesReply
-from gateway.ground.jsonio import Json
-from gateway.ground.records import ToolResult, new_id
 
 _REASONING = ("thinking", "redacted_thinking")
 _ERROR_TYPES = {

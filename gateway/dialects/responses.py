@@ -4,6 +4,8 @@ import time
 from collections.abc import Sequence
 from itertools import takewhile
 
+from gateway.core.jsonio import Json
+from gateway.core.records import ToolResult, new_id
 from gateway.dialects import sse
 from gateway.dialects.base import (
     Dialect,
@@ -17,8 +19,6 @@ from gateway.dialects.base import (
     texts_of,
 )
 from gateway.dialects.responses_reply import ResponsesReply
-from gateway.ground.jsonio import Json
-from gateway.ground.records import ToolResult, new_id
 
 _FROM_THE_MODEL = ("reasoning", "item_reference", "mcp_list_tools", "mcp_approval_request")
 
@@ -103,7 +103,7 @@ class Responses(Dialect):
         others = {key: value for key, value in body.items() if key != "previous_response_id"}
         return others | ({"previous_response_id": provider_id} if provider_id else {})
 
-    def kept_under(self, body: Json, reply: Reply) -> list[str]:
+    def provider_state_ids(self, body: Json, reply: Reply) -> list[str]:
         if body.get("conversation"):
             return [self.continues(body)]
         ids = [reply.rounds[0].id, next(round.id for round in reversed(reply.rounds) if not round.own)]

@@ -1,11 +1,11 @@
 """OpenAI Responses: replies."""
 
+from gateway.core import jsonio
+from gateway.core.jsonio import Json
+from gateway.core.records import Usage
 from gateway.dialects import sse
 from gateway.dialects.base import Call, Reply, Round, mapping, number, objects, parse_object, string, texts_of
 from gateway.dialects.sse import BrokenReply, Event
-from gateway.ground import jsonio
-from gateway.ground.jsonio import Json
-from gateway.ground.records import Usage
 
 
 class ResponsesReply(Reply):

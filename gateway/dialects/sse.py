@@ -4,8 +4,8 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from gateway.ground import jsonio
-from gateway.ground.jsonio import Json
+from gateway.core import jsonio
+from gateway.core.jsonio import Json
 
 MAX_EVENT_BYTES = 64 * 1024 * 1024
 _BLANK_LINE = re.compile(rb"(?:\r\n|\r(?!\n)|\n){2}")

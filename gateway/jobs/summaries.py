@@ -4,11 +4,12 @@ import asyncio
 import logging
 from dataclasses import dataclass, field
 
-from gateway.ground.errors import GatewayError
-from gateway.ground.records import Turn
-from gateway.memory import model_help, writes
+from gateway.core.errors import GatewayError
+from gateway.core.records import Turn
+from gateway.memory import model_help
+from gateway.memory.write import writes
 from gateway.store.tables import TURNS
-from gateway.tools.caller import Caller
+from gateway.tools.context import Caller
 from gateway.upstream.asking import Model
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class Summaries:
         rules = caller.settings.writes
         if not rules.auto_summarize or caller.turn is None:
             return
-        key = (caller.space.owner, caller.workspace, caller.sessions)
+        key = (caller.owner.name, caller.workspace, caller.sessions)
         waiting = self._waiting.setdefault(key, _Waiting())
         waiting.turns = [*dict.fromkeys((*waiting.turns, caller.turn))][-MAX_TURNS:]
         if waiting.timer:
@@ -71,7 +72,7 @@ class Summaries:
 
 
 def _readable(caller: Caller, ids: list[str]) -> list[Turn]:
-    with caller.space.reading() as reader:
+    with caller.owner.reading() as reader:
         turns = reader.get_many(TURNS, ids).values() if caller.can_write() else ()
     return sorted((turn for turn in turns if not turn.silenced_by), key=lambda turn: turn.time)
 
@@ -82,4 +83,4 @@ def _keep(caller: Caller, turns: list[Turn], answer: str) -> None:
     if len(_readable(caller, [turn.id for turn in turns])) < len(turns):
         raise GatewayError("a turn was erased or forgotten meanwhile")
     rules = caller.services.settings.current().writes
-    writes.apply_each(caller.space, ([change] for change in changes), caller.author("auto_summarize"), rules)
+    writes.apply_each(caller.owner, ([change] for change in changes), caller.author("auto_summarize"), rules)

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from gateway.ground.records import Turn
+from gateway.core.records import Turn
 from gateway.memory.cards import put_turn
-from gateway.memory.redact import redact
-from gateway.memory.silencing import causes_to_silence
-from gateway.memory.space import Space
-from gateway.memory.tombstones import digest_of
-from gateway.recall.terms import turn_terms
+from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.withdraw.silencing import causes_to_silence
+from gateway.memory.withdraw.tombstones import digest_of
+from gateway.memory.write.redact import redact
+from gateway.recall.text.terms import turn_terms
 from gateway.store.rows import Reader, Writer
 from gateway.store.tables import TOMBSTONES, TURNS
 
@@ -18,7 +18,7 @@ SHOWN_KEPT = 200  # of a long conversation's ids, the latest
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class TurnTarget:
     """Where a reply goes in the archive."""
 
     turn: Turn  # with the part of its reply that earlier rounds gave
@@ -30,30 +30,30 @@ class Place:
         return replace(self.turn, reply=reply, shown=tuple(dict.fromkeys(shown))[-SHOWN_KEPT:])
 
 
-def place_for_words(space: Space, reader: Reader, turn: Turn, request: str) -> Place:
+def target_for_words(owner: OwnerMemory, reader: Reader, turn: Turn, request: str) -> TurnTarget:
     """A new turn, unless the same request came lately: then its reply is replaced."""
     # The lookup changes with the time, so that a daily prompt does not pile up under one.
     period = int(turn.time // RETRY_SECONDS)
-    lookups = [space.store.digest(request, str(each), *turn.sessions) for each in (period, period - 1)]
+    lookups = [owner.store.digest(request, str(each), *turn.sessions) for each in (period, period - 1)]
     for earlier in reader.find(TURNS, lookups):
         if turn.time - earlier.time < RETRY_SECONDS:
-            return Place(
+            return TurnTarget(
                 replace(turn, id=earlier.id, time=earlier.time), lookups[0], earlier if earlier.reply else None
             )
-    return Place(turn, lookups[0])
+    return TurnTarget(turn, lookups[0])
 
 
-def place_in_turn(reader: Reader, id: str, reply_length: int) -> Place | None:
+def target_in_turn(reader: Reader, id: str, reply_length: int) -> TurnTarget | None:
     """None if that turn has been erased."""
     if (turn := reader.get(TURNS, id)) is None:
         return None
-    return Place(replace(turn, reply=turn.reply[:reply_length]), None, turn if turn.reply[reply_length:] else None)
+    return TurnTarget(replace(turn, reply=turn.reply[:reply_length]), None, turn if turn.reply[reply_length:] else None)
 
 
-def keep(space: Space, tx: Writer, turn: Turn, terms: bytes, lookup: str | None) -> None:
+def save_turn(owner: OwnerMemory, tx: Writer, turn: Turn, terms: bytes, lookup: str | None) -> None:
     if tx.get(TOMBSTONES, turn.id):  # erased while the model was answering
         return
-    causes = causes_to_silence(space, tx, turn)
+    causes = causes_to_silence(owner, tx, turn)
     if stored := tx.get(TURNS, turn.id):
         causes = tuple(dict.fromkeys((*stored.silenced_by, *causes)))
         turn = replace(turn, read=min(stored.read, len(stored.words)) if lookup else stored.read, unread=True)
@@ -67,18 +67,18 @@ class Tally:
     erased: int = 0
 
 
-def adopt_turns(space: Space, turns: Iterable[Turn], tally: Tally, *, dry_run: bool = False) -> None:
+def adopt_turns(owner: OwnerMemory, turns: Iterable[Turn], tally: Tally, *, dry_run: bool = False) -> None:
     """Stores a batch from elsewhere in one transaction, but for ids that are known and texts that were erased."""
     batch = [replace(turn, words=redact(turn.words), reply=redact(turn.reply)) for turn in turns]
-    with space.reading() as reader:
+    with owner.reading() as reader:
         known = reader.get_many(TURNS, (turn.id for turn in batch))
     fresh = {turn.id: turn for turn in batch if turn.id not in known}
     tally.duplicates += len(batch) - len(fresh)
     if not fresh:
         return
-    digests = {id: digest_of(space, turn) for id, turn in fresh.items()}
+    digests = {id: digest_of(owner, turn) for id, turn in fresh.items()}
     terms = {} if dry_run else {id: turn_terms(turn) for id, turn in fresh.items()}
-    with space.reading() if dry_run else space.writing() as tx:
+    with owner.reading() if dry_run else owner.writing() as tx:
         erased = {
             *tx.get_many(TOMBSTONES, fresh),
             *(each.digest for each in tx.find(TOMBSTONES, digests.values())),

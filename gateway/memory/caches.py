@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from gateway.ground.records import Memory, State, Tombstone, Turn, TurnCard
+from gateway.core.records import Memory, State, Tombstone, Turn, TurnCard
 from gateway.memory.cards import read_turn_card, terms_of_memory
-from gateway.memory.claims import normalise
-from gateway.recall.index import Index
-from gateway.recall.terms import turn_terms
+from gateway.memory.withdraw.claims import normalise
+from gateway.recall.keywords.index import Index
+from gateway.recall.text.terms import turn_terms
 from gateway.store.rows import Reader, Version, Writer
 from gateway.store.tables import MEMORIES, STATE, TOMBSTONES, TURNS
 
@@ -69,7 +69,7 @@ class Catalog:
             del self.by_content[key]
 
 
-class Shelf:
+class SearchCache:
     """The search index, and a card for every turn. Only commands that search pay for loading it."""
 
     def __init__(self, version: Version) -> None:

@@ -2,9 +2,9 @@
 
 import sys
 
-from gateway.ground import jsonio
-from gateway.ground.records import Memory, Turn, TurnCard
-from gateway.recall.terms import TERMS_VERSION, memory_terms, turn_terms
+from gateway.core import jsonio
+from gateway.core.records import Memory, Turn, TurnCard
+from gateway.recall.text.terms import TERMS_VERSION, memory_terms, turn_terms
 from gateway.store.rows import Writer
 from gateway.store.tables import MEMORIES, TURNS
 

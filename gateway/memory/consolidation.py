@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from gateway.ground.records import Turn, View
-from gateway.memory.caches import Shelf
+from gateway.core.records import Turn, View
+from gateway.memory.caches import SearchCache
 from gateway.memory.cards import put_turn
-from gateway.memory.space import Space
+from gateway.memory.owner_memory import OwnerMemory
 from gateway.store.rows import Writer
 from gateway.store.tables import TURNS
 
@@ -31,18 +31,18 @@ class Passage:
         return self.end >= _length(self.turn)
 
 
-def has_backlog(shelf: Shelf, view: View, count: int) -> bool:
-    unread = filter(view.sees_turn, shelf.unread[view.workspace].values())
+def has_backlog(cache: SearchCache, view: View, count: int) -> bool:
+    unread = filter(view.sees_turn, cache.unread[view.workspace].values())
     return count > 0 and next(islice(unread, count - 1, None), None) is not None
 
 
 def oldest_unread(
-    space: Space, view: View, marks: Mapping[str, int], rounds: int | None = None
+    owner: OwnerMemory, view: View, marks: Mapping[str, int], rounds: int | None = None
 ) -> tuple[list[Passage], int]:
     """The next passages past `marks`, and how many turns are unread after them."""
-    with space.reading() as reader:
-        with space.searching(reader) as shelf:
-            cards = list(shelf.unread[view.workspace].values())
+    with owner.reading() as reader:
+        with owner.searching(reader) as cache:
+            cards = list(cache.unread[view.workspace].values())
         ids = [card.id for card in sorted(filter(view.sees_turn, cards), key=lambda card: (card.time, card.id))]
         passages: list[Passage] = []
         room, remaining = MAX_CODE_POINTS, len(ids)

@@ -1,23 +1,23 @@
 """A receipt, in words."""
 
-from gateway.ground.records import Memory, Mention, Receipt, Turn, View
-from gateway.ground.validation import iso_time
-from gateway.memory.scan import screened
-from gateway.memory.space import Space
-from gateway.recall.block import one_line
+from gateway.core.records import Memory, Mention, Receipt, Turn, View
+from gateway.core.validation import iso_time
+from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.write.scan import screened
+from gateway.recall.render import one_line
 from gateway.store.tables import TURNS
 
 QUOTE_CHARS = 160
 
 
-def explain(space: Space, receipt: Receipt, view: View) -> list[str]:
+def explain(owner: OwnerMemory, receipt: Receipt, view: View) -> list[str]:
     mentions = (*receipt.recalled, *receipt.passed_over)
     ids = [*receipt.profile, *(each.id for each in mentions)]
-    with space.reading() as reader:
+    with owner.reading() as reader:
         turns = reader.get_many(TURNS, ids)
 
     def quote(id: str, words: tuple[str, ...] = ()) -> str:
-        record: Memory | Turn | None = space.catalog.memories.get(id) or turns.get(id)
+        record: Memory | Turn | None = owner.catalog.memories.get(id) or turns.get(id)
         if record is None or not (view.sees_memory(record) if isinstance(record, Memory) else view.sees_turn(record)):
             return f"{id} (gone)"
         text = record.content if isinstance(record, Memory) else f"{record.words}\n{record.reply}"

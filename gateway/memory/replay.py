@@ -4,53 +4,53 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from gateway.core import jsonio
+from gateway.core.lifetimes import DAY
+from gateway.core.records import ReplayRecord
 from gateway.dialects.conversation import Conversation
-from gateway.dialects.edits import Slot
-from gateway.ground import jsonio
-from gateway.ground.lifetimes import DAY
-from gateway.ground.records import Edit
+from gateway.dialects.replay import Slot
 from gateway.memory.archive import RETRY_SECONDS
-from gateway.memory.space import Space
+from gateway.memory.owner_memory import OwnerMemory
 from gateway.store.rows import Reader, Writer
-from gateway.store.tables import EDITS, TOMBSTONES
+from gateway.store.tables import REPLAY_RECORDS, TOMBSTONES
 
 IDLE_DAYS = 30
 
 
 @dataclass(frozen=True, slots=True)
-class Past:
+class ReplayHistory:
     head: str  # the fingerprint of the whole history
     slots: list[Slot]
-    kept: Edit | None  # sums up the history that the provider keeps
-    cut_short: Edit | None  # of this same request, which failed a moment ago after running memory tools
-    edits: list[Edit]  # the one that is kept, then those of the slots
+    provider_state: ReplayRecord | None  # sums up the history that the provider keeps
+    cut_short: ReplayRecord | None  # of this same request, which failed a moment ago after running memory tools
+    records: list[ReplayRecord]  # the one that is kept, then those of the slots
 
 
 def look_up(
-    space: Space,
+    owner: OwnerMemory,
     reader: Reader,
     conversation: Conversation,
     workspace: str,
     sessions: tuple[str, ...],
     now: float,
-) -> Past:
+) -> ReplayHistory:
     continues = conversation.dialect.continues(conversation.body)
-    head, slots = _slots(conversation, space.store.digest("history", space.owner, workspace, continues))
-    _choose(slots, space.replay_records(reader, [slot.request for slot in slots]), sessions)
-    kept_id, open_id = _kept_id(space, continues), _open_id(space, head, sessions)
-    named = reader.get_many(EDITS, [kept_id, open_id])
+    head, slots = _slots(conversation, owner.store.digest("history", owner.name, workspace, continues))
+    _choose(slots, owner.replay_records(reader, [slot.request for slot in slots]), sessions)
+    state_id, open_id = _provider_state_id(owner, continues), _open_id(owner, head, sessions)
+    named = reader.get_many(REPLAY_RECORDS, [state_id, open_id])
     attempt = named.get(open_id)
     fresh = attempt and attempt.rounds and now - attempt.time < RETRY_SECONDS
-    kept = named.get(kept_id)
-    edits = [edit for edit in (kept, *[slot.edit for slot in slots]) if edit]
-    return Past(head, slots, kept, attempt if fresh else None, edits)
+    provider_state = named.get(state_id)
+    records = [record for record in (provider_state, *[slot.record for slot in slots]) if record]
+    return ReplayHistory(head, slots, provider_state, attempt if fresh else None, records)
 
 
-def kept_workspace(space: Space, reader: Reader, conversation: Conversation) -> str | None:
+def provider_state_workspace(owner: OwnerMemory, reader: Reader, conversation: Conversation) -> str | None:
     """That of the history which the provider keeps, since only its first request may have named one."""
     continues = conversation.dialect.continues(conversation.body)
-    kept = reader.get(EDITS, _kept_id(space, continues)) if continues else None
-    return kept.workspace if kept else None
+    provider_state = reader.get(REPLAY_RECORDS, _provider_state_id(owner, continues)) if continues else None
+    return provider_state.workspace if provider_state else None
 
 
 def _slots(conversation: Conversation, seed: str) -> tuple[str, list[Slot]]:
@@ -70,73 +70,79 @@ def _slots(conversation: Conversation, seed: str) -> tuple[str, list[Slot]]:
     return chain, slots
 
 
-def _choose(slots: Sequence[Slot], by_request: dict[str, list[Edit]], sessions: tuple[str, ...]) -> None:
+def _choose(slots: Sequence[Slot], by_request: dict[str, list[ReplayRecord]], sessions: tuple[str, ...]) -> None:
     """Two conversations can share their opening, so each edit names the one before it."""
-    known = {edit.id for edits in by_request.values() for edit in edits}
-    later: Edit | None = None
+    known = {record.id for records in by_request.values() for record in records}
+    later: ReplayRecord | None = None
     for slot in reversed(slots):
         candidates = by_request[slot.request]
         if later and (later.parent is None or later.parent in known):
-            slot.edit = next((edit for edit in candidates if edit.id == later.parent), None)
+            slot.record = next((record for record in candidates if record.id == later.parent), None)
         else:
-            slot.edit = _likeliest(candidates, slot.reply.digest.hex() if slot.reply else None, sessions)
-        later = slot.edit or later
+            slot.record = _likeliest(candidates, slot.reply.digest.hex() if slot.reply else None, sessions)
+        later = slot.record or later
 
 
-def _likeliest(candidates: list[Edit], reply: str | None, sessions: tuple[str, ...]) -> Edit | None:
+def _likeliest(candidates: list[ReplayRecord], reply: str | None, sessions: tuple[str, ...]) -> ReplayRecord | None:
     """The edit made for this reply, else one whose reply was interrupted, of which the client may hold a part."""
-    fitting = (edit for edit in candidates if (edit.reply in (reply, "") if reply else edit.sessions == sessions))
-    return max(fitting, key=lambda edit: (edit.reply == reply, edit.sessions == sessions, edit.time), default=None)
+    fitting = (
+        record for record in candidates if (record.reply in (reply, "") if reply else record.sessions == sessions)
+    )
+    return max(
+        fitting, key=lambda record: (record.reply == reply, record.sessions == sessions, record.time), default=None
+    )
 
 
-def store(space: Space, tx: Writer, edit: Edit) -> None:
+def store(owner: OwnerMemory, tx: Writer, record: ReplayRecord) -> None:
     """Stores it under an id made from what it does. A finished edit replaces the open one of its request."""
-    open_id = _open_id(space, edit.request, edit.sessions)
+    open_id = _open_id(owner, record.request, record.sessions)
     id = open_id
-    if edit.reply:
-        effect = jsonio.dumps((edit.parent, edit.block, edit.rounds, edit.tools, edit.unsigned)).decode()
-        id = space.store.digest("edit", edit.request, edit.reply, effect, *edit.sessions)
-        tx.delete(EDITS, [open_id])
-    tx.put(EDITS, replace(edit, id=id), lookup=edit.request)
+    if record.reply:
+        effect = jsonio.dumps((record.parent, record.block, record.rounds, record.tools, record.unsigned)).decode()
+        id = owner.store.digest("edit", record.request, record.reply, effect, *record.sessions)
+        tx.delete(REPLAY_RECORDS, [open_id])
+    tx.put(REPLAY_RECORDS, replace(record, id=id), lookup=record.request)
 
 
-def store_kept(space: Space, tx: Writer, past: Past, edit: Edit, ids: Sequence[str], provider_id: str) -> None:
+def store_provider_state(
+    owner: OwnerMemory, tx: Writer, past: ReplayHistory, record: ReplayRecord, ids: Sequence[str], provider_id: str
+) -> None:
     """For a history that the provider keeps: all that a request continuing from one of `ids` must know."""
-    edits = [*past.edits, edit]
+    records = [*past.records, record]
     summary = replace(
-        edit,
+        record,
         request="",
         block="",
         rounds=(),
         # The history holds the conversation's own turns too.
-        shown=tuple(dict.fromkeys(id for each in edits for id in (*each.shown, each.turn) if id)),
-        noticed=tuple(dict.fromkeys(id for each in edits for id in each.noticed)),
-        reminded=any(each.reminded for each in edits),
+        shown=tuple(dict.fromkeys(id for each in records for id in (*each.shown, each.turn) if id)),
+        noticed=tuple(dict.fromkeys(id for each in records for id in each.noticed)),
+        reminded=any(each.reminded for each in records),
         provider_id=provider_id,
     )
     for id in ids:
-        tx.put(EDITS, replace(summary, id=_kept_id(space, id)))
+        tx.put(REPLAY_RECORDS, replace(summary, id=_provider_state_id(owner, id)))
 
 
-def without_erased(tx: Writer, edit: Edit) -> Edit:
+def without_erased(tx: Writer, record: ReplayRecord) -> ReplayRecord:
     """An erase may have come while the model was answering."""
-    erased = tx.get_many(TOMBSTONES, [*edit.shown, edit.turn or ""])
-    return replace(edit, block="", rounds=(), results=()) if erased else edit
+    erased = tx.get_many(TOMBSTONES, [*record.shown, record.turn or ""])
+    return replace(record, block="", rounds=(), results=()) if erased else record
 
 
-def touch(tx: Writer, edits: Iterable[Edit], now: float) -> None:
+def touch(tx: Writer, records: Iterable[ReplayRecord], now: float) -> None:
     """Keeps a living conversation's records from going idle."""
-    for edit in tx.get_many(EDITS, (edit.id for edit in edits if now - edit.time > DAY)).values():
-        tx.put(EDITS, replace(edit, time=now))
+    for record in tx.get_many(REPLAY_RECORDS, (record.id for record in records if now - record.time > DAY)).values():
+        tx.put(REPLAY_RECORDS, replace(record, time=now))
 
 
 def drop_idle(tx: Writer, now: float) -> None:
-    tx.delete_older(EDITS, now - IDLE_DAYS * DAY)
+    tx.delete_older(REPLAY_RECORDS, now - IDLE_DAYS * DAY)
 
 
-def _open_id(space: Space, request: str, sessions: tuple[str, ...]) -> str:
-    return space.store.digest("open", request, *sessions)
+def _open_id(owner: OwnerMemory, request: str, sessions: tuple[str, ...]) -> str:
+    return owner.store.digest("open", request, *sessions)
 
 
-def _kept_id(space: Space, response_id: str) -> str:
-    return space.store.digest("kept", space.owner, response_id)
+def _provider_state_id(owner: OwnerMemory, response_id: str) -> str:
+    return owner.store.digest("kept", owner.name, response_id)

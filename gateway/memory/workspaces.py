@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from gateway.ground.errors import BadInput, NotFound
-from gateway.ground.policy import workspace_key
+from gateway.core.errors import BadInput, NotFound
+from gateway.core.policy import workspace_key
 from gateway.memory.caches import content_key
 from gateway.memory.cards import put_memory, put_turn
-from gateway.memory.space import Space, put_state
+from gateway.memory.owner_memory import OwnerMemory, put_state
 from gateway.store.tables import TURNS
 
 ROOTS = "workspace-roots"
@@ -21,52 +21,52 @@ class Workspace:
     turns: int
 
 
-def resolve(space: Space, named: str, directory: str) -> str:
+def resolve(owner: OwnerMemory, named: str, directory: str) -> str:
     """The name given, else the longest known root above the directory, else the directory."""
     if not (name := workspace_key(named or directory)):
         return ""
     if not named:
-        above = (root for root in space.cached_state(ROOTS) or () if f"{name}/".startswith(f"{root}/"))
+        above = (root for root in owner.cached_state(ROOTS) or () if f"{name}/".startswith(f"{root}/"))
         name = max(above, key=len, default=name)
-    merged: str = (space.cached_state(MERGED) or {}).get(name, name)
+    merged: str = (owner.cached_state(MERGED) or {}).get(name, name)
     return merged
 
 
-def register_root(space: Space, directory: str) -> str:
+def register_root(owner: OwnerMemory, directory: str) -> str:
     """Makes the folders inside it one workspace, and gives that workspace's name."""
     root = workspace_key(directory)
-    if root not in space.state(ROOTS, ()):
-        with space.writing() as tx:
-            put_state(tx, ROOTS, sorted({*space.catalog.state.get(ROOTS, ()), root}))
-    return resolve(space, root, "")
+    if root not in owner.state(ROOTS, ()):
+        with owner.writing() as tx:
+            put_state(tx, ROOTS, sorted({*owner.catalog.state.get(ROOTS, ()), root}))
+    return resolve(owner, root, "")
 
 
-def known(space: Space) -> list[Workspace]:
-    with space.reading() as reader, space.searching(reader) as shelf:
-        turns = Counter(card.workspace for card in shelf.cards.values())
-    placed = (memory for memory in space.memories() if memory.scope == "workspace")
+def known(owner: OwnerMemory) -> list[Workspace]:
+    with owner.reading() as reader, owner.searching(reader) as cache:
+        turns = Counter(card.workspace for card in cache.cards.values())
+    placed = (memory for memory in owner.memories() if memory.scope == "workspace")
     memories = Counter(memory.workspace for memory in placed if memory.status == "active")
-    roots = (resolve(space, root, "") for root in space.state(ROOTS, ()))
+    roots = (resolve(owner, root, "") for root in owner.state(ROOTS, ()))
     return [Workspace(name, memories[name], turns[name]) for name in sorted({*turns, *memories, *roots})]
 
 
-def merge(space: Space, source: str, target: str) -> Workspace:
+def merge(owner: OwnerMemory, source: str, target: str) -> Workspace:
     """Moves all of `source` into `target`, where its later requests go too. Gives what moved."""
     source = workspace_key(source)
-    if source not in {each.name for each in known(space)}:
+    if source not in {each.name for each in known(owner)}:
         raise NotFound(f"No workspace is called {source!r}. `memory-gateway workspace list` shows them.")
-    with space.writing() as tx:
-        target = resolve(space, target, "")
+    with owner.writing() as tx:
+        target = resolve(owner, target, "")
         if not source or not target or source == target:
             raise BadInput("Give the names of two different workspaces.")
-        with space.searching(tx) as shelf:
-            turn_ids = [card.id for card in shelf.cards.values() if card.workspace == source]
-        memories = [each for each in space.catalog.memories.values() if each.workspace == source]
+        with owner.searching(tx) as cache:
+            turn_ids = [card.id for card in cache.cards.values() if card.workspace == source]
+        memories = [each for each in owner.catalog.memories.values() if each.workspace == source]
         for memory in (replace(each, workspace=target) for each in memories):
-            twin = space.catalog.by_content.get(content_key(memory)) if memory.status == "active" else None
+            twin = owner.catalog.by_content.get(content_key(memory)) if memory.status == "active" else None
             put_memory(tx, replace(memory, status="superseded", superseded_by=twin) if twin else memory)
         for turn in tx.get_many(TURNS, turn_ids).values():
             put_turn(tx, replace(turn, workspace=target))
-        merges = {**space.catalog.state.get(MERGED, {}), source: target}
+        merges = {**owner.catalog.state.get(MERGED, {}), source: target}
         put_state(tx, MERGED, {old: target if new == source else new for old, new in merges.items()})
     return Workspace(target, sum(each.status == "active" for each in memories), len(turn_ids))

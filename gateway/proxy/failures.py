@@ -3,8 +3,8 @@
 import logging
 import traceback
 
-from gateway.ground.counters import Counters
-from gateway.ground.errors import StoreUnavailable
+from gateway.core.errors import StoreUnavailable
+from gateway.core.traffic import Counters
 
 log = logging.getLogger(__name__)
 

@@ -8,27 +8,27 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from gateway.core import jsonio
+from gateway.core.errors import BadInput, NotFound, StoreUnavailable
+from gateway.core.origins import is_loopback
+from gateway.core.records import DEFAULT_OWNER
+from gateway.core.settings import Settings, UpstreamSettings
+from gateway.core.traffic import Grant, Traffic
 from gateway.dialects import identity
 from gateway.dialects.base import string
 from gateway.dialects.conversation import Conversation, read_conversation
 from gateway.dialects.registry import CHAT, MESSAGES
-from gateway.ground import jsonio
-from gateway.ground.counters import Grant, Traffic
-from gateway.ground.errors import BadInput, NotFound, StoreUnavailable
-from gateway.ground.origins import is_loopback
-from gateway.ground.records import DEFAULT_OWNER
-from gateway.ground.settings import Settings, UpstreamSettings
 from gateway.memory.services import Services
 from gateway.proxy import headers
-from gateway.proxy.admission import Applicant
+from gateway.proxy.access import Applicant
 from gateway.proxy.bodies import TooLarge, decompress, read_body
-from gateway.proxy.exchange import Exchange
 from gateway.proxy.failures import report_failure
+from gateway.proxy.pipeline import Exchange
 from gateway.proxy.relay import Outbound, pass_through
-from gateway.proxy.rounds import Rounds
 from gateway.proxy.route import Route, parse_route
-from gateway.tools.caller import Caller
+from gateway.proxy.tool_loop import Rounds
 from gateway.tools.commands import run_command
+from gateway.tools.context import Caller
 from gateway.upstream.asking import Model
 from gateway.upstream.choice import Upstream, choose, upstreams_of
 from gateway.upstream.client import Answer, Client, UpstreamError
@@ -118,11 +118,11 @@ class Proxy:
         if outbound.dialect is None:
             return await pass_through(outbound, "off; reason=other-path")
         applicant = Applicant(
-            self.services, self.traffic, self.services.spaces.of(owner), route, request.headers, grant
+            self.services, self.traffic, self.services.owners.get(owner), route, request.headers, grant
         )
         admission = applicant.admit()
         unsettled = admission.decision.reason in _UNSETTLED
-        if not is_current and (admission.decision.on or (unsettled and not applicant.space.is_loaded)):
+        if not is_current and (admission.decision.on or (unsettled and not applicant.owner.is_loaded)):
             return await pass_through(outbound, "degraded; reason=store-unavailable")
         if not admission.decision.on and not (unsettled and identity.may_name_session(outbound.plain or b"")):
             applicant.note(admission)
@@ -152,15 +152,15 @@ class Proxy:
         if not admission.decision.on or conversation is None:
             applicant.note(admission)
             return f"degraded; reason={unreadable}" if admission.decision.on else admission.off_status
-        file_problems = self.services.before_recall(applicant.space, admission.workspace)
-        with applicant.space.reading() as reader:
+        file_problems = self.services.before_recall(applicant.owner, admission.workspace)
+        with applicant.owner.reading() as reader:
             admission = applicant.admit(conversation, reader)  # again, now that the owner's lists and roots are current
             applicant.note(admission)
             if not admission.decision.on:
                 return admission.off_status
             caller = Caller(
                 services=self.services,
-                space=applicant.space,
+                owner=applicant.owner,
                 settings=settings,
                 sessions=admission.sessions,
                 workspace=admission.workspace,
@@ -213,7 +213,7 @@ class Proxy:
         keyring = self.services.keyring
         keyring.refresh()
         if owner := keyring.owner_of(key, "key") if key else DEFAULT_OWNER:
-            self.services.spaces.of(owner).refresh()
+            self.services.owners.get(owner).refresh()
 
     def _upstream(self, route: Route, settings: Settings, grant: Grant | None) -> Upstream:
         if grant and route.upstream in grant.upstreams:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from multidict import CIMultiDict, MultiMapping
 
-from gateway.ground.tokens import bearer
-from gateway.memory.owners import is_own_secret
+from gateway.core.tokens import bearer
+from gateway.memory.keyring import is_own_secret
 
 STATUS = "X-Memory"
 KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from aiohttp import web
 from multidict import CIMultiDict
 
+from gateway.core import jsonio
 from gateway.dialects import sse
 from gateway.dialects.base import Dialect, parse_object
-from gateway.dialects.edits import without_signed
 from gateway.dialects.registry import rejects_signed_reasoning
-from gateway.ground import jsonio
+from gateway.dialects.replay import without_signed
 from gateway.proxy import headers
 from gateway.proxy.bodies import decompress
 from gateway.proxy.route import Route
@@ -53,7 +53,7 @@ async def pass_through(outbound: Outbound, status: str) -> web.StreamResponse:
     answer = await outbound.send()
     try:
         if answer.status == 400 and outbound.dialect:
-            answer, _ = await held(answer)
+            answer, _ = await buffered(answer)
             if retry := await asyncio.to_thread(_unsigned_retry, outbound, answer):
                 answer = await outbound.send(retry)
         return await relay(outbound, answer, status)
@@ -61,7 +61,7 @@ async def pass_through(outbound: Outbound, status: str) -> web.StreamResponse:
         answer.close()
 
 
-async def held(answer: Answer) -> tuple[LocalAnswer, bytes]:
+async def buffered(answer: Answer) -> tuple[LocalAnswer, bytes]:
     """An answer that has been read whole, and can still be relayed."""
     try:
         body = await answer.whole()

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from gateway.recall.content import Word
-from gateway.recall.english import OTHER_FORMS
-from gateway.recall.words import Form, fold
+from gateway.recall.text.content import Word
+from gateway.recall.text.english import OTHER_FORMS
+from gateway.recall.text.words import Form, fold
 
 MOST_SIGHTINGS = 8  # of one word
 FOLDED = 100_000  # characters searched again without accents, which is slow

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
-from gateway.ground.errors import BadInput, StoreUnavailable
-from gateway.ground.home import make_folder
+from gateway.core.errors import BadInput, StoreUnavailable
+from gateway.core.home import make_folder
 
 BUSY_SECONDS = 5
 # The commit that takes the WAL past this waits for the disk. A server checkpoints sooner, away from its requests.

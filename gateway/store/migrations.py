@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from gateway.ground.errors import StoreUnavailable
+from gateway.core.errors import StoreUnavailable
 from gateway.store.engines import Connection, Engine
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from gateway.ground.errors import StoreUnavailable
+from gateway.core.errors import StoreUnavailable
 from gateway.store.credentials import Credential
 from gateway.store.engines import Connection, Sqlite
 from gateway.store.rows import PAGE, Reader, Writer

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gateway.ground import jsonio
+from gateway.core import jsonio
 from gateway.store.engines import Connection
 from gateway.store.sealing import Seal
 from gateway.store.tables import R, Table

@@ -6,7 +6,7 @@ import os
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from gateway.ground.errors import BadInput, WrongKey
+from gateway.core.errors import BadInput, WrongKey
 
 KEY_BYTES = 32
 _NONCE_BYTES = 12

@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from gateway.ground.errors import StoreUnavailable, WrongKey
-from gateway.ground.jsonio import encode
+from gateway.core.errors import StoreUnavailable, WrongKey
+from gateway.core.jsonio import encode
 from gateway.store.engines import Connection, Engine, Sqlite
 from gateway.store.migrations import migrate
 from gateway.store.rows import Reader, Version, Writer

@@ -11,10 +11,10 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from pydantic import TypeAdapter
 
-from gateway.ground import jsonio
-from gateway.ground.records import Candidate, Edit, Memory, Receipt, State, Tombstone, Turn
+from gateway.core import jsonio
+from gateway.core.records import Candidate, Memory, Receipt, ReplayRecord, State, Tombstone, Turn
 
-R = TypeVar("R", bound=Memory | Turn | Candidate | Receipt | Edit | Tombstone | State)
+R = TypeVar("R", bound=Memory | Turn | Candidate | Receipt | ReplayRecord | Tombstone | State)
 
 
 class Table(Generic[R]):
@@ -41,8 +41,8 @@ MEMORIES = Table("memories", Memory)
 TURNS = Table("turns", Turn)
 CANDIDATES = Table("candidates", Candidate)  # lookup: the outcome
 RECEIPTS = Table("receipts", Receipt)
-EDITS = Table("edits", Edit)  # lookup: the request's fingerprint
+REPLAY_RECORDS = Table("edits", ReplayRecord)  # lookup: the request's fingerprint
 TOMBSTONES = Table("tombstones", Tombstone)  # lookup: the digest
 STATE = Table("state", State)
 
-TABLES: tuple[Table[Any], ...] = (MEMORIES, TURNS, CANDIDATES, RECEIPTS, EDITS, TOMBSTONES, STATE)
+TABLES: tuple[Table[Any], ...] = (MEMORIES, TURNS, CANDIDATES, RECEIPTS, REPLAY_RECORDS, TOMBSTONES, STATE)

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from gateway.ground.records import Kind, Scope
-from gateway.ground.validation import AnyCase, Words
+from gateway.core.records import Kind, Scope
+from gateway.core.validation import AnyCase, Words
 
 OneScope = Annotated[Scope | None, AnyCase]
 AnyScope = Annotated[Scope | None, BeforeValidator(lambda value: None if value == "all" else value), AnyCase]

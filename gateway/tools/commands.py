@@ -4,16 +4,17 @@ import re
 import time
 from collections.abc import Callable
 
-from gateway.ground.errors import BadInput, GatewayError, StoreUnavailable
-from gateway.ground.home import write_atomically
-from gateway.ground.records import SCOPES, Memory, new_id
-from gateway.memory import lookup, writes
-from gateway.memory.changes import Change, Draft
+from gateway.core.errors import BadInput, GatewayError, StoreUnavailable
+from gateway.core.home import write_atomically
+from gateway.core.records import SCOPES, Memory, new_id
+from gateway.formats import bundle
+from gateway.memory import lookup
 from gateway.memory.explaining import explain
-from gateway.memory.scan import screened
-from gateway.recall import block
-from gateway.tools.caller import Caller
-from gateway.transfer import bundle
+from gateway.memory.write import writes
+from gateway.memory.write.changes import Change, Draft
+from gateway.memory.write.scan import screened
+from gateway.recall import render
+from gateway.tools.context import Caller
 
 _COMMAND = re.compile(r"(?:/|::)memory(?:\s+(\S+)\s*(.*))?", re.IGNORECASE | re.DOTALL)
 _HELP = """\
@@ -50,13 +51,13 @@ def run_command(caller: Caller, words: str) -> str:
 
 
 def _line(caller: Caller, memory: Memory) -> str:
-    return block.memory_line(memory, screened(memory.content, caller.settings.writes.scan), time.time())
+    return render.memory_line(memory, screened(memory.content, caller.settings.writes.scan), time.time())
 
 
 def _list(caller: Caller, scope: str) -> str:
     if scope.lower() not in (*SCOPES, "", "all"):
         raise BadInput("The scopes are user, global and workspace.")
-    memories = bundle.in_use(lookup.listing(caller.space, caller.view()), time.time())
+    memories = bundle.in_use(lookup.listing(caller.owner, caller.view()), time.time())
     memories = [memory for memory in memories if scope.lower() in (memory.scope, "", "all")]
     shown = memories[: caller.settings.tools.max_results]
     more = [f"… and {len(memories) - len(shown)} more."] if len(shown) < len(memories) else []
@@ -64,23 +65,23 @@ def _list(caller: Caller, scope: str) -> str:
 
 
 def _search(caller: Caller, text: str) -> str:
-    found = lookup.search(caller.space, text, caller.view(), limit=caller.settings.tools.max_results)
+    found = lookup.search(caller.owner, text, caller.view(), limit=caller.settings.tools.max_results)
     scan, now = caller.settings.writes.scan, time.time()
-    lines = (block.record_line(item.record, item.side, screened(item.text, scan), now) for item in found)
+    lines = (render.record_line(item.record, item.side, screened(item.text, scan), now) for item in found)
     return "\n".join(lines) or "Nothing matches."
 
 
 def _get(caller: Caller, id: str) -> str:
-    record = lookup.record(caller.space, id, caller.view())
+    record = lookup.record(caller.owner, id, caller.view())
     if isinstance(record, Memory):
         return _line(caller, record)
     scan = caller.settings.writes.scan
     sides = (side for side in lookup.SIDES if record.text(side))
-    return "\n".join(block.turn_line(record, side, screened(record.text(side), scan)) for side in sides)
+    return "\n".join(render.turn_line(record, side, screened(record.text(side), scan)) for side in sides)
 
 
 def _change(caller: Caller, change: Change, done: str) -> str:
-    result = writes.apply(caller.space, [change], caller.author("/memory", by_model=False), caller.settings.writes)
+    result = writes.apply(caller.owner, [change], caller.author("/memory", by_model=False), caller.settings.writes)
     return done.format(id=result.effects[0].id) if result.outcome == "applied" else f"Not done: {result.reason}."
 
 
@@ -89,7 +90,7 @@ def _remember(caller: Caller, text: str) -> str:
 
 
 def _forget(caller: Caller, id: str) -> str:
-    change = Change(action="forget", targets=(lookup.record(caller.space, id, caller.view()).id,))
+    change = Change(action="forget", targets=(lookup.record(caller.owner, id, caller.view()).id,))
     return _change(caller, change, "Forgotten. `memory-gateway restore {id}` undoes this.")
 
 
@@ -100,20 +101,20 @@ def _export(caller: Caller, form: str) -> str:
         raise BadInput(
             "This gateway writes no readable file for this session. Use `memory-gateway export` or the panel."
         )
-    memories = bundle.in_use(lookup.listing(caller.space, caller.view()), time.time())
+    memories = bundle.in_use(lookup.listing(caller.owner, caller.view()), time.time())
     suffix, text = (
         ("json", bundle.as_bundle(memories)) if form.lower() in ("", "json") else ("md", bundle.as_markdown(memories))
     )
-    path = caller.services.home.exports / caller.space.owner / f"{new_id(time.strftime('%Y-%m-%d'))}.{suffix}"
+    path = caller.services.home.exports / caller.owner.name / f"{new_id(time.strftime('%Y-%m-%d'))}.{suffix}"
     write_atomically(path, text.encode())
     return f"Wrote {len(memories)} memories to {path}"
 
 
 def _why(caller: Caller, id: str) -> str:
-    receipt = lookup.receipt(caller.space, id or None, caller.sessions[-1])
+    receipt = lookup.receipt(caller.owner, id or None, caller.sessions[-1])
     if receipt.workspace != caller.workspace:
         raise BadInput("That receipt belongs to another workspace.")
-    return "\n".join(explain(caller.space, receipt, caller.view()))
+    return "\n".join(explain(caller.owner, receipt, caller.view()))
 
 
 _COMMANDS: dict[str, Callable[[Caller, str], str]] = {

@@ -5,18 +5,19 @@ from collections import Counter
 from dataclasses import replace
 from itertools import islice
 
-from gateway.ground.errors import BadInput
-from gateway.ground.jsonio import Json
-from gateway.ground.lifetimes import is_expired
-from gateway.ground.policy import REASONS
-from gateway.ground.records import SCOPES, Memory, Side, Turn
-from gateway.ground.validation import local_day
-from gateway.memory import budget, consolidation, lookup
-from gateway.memory.scan import screened
+from gateway.core.errors import BadInput
+from gateway.core.jsonio import Json
+from gateway.core.lifetimes import is_expired
+from gateway.core.policy import REASONS
+from gateway.core.records import SCOPES, Memory, Side, Turn
+from gateway.core.validation import local_day
+from gateway.formats import bundle
+from gateway.memory import consolidation, lookup
+from gateway.memory.write import budget
+from gateway.memory.write.scan import screened
 from gateway.store.tables import CANDIDATES, TURNS
 from gateway.tools import arguments
-from gateway.tools.caller import Caller
-from gateway.transfer import bundle
+from gateway.tools.context import Caller
 
 DEFAULT_RESULTS = 4
 TRACE_RESULTS = 8
@@ -50,8 +51,8 @@ def recall(caller: Caller, args: arguments.Recall) -> Json:
     view = caller.view()
     limit = min(args.limit or DEFAULT_RESULTS, caller.settings.tools.max_results)
     # The turn under way may be stored already, and would only find its own question.
-    found = lookup.search(caller.space, args.query, view, scope=args.scope, limit=limit, skip={caller.turn or ""})
-    with caller.space.reading() as reader:
+    found = lookup.search(caller.owner, args.query, view, scope=args.scope, limit=limit, skip={caller.turn or ""})
+    with caller.owner.reading() as reader:
         ids = (item.record.source_turn or "" for item in found if isinstance(item.record, Memory))
         sources = reader.get_many(TURNS, ids)
     results = []
@@ -69,7 +70,7 @@ def recall(caller: Caller, args: arguments.Recall) -> Json:
 
 
 def list_(caller: Caller, args: arguments.List) -> Json:
-    memories = lookup.listing(caller.space, caller.view(), args.scope)
+    memories = lookup.listing(caller.owner, caller.view(), args.scope)
     memories = [memory for memory in memories if memory.status in ("active", "superseded")]
     limit = min(args.limit or caller.settings.tools.max_results, caller.settings.tools.max_results)
     return {"total": len(memories), "results": [memory_entry(caller, memory) for memory in memories[:limit]]}
@@ -78,10 +79,10 @@ def list_(caller: Caller, args: arguments.List) -> Json:
 def trace(caller: Caller, args: arguments.Trace) -> Json:
     def may_be_shown(sighting: lookup.Sighting) -> bool:
         """What was corrected is history, and is marked. What was forgotten stays out."""
-        causes = map(caller.space.catalog.memories.get, sighting.turn.silenced_by)
+        causes = map(caller.owner.catalog.memories.get, sighting.turn.silenced_by)
         return sighting.turn.id != caller.turn and all(each and each.status == "superseded" for each in causes)
 
-    sightings = lookup.trace(caller.space, args.query, caller.view())
+    sightings = lookup.trace(caller.owner, args.query, caller.view())
     found = list(islice(filter(may_be_shown, sightings), TRACE_RESULTS + 1))
     hits = [
         turn_entry(caller, each.turn, each.side, each.snippet)
@@ -94,7 +95,7 @@ def trace(caller: Caller, args: arguments.Trace) -> Json:
 def consolidate(caller: Caller, args: arguments.Consolidate) -> Json:
     if not caller.can_write():
         raise BadInput("This session cannot save memories, so it has nothing to consolidate.")
-    passages, remaining = consolidation.oldest_unread(caller.space, caller.view(), caller.marks, args.rounds)
+    passages, remaining = consolidation.oldest_unread(caller.owner, caller.view(), caller.marks, args.rounds)
     turns = []
     for passage in passages:
         caller.marks[passage.turn.id] = passage.end
@@ -106,7 +107,7 @@ def consolidate(caller: Caller, args: arguments.Consolidate) -> Json:
 
 
 def export(caller: Caller, args: arguments.Export) -> Json:
-    memories = bundle.in_use(lookup.listing(caller.space, caller.view(), args.scope), time.time())
+    memories = bundle.in_use(lookup.listing(caller.owner, caller.view(), args.scope), time.time())
     safe = [
         replace(each, content=_safe(caller, each.content), tags=tuple(_safe(caller, tag) for tag in each.tags))
         for each in memories
@@ -122,11 +123,11 @@ def export(caller: Caller, args: arguments.Export) -> Json:
 
 def diagnose(caller: Caller, args: arguments.Diagnose) -> Json:
     view, settings, now = caller.view(), caller.settings, time.time()
-    memories = lookup.listing(caller.space, view)
-    with caller.space.reading() as reader:
+    memories = lookup.listing(caller.owner, view)
+    with caller.owner.reading() as reader:
         pending = sum(each.workspace == caller.workspace for each in reader.find(CANDIDATES, ["pending"]))
-        with caller.space.searching(reader) as shelf:
-            turns = [card for card in shelf.cards.values() if view.sees_turn(card)]
+        with caller.owner.searching(reader) as cache:
+            turns = [card for card in cache.cards.values() if view.sees_turn(card)]
     scopes = {}
     for scope in SCOPES:
         here = [memory for memory in memories if memory.scope == scope]

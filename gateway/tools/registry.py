@@ -7,15 +7,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from gateway.core import jsonio
+from gateway.core.errors import BadInput, GatewayError
+from gateway.core.jsonio import Json
+from gateway.core.policy import REASONS
+from gateway.core.settings import ToolName, ToolSettings
+from gateway.core.validation import describe
 from gateway.dialects.base import ToolSpec, parse_object
-from gateway.ground import jsonio
-from gateway.ground.errors import BadInput, GatewayError
-from gateway.ground.jsonio import Json
-from gateway.ground.policy import REASONS
-from gateway.ground.settings import ToolName, ToolSettings
-from gateway.ground.validation import describe
 from gateway.tools import arguments, reading, writing
-from gateway.tools.caller import Caller
+from gateway.tools.context import Caller
 
 _TOOLS: dict[ToolName, tuple[type[arguments.Arguments], Callable[[Caller, Any], Json]]] = {
     "memory_write": (arguments.Write, writing.write),
@@ -52,7 +52,7 @@ def run_tool(caller: Caller, name: str, raw_arguments: str) -> tuple[str, bool]:
 
 
 def _run(caller: Caller, name: str, raw_arguments: str) -> Json:
-    caller.space.refresh()
+    caller.owner.refresh()
     if not (decision := caller.decision()).on:
         raise BadInput(f"Memory is off for this session: {REASONS[decision.reason]}.")
     if name not in offered(caller.settings.tools):

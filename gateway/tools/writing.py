@@ -5,19 +5,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gateway.ground.errors import BadInput, GatewayError
-from gateway.ground.jsonio import Json
-from gateway.ground.records import Memory, Turn
-from gateway.ground.validation import parse_duration, parse_moment
-from gateway.memory import budget, lookup, model_help, writes
-from gateway.memory.changes import Author, Change, Draft, Result
-from gateway.memory.claims import Claim, find_statements, normalise
-from gateway.memory.redact import redact
+from gateway.core.errors import BadInput, GatewayError
+from gateway.core.jsonio import Json
+from gateway.core.records import Memory, ScopeKey, Turn
+from gateway.core.validation import parse_duration, parse_moment
+from gateway.formats.bundle import import_bundle
+from gateway.memory import lookup, model_help
+from gateway.memory.withdraw.claims import Claim, find_statements, normalise
+from gateway.memory.write import budget, writes
+from gateway.memory.write.changes import Author, Change, Draft, Result
+from gateway.memory.write.redact import redact
 from gateway.store.tables import TURNS
 from gateway.tools import arguments
-from gateway.tools.caller import Caller
+from gateway.tools.context import Caller
 from gateway.tools.reading import memory_entry
-from gateway.transfer.bundle import import_bundle
 
 NEAR_MATCHES = 5
 _CLAIM_SEARCH = 25
@@ -52,15 +53,15 @@ def correct(caller: Caller, args: arguments.Correct) -> Json:
     change = Change(action="correct", draft=Draft(content=args.truth, evidence=args.evidence))
     if normalise(claim) == normalise(args.truth):
         raise BadInput("the claim and the truth are the same")
-    with caller.space.reading() as reader:
-        named = caller.space.catalog.memories.get(claim) or reader.get(TURNS, claim)
+    with caller.owner.reading() as reader:
+        named = caller.owner.catalog.memories.get(claim) or reader.get(TURNS, claim)
     if isinstance(named, Turn) and view.sees_turn(named):
         steps = [Change(action="forget", targets=(named.id,)), change]
         return _report(caller, _apply(caller, steps, caller.author("memory_correct")))
     if named or (claim.startswith(("m_", "t_")) and " " not in claim):
         change = replace(change, targets=(claim,))
     else:
-        found = (item.record for item in lookup.search(caller.space, claim, view, limit=_CLAIM_SEARCH, turns=False))
+        found = (item.record for item in lookup.search(caller.owner, claim, view, limit=_CLAIM_SEARCH, turns=False))
         others = [
             each for each in found if isinstance(each, Memory) and normalise(each.content) != normalise(args.truth)
         ]
@@ -93,7 +94,7 @@ def batch(caller: Caller, args: arguments.Batch) -> Json:
     if result.outcome == "pending":
         return _report(caller, result)
     counts = Counter(effect.kind for effect in result.effects)
-    place = (args.scope, caller.workspace if args.scope == "workspace" else "")
+    place = ScopeKey(args.scope, caller.workspace if args.scope == "workspace" else "")
     return {
         "added": counts["added"],
         "replaced": counts["replaced"] + counts["confirmed"],
@@ -102,14 +103,14 @@ def batch(caller: Caller, args: arguments.Batch) -> Json:
         "skippedMissing": counts["missing"],
         "skippedAmbiguous": counts["ambiguous"],
         "ids": [effect.id for effect in result.effects if effect.kind in ("added", "replaced")],
-        "usage": budget.usage(budget.held_in(place, caller.space.memories(), time.time())),
+        "usage": budget.usage(budget.held_in(place, caller.owner.memories(), time.time())),
         "limit": caller.settings.writes.char_limit or None,
     }
 
 
 def import_(caller: Caller, args: arguments.Import) -> Json:
-    author = replace(caller.author("memory_import"), copies=True, makes_room=False)
-    report = import_bundle(caller.space, args.bundle, author, caller.settings.writes, args.scope)
+    author = replace(caller.author("memory_import"), is_import=True, makes_room=False)
+    report = import_bundle(caller.owner, args.bundle, author, caller.settings.writes, args.scope)
     caller.shown += report.ids
     return {
         "imported": report.imported.total(),
@@ -125,7 +126,7 @@ def _labels(labels: list[str] | None) -> tuple[str, ...] | None:
 
 
 def _apply(caller: Caller, changes: Sequence[Change], author: Author) -> Result:
-    result = writes.apply(caller.space, changes, author, caller.settings.writes)
+    result = writes.apply(caller.owner, changes, author, caller.settings.writes)
     if result.outcome == "refused" and result.cause != "duplicate":
         raise BadInput(f"Refused: {result.reason}")
     caller.shown += result.ids
@@ -145,7 +146,9 @@ def _compress(caller: Caller, draft: Draft) -> None:
     """Asks the model to merge memories if the draft would not fit. Whatever goes wrong, the rules follow."""
     rules, now = caller.settings.writes, time.time()
     scope = draft.scope or ("user" if draft.kind == "profile" else "workspace" if caller.workspace else "global")
-    held = budget.held_in((scope, caller.workspace if scope == "workspace" else ""), caller.space.memories(), now)
+    held = budget.held_in(
+        ScopeKey(scope, caller.workspace if scope == "workspace" else ""), caller.owner.memories(), now
+    )
     excess = budget.usage(held) + len(draft.content) - rules.char_limit
     # A merge could not carry several lifetimes.
     movable = [each for each in held if each.kind != "profile" and not (each.ttl or each.valid_until)]
@@ -157,7 +160,7 @@ def _compress(caller: Caller, draft: Draft) -> None:
         caller.notes.append(f"compression fell back to the rules: {error}")
         return
     merges = model_help.compression_changes(answer, movable)
-    writes.apply_each(caller.space, ([each] for each in merges), replace(caller.author("compress"), turn=None), rules)
+    writes.apply_each(caller.owner, ([each] for each in merges), replace(caller.author("compress"), turn=None), rules)
 
 
 def _report(caller: Caller, result: Result) -> Json:
@@ -169,7 +172,7 @@ def _report(caller: Caller, result: Result) -> Json:
         }
     main = next(effect for effect in reversed(result.effects) if effect.kind != "retired")
     report: Json = {"status": main.kind, "id": main.id}
-    if memory := caller.space.catalog.memories.get(main.id):
+    if memory := caller.owner.catalog.memories.get(main.id):
         report["scope"] = memory.scope
         if "[REDACTED: " in memory.content:
             report["note"] = "A secret in it was not stored."

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from multidict import CIMultiDict
 
+from gateway.core import jsonio
+from gateway.core.settings import Settings
 from gateway.dialects.base import Dialect, parse_object
 from gateway.dialects.registry import CHAT
 from gateway.dialects.sse import BrokenReply
 from gateway.dialects.words import visible_reply
-from gateway.ground import jsonio
-from gateway.ground.settings import Settings
 from gateway.upstream.choice import Upstream
 from gateway.upstream.client import Client, UpstreamError
 

@@ -6,8 +6,8 @@ from functools import cache, lru_cache
 
 from yarl import URL
 
-from gateway.ground.errors import BadInput, NotFound
-from gateway.ground.settings import Settings, UpstreamSettings
+from gateway.core.errors import BadInput, NotFound
+from gateway.core.settings import Settings, UpstreamSettings
 
 _VERSIONED = re.compile(r"/v\d\w*$")
 

@@ -8,7 +8,7 @@ import aiohttp
 from multidict import CIMultiDict, MultiMapping
 from yarl import URL
 
-from gateway.ground.errors import GatewayError
+from gateway.core.errors import GatewayError
 
 CONNECT_SECONDS = 30
 # There is no total limit, since a long answer is no fault. This one is past the official clients' own.

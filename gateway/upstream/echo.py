@@ -5,10 +5,10 @@ from itertools import takewhile
 
 from multidict import CIMultiDict, MultiMapping
 
+from gateway.core import jsonio
+from gateway.core.jsonio import Json
 from gateway.dialects.base import Dialect, parse_object
 from gateway.dialects.registry import CHAT
-from gateway.ground import jsonio
-from gateway.ground.jsonio import Json
 
 _MODELS = {
     "object": "list",

@@ -15,8 +15,8 @@ from model import SUBAGENT_TASK, Exchange, Model, Step, texts
 from programs import KEY, PROGRAMS
 from wire import Call
 
-from gateway.cli.environment import open_space
-from gateway.ground.records import Turn
+from gateway.cli.environment import open_owner
+from gateway.core.records import Turn
 from gateway.store.tables import TURNS
 
 FACT, DETAIL = "The Larkspur staging database listens on port 6543.", "port 6543"
@@ -213,8 +213,8 @@ def _has_new_result(ran: Ran) -> bool:
 
 
 def _archive() -> list[Turn]:
-    services, space = open_space()
-    with space.reading() as reader:
+    services, owner = open_owner()
+    with owner.reading() as reader:
         turns = list(reader.scan(TURNS))
     services.store.close()
     return turns

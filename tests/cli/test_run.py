@@ -14,7 +14,7 @@ import pytest
 
 from gateway.cli.launch import Launch
 from gateway.cli.routers import route
-from gateway.ground.errors import BadInput
+from gateway.core.errors import BadInput
 from tests.support.gateways import stored
 
 FACT, QUESTION = "The Larkspur database listens on port 6543.", "Which port does the Larkspur database listen on?"

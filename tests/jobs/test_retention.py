@@ -5,18 +5,18 @@ import pytest
 from gateway import app
 from gateway.jobs import upkeep
 from gateway.jobs.retention import erase_old_turns
-from gateway.transfer.wiring import attach_copies
+from gateway.wiring import attach_derived_files
 from tests.support.disk import files_holding, in_use, message, write_lines
 from tests.support.gateways import stored
 
 
 @pytest.mark.both_engines
-def test_retention_erases_old_turns_and_keeps_memories(cli, services, space, home, tmp_path):
+def test_retention_erases_old_turns_and_keeps_memories(cli, services, owner, home, tmp_path):
     lines = [message(text, time=time.time() - days * 86_400) for text, days in (("ancient", 32), ("recent", 29))]
     cli("import", write_lines(tmp_path / "m.jsonl", lines))
     cli("import", write_lines(tmp_path / "user.jsonl", [{"content": "Likes tea", "createdAt": 1e12}]))
-    attach_copies(services)
-    erase_old_turns(services, space)
+    attach_derived_files(services)
+    erase_old_turns(services, owner)
     assert len(stored(services)) == 2
 
     services.home.config.write_text("[store]\nretention_days = 30")

@@ -4,22 +4,22 @@ import time
 
 import pytest
 
-from gateway.ground.records import Edit
+from gateway.core.records import ReplayRecord
 from gateway.memory import replay_cache
-from gateway.memory.space import Space
-from gateway.store.tables import EDITS
+from gateway.memory.owner_memory import OwnerMemory
+from gateway.store.tables import REPLAY_RECORDS
 
 pytestmark = pytest.mark.both_engines
 
 
 def put(tx, id, request, block):
-    tx.put(EDITS, Edit(id=id, time=time.time(), request=request, block=block), lookup=request)
+    tx.put(REPLAY_RECORDS, ReplayRecord(id=id, time=time.time(), request=request, block=block), lookup=request)
 
 
-def blocks(space, *requests):
-    with space.reading() as reader:
-        found = space.replay_records(reader, requests)
-    return [sorted(edit.block for edit in found[request]) for request in requests]
+def blocks(owner, *requests):
+    with owner.reading() as reader:
+        found = owner.replay_records(reader, requests)
+    return [sorted(record.block for record in found[request]) for request in requests]
 
 
 @pytest.mark.parametrize("writer", ["this process", "another process"])
@@ -28,30 +28,32 @@ def blocks(space, *requests):
     [
         pytest.param(lambda tx: put(tx, "b", "first", "more"), [["more", "old"], []], id="added"),
         pytest.param(lambda tx: put(tx, "b", "second", "new"), [["old"], ["new"]], id="added where there was none"),
-        pytest.param(lambda tx: tx.put(EDITS, Edit(id="a", time=1, request="first")), [[""], []], id="emptied"),
-        pytest.param(lambda tx: tx.delete(EDITS, ["a"]), [[], []], id="deleted"),
-        pytest.param(lambda tx: tx.delete_older(EDITS, time.time() + 1), [[], []], id="idle"),
+        pytest.param(
+            lambda tx: tx.put(REPLAY_RECORDS, ReplayRecord(id="a", time=1, request="first")), [[""], []], id="emptied"
+        ),
+        pytest.param(lambda tx: tx.delete(REPLAY_RECORDS, ["a"]), [[], []], id="deleted"),
+        pytest.param(lambda tx: tx.delete_older(REPLAY_RECORDS, time.time() + 1), [[], []], id="idle"),
     ],
 )
-def test_a_change_is_seen(space, writer, change, expected):
-    with space.writing() as tx:
+def test_a_change_is_seen(owner, writer, change, expected):
+    with owner.writing() as tx:
         put(tx, "a", "first", "old")
-    assert blocks(space, "first", "second") == [["old"], []]
-    with (space if writer == "this process" else Space(space.store)).writing() as tx:
+    assert blocks(owner, "first", "second") == [["old"], []]
+    with (owner if writer == "this process" else OwnerMemory(owner.store)).writing() as tx:
         change(tx)
-    assert blocks(space, "first", "second") == expected
+    assert blocks(owner, "first", "second") == expected
 
 
-def test_a_record_is_read_once_until_the_cache_is_full(space, monkeypatch):
+def test_a_record_is_read_once_until_the_cache_is_full(owner, monkeypatch):
     def first_record(*others):
-        with space.reading() as reader:
-            return space.replay_records(reader, ["first", *others])["first"][0]
+        with owner.reading() as reader:
+            return owner.replay_records(reader, ["first", *others])["first"][0]
 
     monkeypatch.setattr(replay_cache, "MOST_KEPT", 3)
-    with space.writing() as tx:
+    with owner.writing() as tx:
         put(tx, "a", "first", "old")
     record = first_record()
-    with space.writing() as tx:
+    with owner.writing() as tx:
         put(tx, "b", "second", "new")
     assert first_record("second") is record
     assert (again := first_record()) == record

@@ -67,7 +67,7 @@ async def test_a_subagent_recalls_by_its_parents_consent_and_stores_nothing(gate
     await dsh(gateway, "b", parentSession="a").say(QUESTION)
     assert "6543" in provider.last.blocks[0]
     assert gateway.turns() == [(FACT, "Reply 1.")]
-    assert gateway.services.spaces.of().memories() == []
+    assert gateway.services.owners.get().memories() == []
 
     stranger = dsh(gateway, "c", parentSession="someone-else")
     await stranger.say(QUESTION)

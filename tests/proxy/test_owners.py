@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from gateway.jobs import upkeep
-from gateway.store.tables import CANDIDATES, EDITS, RECEIPTS
+from gateway.store.tables import CANDIDATES, RECEIPTS, REPLAY_RECORDS
 from tests.support import postgres
 from tests.support.gateways import everything_stored, open_services, stored
 from tests.support.provider import Say, call
@@ -119,8 +119,8 @@ async def test_an_owners_lists_decide_for_them_alone_under_the_operators_exclusi
 async def test_an_idle_owners_index_leaves_memory_and_comes_back(gateway, provider):
     key = new_key(gateway, "sales")
     await gateway.talk(key=key).say("My cat is called Pepper")
-    gateway.services.spaces.release_idle(0)
-    assert [space.owner for space in gateway.services.spaces.loaded()] == ["default"]
+    gateway.services.owners.release_idle(0)
+    assert [owner.name for owner in gateway.services.owners.loaded()] == ["default"]
     await gateway.talk(key=key).say("What is my cat called?")
     assert "Pepper" in provider.last.block
 
@@ -162,7 +162,7 @@ async def test_an_exclusion_and_an_erase_hold_on_every_replica(replicas, provide
 async def test_chores_run_once_however_many_replicas_try(replicas):
     replicas[0].remember("A note")
     done = []
-    chores = [lambda services, space: done.append(space.owner)]
+    chores = [lambda services, owner: done.append(owner.name)]
     await asyncio.gather(*(to_thread(upkeep.do_chores, each.services, chores) for each in replicas * 2))
     assert done == ["default"]
 
@@ -227,7 +227,7 @@ async def test_twenty_owners_on_two_processes_one_of_them_killed(serve, provider
             (w, "Noted.") for w in finished[owner]
         ]
         texts = [seen.text for seen in provider.seen if seen.body["user"] == owner]
-        texts += (str(stored(services, table, owner)) for table in (EDITS, RECEIPTS, CANDIDATES))
+        texts += (str(stored(services, table, owner)) for table in (REPLAY_RECORDS, RECEIPTS, CANDIDATES))
         assert [other for other in keys if other != owner and other in "".join(texts)] == []
     services.store.close()
 

@@ -2,12 +2,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from gateway.ground.lifetimes import DAY
-from gateway.ground.records import Memory, Turn, TurnCard, View
-from gateway.recall import asks
-from gateway.recall.index import Index
-from gateway.recall.pick import Query, pick
-from gateway.recall.terms import memory_terms, turn_terms
+from gateway.core.lifetimes import DAY
+from gateway.core.records import Memory, Turn, TurnCard, View
+from gateway.recall.keywords.index import Index
+from gateway.recall.query import searches
+from gateway.recall.select import Query, pick
+from gateway.recall.text.terms import memory_terms, turn_terms
 
 
 class Library:
@@ -40,7 +40,7 @@ class Library:
 
     def pick(self, text, **fields):
         query = Query(text=text, **{"now": self.now, "view": View()} | fields)
-        return pick(self.index, query, asks.read(query), self._load)
+        return pick(self.index, query, searches.read(query), self._load)
 
     def ids(self, text, **fields):
         return [item.record.id for item in self.pick(text, **fields).items]

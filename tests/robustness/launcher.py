@@ -10,7 +10,7 @@ import uvloop  # noqa: F401
 
 import gateway.cli.commands
 import gateway.cli.server
-from gateway.recall.terms import warm_up
+from gateway.recall.text.terms import warm_up
 from gateway.store.tables import TABLES
 
 

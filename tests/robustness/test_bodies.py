@@ -10,7 +10,7 @@ import brotli
 import pytest
 from aiohttp import web
 
-from gateway.ground.jsonio import MAX_DEPTH
+from gateway.core.jsonio import MAX_DEPTH
 from gateway.proxy.bodies import MAX_BYTES, zstd
 from gateway.store.tables import MEMORIES
 from tests.robustness.helpers import path_of, post, request_body

@@ -53,10 +53,10 @@ async def test_while_sending_the_body(gateway, provider):
 
 
 async def test_while_recall_waits_for_the_index(gateway, provider):
-    space, holding, done = gateway.services.spaces.of(), threading.Event(), threading.Event()
+    owner, holding, done = gateway.services.owners.get(), threading.Event(), threading.Event()
 
     def hold_the_index():
-        with space.reading() as reader, space.searching(reader):
+        with owner.reading() as reader, owner.searching(reader):
             holding.set()
             done.wait()
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from gateway.core.text import nfkc
 from gateway.dialects import sse
 from gateway.dialects.registry import DIALECTS as BY_PATH
-from gateway.ground.text import nfkc
-from gateway.memory.redact import LONG_TEXT, redact
+from gateway.memory.write.redact import LONG_TEXT, redact
 from gateway.store.tables import MEMORIES
 from tests.robustness.helpers import post, request_body
 from tests.support import answers

@@ -3,8 +3,8 @@ from functools import reduce
 
 import pytest
 
-from gateway.ground.errors import StoreUnavailable, WrongKey
-from gateway.ground.records import EVERYTHING, State
+from gateway.core.errors import StoreUnavailable, WrongKey
+from gateway.core.records import EVERYTHING, State
 from gateway.memory import lookup
 from gateway.store import migrations
 from gateway.store.tables import MEMORIES, STATE
@@ -17,7 +17,7 @@ def test_each_process_catches_up_with_the_others(services, home, store_url):
     other = open_services(home, store_url)
     for writer, reader, word in ((services, other, "kayak"), (other, services, "violin"), (services, other, "quilt")):
         id = remember(writer, f"The {word} is in the attic")
-        assert [item.record.id for item in lookup.search(reader.spaces.of(), word, EVERYTHING)] == [id]
+        assert [item.record.id for item in lookup.search(reader.owners.get(), word, EVERYTHING)] == [id]
     other.store.close()
 
 
@@ -35,11 +35,11 @@ def test_stores_that_open_together_migrate_once_and_lose_no_write(home, store_ur
     assert len(stored(open_services(home, store_url), MEMORIES)) == 20
 
 
-def test_a_failed_transaction_leaves_nothing_in_the_store_or_the_caches(services, space):
-    with pytest.raises(ZeroDivisionError), space.writing() as tx:
+def test_a_failed_transaction_leaves_nothing_in_the_store_or_the_caches(services, owner):
+    with pytest.raises(ZeroDivisionError), owner.writing() as tx:
         tx.put(STATE, State(id="name", time=1, value=1))
         raise ZeroDivisionError
-    assert space.state("name") is None
+    assert owner.state("name") is None
 
 
 def test_a_later_migration_keeps_the_data_and_an_older_release_refuses(services, monkeypatch):
@@ -64,7 +64,7 @@ def test_a_sealed_store_holds_no_text_and_opens_only_with_its_key(home, store_ur
     for key in (None, b"x" * 32):
         with pytest.raises(WrongKey):
             stored(open_services(home, store_url, key=key), MEMORIES)
-    assert len(lookup.search(open_services(home, store_url, key=b"k" * 32).spaces.of(), "kayak", EVERYTHING)) == 1
+    assert len(lookup.search(open_services(home, store_url, key=b"k" * 32).owners.get(), "kayak", EVERYTHING)) == 1
 
 
 def test_a_digest_depends_on_where_its_parts_end(services):
@@ -77,8 +77,8 @@ def test_a_digest_depends_on_where_its_parts_end(services):
     ["cut \ud83d", 2**70, 0.1 + 0.2, reduce(lambda inner, _: [inner], range(240), [])],
     ids=["half an emoji", "huge", "inexact", "deep"],
 )
-def test_a_row_is_read_back_with_the_same_value(space, value):
-    with space.writing() as tx:
+def test_a_row_is_read_back_with_the_same_value(owner, value):
+    with owner.writing() as tx:
         tx.put(STATE, State(id="name", time=1, value=value))
-    with space.reading() as reader:
+    with owner.reading() as reader:
         assert repr(reader.get(STATE, "name").value) == repr(value)

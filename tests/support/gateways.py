@@ -12,13 +12,13 @@ import aiohttp
 from aiohttp import web
 
 from gateway import app
-from gateway.ground.home import Home
-from gateway.ground.policy_file import PolicyFile
-from gateway.ground.records import DEFAULT_OWNER
-from gateway.ground.settings import SettingsFile
-from gateway.memory import writes
-from gateway.memory.changes import Author, Change, Draft
+from gateway.core.home import Home
+from gateway.core.policy_file import PolicyFile
+from gateway.core.records import DEFAULT_OWNER
+from gateway.core.settings import SettingsFile
 from gateway.memory.services import Services
+from gateway.memory.write import writes
+from gateway.memory.write.changes import Author, Change, Draft
 from gateway.store.engines import Postgres, Sqlite
 from gateway.store.store import Store
 from gateway.store.tables import TABLES, TURNS
@@ -36,10 +36,10 @@ def open_services(path, database_url=None, key=None):
 
 def remember(services, content, *, owner=DEFAULT_OWNER, workspace="", **fields):
     """Writes a memory as the person would, and gives its id."""
-    space = services.spaces.of(owner)
-    author = Author(origin="test", view=services.view(space, workspace))
+    memory = services.owners.get(owner)
+    author = Author(origin="test", view=services.view(memory, workspace))
     change = Change(action="write", draft=Draft(content=content, **fields))
-    result = writes.apply(space, [change], author, services.settings.current().writes)
+    result = writes.apply(memory, [change], author, services.settings.current().writes)
     assert result.outcome == "applied", result.reason
     return result.effects[0].id
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from gateway.ground.lifetimes import is_expired
-from gateway.ground.records import EVERYTHING
-from gateway.memory import writes
+from gateway.core.lifetimes import is_expired
+from gateway.core.records import EVERYTHING
 from gateway.memory.cards import put_memory
-from gateway.memory.changes import Author, Change
+from gateway.memory.write import writes
+from gateway.memory.write.changes import Author, Change
 from gateway.store.tables import CANDIDATES, MEMORIES
 from tests.support.gateways import stored
 
@@ -25,7 +25,7 @@ def recalled(tool, query):
 
 def restore(services, id):
     change, author = Change(action="restore", targets=(id,)), Author(origin="test", view=EVERYTHING)
-    return writes.apply(services.spaces.of(), [change], author, services.settings.current().writes)
+    return writes.apply(services.owners.get(), [change], author, services.settings.current().writes)
 
 
 @pytest.mark.parametrize(
@@ -94,10 +94,10 @@ def test_supersede_makes_a_version_every_time_and_keeps_the_old(tool, services):
     assert [each.get("superseded", False) for each in tool("list")["results"]] == [False, True, True]
 
 
-def test_the_same_text_confirms_and_renews_the_ttl(tool, services, space):
+def test_the_same_text_confirms_and_renews_the_ttl(tool, services, owner):
     id = tool("write", content="Is on call", ttl="1h")["id"]
-    with space.writing() as tx:
-        put_memory(tx, replace(space.catalog.memories[id], confirmed=time.time() - 7200))
+    with owner.writing() as tx:
+        put_memory(tx, replace(owner.catalog.memories[id], confirmed=time.time() - 7200))
     assert tool("list")["results"][0]["may_be_out_of_date"]
     assert tool("write", content="Is on call", supersede=id)["status"] == "confirmed"
     [memory] = stored(services, MEMORIES)
@@ -250,15 +250,15 @@ def test_batch_is_atomic_and_checks_the_budget_on_the_final_state(tool, services
     assert tool("batch", scope="workspace", operations=[add, remove])["usage"] == 20
 
 
-def test_a_full_scope_merges_contained_memories_then_retires_the_coldest_never_the_profile(tool, services, space):
+def test_a_full_scope_merges_contained_memories_then_retires_the_coldest_never_the_profile(tool, services, owner):
     services.home.config.write_text("[writes]\nchar_limit = 52")
     tool("write", content="Profile", scope="workspace", kind="profile")
     ids = {
         content: tool("write", content=content)["id"]
         for content in ("Used daily", "Never used", "Uses tabs", "Uses tabs always")
     }
-    with space.writing() as tx:
-        put_memory(tx, replace(space.catalog.memories[ids["Used daily"]], uses=5, last_used=1.0))
+    with owner.writing() as tx:
+        put_memory(tx, replace(owner.catalog.memories[ids["Used daily"]], uses=5, last_used=1.0))
 
     assert tool("write", content="Nine char")["retired_to_make_room"] == [ids["Uses tabs"]]
     assert tool("write", content="Ten chars!")["retired_to_make_room"] == [ids["Never used"]]
@@ -271,7 +271,7 @@ def test_a_full_scope_merges_contained_memories_then_retires_the_coldest_never_t
     assert "Never used" in active(services)
 
 
-def test_with_approval_every_change_that_a_model_asks_for_waits(tool, services, space):
+def test_with_approval_every_change_that_a_model_asks_for_waits(tool, services, owner):
     id = tool("write", content="The cat is called Pepper")["id"]
     services.home.config.write_text("[writes]\napproval = true")
     bundle = json.dumps({"version": 1, "records": [{"content": "Imported"}]})
@@ -288,9 +288,9 @@ def test_with_approval_every_change_that_a_model_asks_for_waits(tool, services, 
     assert (active(services), recalled(tool, "kayak")) == (["The cat is called Pepper"], "")
 
     rules = services.settings.current().writes
-    writes.reject(space, results[3]["candidate"])
+    writes.reject(owner, results[3]["candidate"])
     for each in (results[0], results[2]):
-        assert writes.approve(space, each["candidate"], rules).outcome == "applied"
+        assert writes.approve(owner, each["candidate"], rules).outcome == "applied"
     assert active(services) == ["Owns a kayak", "The cat is called Salt"]
     assert recalled(tool, "kayak") == "Owns a kayak"
     outcomes = [each.outcome for each in stored(services, CANDIDATES)[1:]]

@@ -1,6 +1,6 @@
 import pytest
 
-from gateway.ground.settings import UpstreamSettings
+from gateway.core.settings import UpstreamSettings
 from gateway.upstream.choice import Upstream
 
 

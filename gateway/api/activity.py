@@ -1,0 +1,186 @@
+"""What memory did for recent requests, and what it would do for a prompt."""
+
+import time
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from typing import Literal
+
+from aiohttp import web
+from pydantic import BaseModel, Field
+
+from gateway.api.access import api_owner
+from gateway.api.http import ADMIN, from_body, from_query
+from gateway.api.shapes import Named, NextCursor, Paged, Seconds, Strict, excerpt, first_page, position
+from gateway.core.errors import NotFound
+from gateway.core.records import Memory, Mention, Receipt, Turn, Usage
+from gateway.memory import injection, lookup, workspaces
+from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.write.redact import redact
+from gateway.store.rows import Reader
+from gateway.store.tables import RECEIPTS, TURNS
+
+QUOTE_CHARS = 240
+
+
+class Quote(BaseModel):
+    """An item that was injected, or nearly was."""
+
+    id: str
+    type: Literal["memory", "turn", "gone"]
+    text: str
+    reason: str
+    score: float
+    words: tuple[str, ...] = Field(description="The person's words that matched.")
+
+
+class Recalled(BaseModel):
+    profile: list[Quote]
+    recalled: list[Quote]
+    passed_over: list[Quote]
+
+
+class RequestLine(BaseModel):
+    id: str = Field(description="The receipt's, as in the `X-Memory` header.")
+    time: Seconds
+    sessions: tuple[str, ...]
+    workspace: str
+    agent: str
+    upstream: str
+    words: str = Field(description="The start of the person's words, if the turn was archived.")
+    recalled: int
+    chars: int = Field(description="Of the injected block.")
+    tool_calls: tuple[str, ...]
+    rounds: tuple[Usage, ...]
+    notes: tuple[str, ...]
+
+
+class RequestPage(BaseModel):
+    receipts: list[RequestLine]
+    next_cursor: NextCursor
+
+
+class FullReceipt(Recalled):
+    request: RequestLine
+
+
+class ChartQuery(Strict):
+    step: int = Field(default=3600, ge=60, le=86_400, description="Seconds in each bucket.")
+    buckets: int = Field(default=24, ge=1, le=200)
+    utc_offset: int = Field(default=0, ge=-86_400, le=86_400, description="Seconds east of UTC, to align days.")
+
+
+class Bucket(BaseModel):
+    time: Seconds
+    requests: int = Field(description="With memory on.")
+    recalls: int = Field(description="Requests that recalled something.")
+    input_tokens: int
+    cached_tokens: int = Field(description="The part of `input_tokens` that the provider reported as cached.")
+
+
+class Chart(BaseModel):
+    buckets: list[Bucket]
+
+
+class Trial(Strict):
+    prompt: str = Field(min_length=1, max_length=100_000)
+    workspace: str = ""
+    upstream: str | None = Field(default=None, description="One of `[upstreams]`, for its own character limits.")
+
+
+class Tried(Recalled):
+    block: str = Field(description="What would be added to the message. Empty if nothing is due.")
+
+
+def receipts(request: web.Request, body: bytes) -> RequestPage:
+    """The requests that had memory on, the newest first."""
+    owner, query = api_owner(request), from_query(request, Paged)
+    with owner.reading() as reader:
+        rows = reader.scan(RECEIPTS, newest_first=True, after=position(query.cursor), page=query.limit + 1)
+        found, cursor = first_page(rows, query.limit)
+        return RequestPage(receipts=_lines(reader, found), next_cursor=cursor)
+
+
+def receipt(request: web.Request, body: bytes) -> FullReceipt:
+    """One request's receipt: what was injected, on which words, and what nearly was."""
+    owner = api_owner(request)
+    found = lookup.receipt(owner, from_query(request, Named).id)
+    with owner.reading() as reader:
+        return FullReceipt(
+            request=_lines(reader, [found])[0],
+            profile=_quotes(owner, reader, _profile(found.profile)),
+            recalled=_quotes(owner, reader, found.recalled),
+            passed_over=_quotes(owner, reader, found.passed_over),
+        )
+
+
+def chart(request: web.Request, body: bytes) -> Chart:
+    """Requests, recalls and cached tokens over time, from the receipts that are kept."""
+    owner, query = api_owner(request), from_query(request, ChartQuery)
+    latest = (time.time() + query.utc_offset) // query.step * query.step - query.utc_offset
+    starts = [latest - back * query.step for back in reversed(range(query.buckets))]
+    buckets = [Bucket(time=start, requests=0, recalls=0, input_tokens=0, cached_tokens=0) for start in starts]
+    with owner.reading() as reader:
+        rows = reader.scan(RECEIPTS, newest_first=True, after=(latest + query.step, ""))
+        for each in takewhile(lambda each: each.time >= starts[0], rows):
+            bucket = buckets[int((each.time - starts[0]) // query.step)]
+            bucket.requests += 1
+            bucket.recalls += bool(each.recalled)
+            bucket.input_tokens += sum(usage.input for usage in each.rounds)
+            bucket.cached_tokens += sum(usage.cached for usage in each.rounds)
+    return Chart(buckets=buckets)
+
+
+def try_prompt(request: web.Request, body: bytes) -> Tried:
+    """What a prompt would recall as the first message of an allowed session. Nothing is stored."""
+    services, owner, given = request.app[ADMIN].services, api_owner(request), from_body(body, Trial)
+    settings = services.settings.current()
+    if given.upstream is not None:
+        if given.upstream not in settings.upstreams:
+            raise NotFound(f"No upstream is called {given.upstream[:80]!r}.")
+        settings = settings.for_upstream(settings.upstreams[given.upstream])
+    words = redact(given.prompt.strip())
+    owner.refresh()
+    workspace = workspaces.resolve(owner, given.workspace, "")
+    services.before_recall(owner, workspace)
+    with owner.reading() as reader:
+        view = services.view(owner, workspace)
+        due = injection.due(owner, reader, words, view, injection.AlreadyShown(texts=[words]), settings, time.time())
+        return Tried(
+            block=due.block,
+            profile=_quotes(owner, reader, _profile(due.profile)),
+            recalled=_quotes(owner, reader, due.mentions()),
+            passed_over=_quotes(owner, reader, due.picked.passed_over),
+        )
+
+
+def _lines(reader: Reader, found: list[Receipt]) -> list[RequestLine]:
+    turns = reader.get_many(TURNS, (each.turn or "" for each in found))
+    same = ("id", "time", "sessions", "workspace", "agent", "upstream", "chars", "tool_calls", "rounds", "notes")
+    return [
+        RequestLine(
+            words=excerpt(turns[each.turn].words, (), QUOTE_CHARS) if each.turn in turns else "",
+            recalled=len(each.recalled),
+            **{key: getattr(each, key) for key in same},
+        )
+        for each in found
+    ]
+
+
+def _profile(ids: Iterable[str]) -> list[Mention]:
+    return [Mention(id=id, reason="") for id in ids]
+
+
+def _quotes(owner: OwnerMemory, reader: Reader, mentions: Sequence[Mention]) -> list[Quote]:
+    turns = reader.get_many(TURNS, (each.id for each in mentions))
+    return [_quote(each, owner.catalog.memories.get(each.id) or turns.get(each.id)) for each in mentions]
+
+
+def _quote(mention: Mention, record: Memory | Turn | None) -> Quote:
+    facts = {key: getattr(mention, key) for key in ("id", "reason", "score", "words")}
+    if record is None:
+        return Quote(type="gone", text="", **facts)
+    if isinstance(record, Memory):
+        return Quote(type="memory", text=excerpt(record.content, mention.words, QUOTE_CHARS), **facts)
+    return Quote(
+        type="turn", text=excerpt(f"{record.words}\n{record.reply}".strip(), mention.words, QUOTE_CHARS), **facts
+    )

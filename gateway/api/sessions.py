@@ -1,0 +1,97 @@
+"""The sessions seen lately, and the lists that switch their memory on and off."""
+
+from functools import partial
+from typing import get_args
+
+from aiohttp import web
+from pydantic import BaseModel, Field
+
+from gateway.api.access import Visitor, api_owner, visitor
+from gateway.api.http import ADMIN, Refused, from_body
+from gateway.api.shapes import Seconds, Strict
+from gateway.core.policy import REASONS, ListName, decide, with_entry
+from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.services import Services
+
+
+class Session(BaseModel):
+    names: tuple[str, ...] = Field(description="The most specific last.")
+    agent: str
+    workspace: str
+    requests: int
+    time: Seconds
+    on: bool
+    reason: str
+    why: str = Field(description="The reason, in words.")
+
+
+class Sessions(BaseModel):
+    sessions: list[Session]
+
+
+class Entry(BaseModel):
+    entry: str
+    fixed: bool = Field(description="It is in the policy file, which this caller's changes do not reach.")
+
+
+class Lists(BaseModel):
+    lists: dict[ListName, list[Entry]]
+    allow_all: bool
+    own: bool = Field(description="Whether changes go to the owner's lists in the store, not to the policy file.")
+
+
+class ListChange(Strict):
+    list: ListName
+    entry: str = Field(max_length=1000, description="A session's name, a workspace, or a glob.")
+    present: bool = Field(default=True, description="False takes it off the list.")
+
+
+def seen(request: web.Request, body: bytes) -> Sessions:
+    """The sessions that this process has seen, each with the decision that its next request would get."""
+    admin, owner = request.app[ADMIN], api_owner(request)
+    owner.refresh()
+    policy, found = admin.services.policy_for(owner), []
+    for each in admin.traffic.sessions.latest(owner.name):
+        granted = any(map(admin.traffic.grant, each.names))
+        by_header = each.decision.reason == "header"
+        decision = each.decision if by_header else decide(policy, each.names, [each.workspace], granted=granted)
+        facts = {key: getattr(each, key) for key in ("names", "agent", "workspace", "requests", "time")}
+        found.append(Session(on=decision.on, reason=decision.reason, why=REASONS[decision.reason], **facts))
+    return Sessions(sessions=found)
+
+
+def lists(request: web.Request, body: bytes) -> Lists:
+    """The lists in force for the caller."""
+    services, who = request.app[ADMIN].services, visitor(request)
+    owner = services.owners.get(who.owner)
+    own, policy, in_file = _edits_own_lists(services, owner, who), services.policy_for(owner), services.policy.current()
+    found: dict[ListName, list[Entry]] = {}
+    for name in get_args(ListName):
+        # An owner's allow list replaces the file's. The others add to it.
+        fixed: tuple[str, ...] = getattr(in_file, name) if own and name != "allow" else ()
+        found[name] = [Entry(entry=entry, fixed=False) for entry in getattr(policy, name)[len(fixed) :]]
+        if who.is_operator:  # the names that the operator excludes are no business of other owners
+            found[name] += (Entry(entry=entry, fixed=True) for entry in fixed)
+    return Lists(lists=found, allow_all=policy.allow_all, own=own)
+
+
+def change_list(request: web.Request, body: bytes) -> Lists:
+    """Add an entry to a list, or take one off. A change that would switch other sessions is refused."""
+    services, who, given = request.app[ADMIN].services, visitor(request), from_body(body, ListChange)
+    owner = services.owners.get(who.owner)
+    edit = partial(with_entry, name=given.list, entry=given.entry, present=given.present)
+    if _edits_own_lists(services, owner, who):
+        services.change_own_lists(owner, edit)
+    else:
+        try:
+            services.policy.change(edit)
+        except OSError as error:
+            raise Refused(409, f"The policy file cannot be written: {error.strerror or 'it is locked'}") from None
+    return lists(request, body)
+
+
+def _edits_own_lists(services: Services, owner: OwnerMemory, who: Visitor) -> bool:
+    """A file would hold on one replica only, and its allow list says nothing once the owner has their own."""
+    owner.refresh()
+    has_own = services.policy_for(owner) != services.policy.current()
+    return not who.is_operator or services.is_shared or has_own

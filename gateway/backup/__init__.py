@@ -1,0 +1,1 @@
+"""Backups, snapshots and changing the encryption key."""

@@ -1,0 +1,91 @@
+"""The packs that the gateway writes by itself: each day's snapshot, and what a restore replaced."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+
+from gateway.backup import packs
+from gateway.backup.packs import Header, Secrets
+from gateway.core.errors import GatewayError
+from gateway.core.home import Home, locked
+from gateway.core.records import Candidate, new_id
+from gateway.core.validation import local_day
+from gateway.memory.derived_files import DerivedFiles
+from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.withdraw.erase_filter import EraseFilter
+from gateway.store.rewriting import Row
+from gateway.store.tables import MEMORIES
+
+log = logging.getLogger(__name__)
+
+
+class Snapshots(DerivedFiles):
+    def __init__(self, home: Home, *, daily: bool) -> None:
+        self._home = home
+        self._daily = daily
+
+    def before_change(self, owner: OwnerMemory) -> None:
+        path = snapshot_folder(self._home, owner.name) / f"{local_day(time.time())}.snapshot"
+        try:
+            if self._daily and not path.exists():
+                write_snapshot(owner, path)
+        except OSError as error:
+            log.error("Today's snapshot could not be written to %s: %s", path, error.strerror)
+
+    def erase(self, owner: OwnerMemory, erased: EraseFilter) -> list[str]:
+        problems = []
+        for folder in filter(Path.exists, (snapshot_folder(self._home, owner.name), replaced_folder(self._home))):
+            with locked(folder):
+                for path in packs_in(folder):
+                    try:
+                        _clean(path, Secrets(owner.store.seal), owner.name, deepcopy(erased))
+                    except (OSError, GatewayError) as error:
+                        problems.append(f"{path} could not be cleaned, so delete it ({error})")
+        return problems
+
+
+def snapshot_folder(home: Home, owner: str) -> Path:
+    return home.of_owner(owner) / "snapshots"
+
+
+def replaced_folder(home: Home) -> Path:
+    """It holds every owner's rows."""
+    return home.path / "replaced"
+
+
+def path_for_replaced(folder: Path, suffix: str) -> Path:
+    return folder / f"{new_id(time.strftime('before-restore_%Y-%m-%d_%H-%M-%S'))}.{suffix}"
+
+
+def packs_in(folder: Path) -> list[Path]:
+    """Also removes the half-written files that a crash left, since nothing could read or clean them."""
+    for path in folder.glob(".*.tmp"):
+        path.unlink(missing_ok=True)
+    return sorted(path for path in folder.glob("[!.]*") if path.is_file())
+
+
+def write_snapshot(owner: OwnerMemory, path: Path) -> None:
+    """Call it inside a transaction, so that no erase can come between the reading and the writing."""
+    rows = (Row(owner.name, MEMORIES, memory) for memory in list(owner.catalog.memories.values()))
+    header = Header(memory_gateway="snapshot", time=time.time(), owner=owner.name)
+    packs.write(path, header, rows, Secrets(owner.store.seal))
+
+
+def without(rows: Iterable[Row], erased: dict[str, EraseFilter]) -> Iterator[Row]:
+    """`gone` is by owner."""
+    for row in rows:
+        left = erased[row.owner].scrub(row.record) if row.owner in erased else row.record
+        if left is row.record:
+            yield row
+        elif left is not None:
+            yield replace(row, record=left, lookup=left.outcome if isinstance(left, Candidate) else row.lookup)
+
+
+def _clean(path: Path, secrets: Secrets, owner: str, erased: EraseFilter) -> None:
+    _, rows = packs.read(path, secrets)
+    if any(row.owner == owner and erased.scrub(row.record) is not row.record for row in rows):
+        header, rows = packs.read(path, secrets)
+        packs.write(path, header, without(rows, {owner: erased}), secrets)

@@ -1,0 +1,1 @@
+"""What every package stands on: records, settings, policy, times and traffic."""

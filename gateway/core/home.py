@@ -1,0 +1,109 @@
+"""The home folder, and how files in it are written."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+from typing import BinaryIO
+
+from filelock import FileLock, Timeout
+
+from gateway.core.errors import StoreUnavailable
+from gateway.core.records import DEFAULT_OWNER
+
+_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    path: Path
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.toml"
+
+    @property
+    def policy(self) -> Path:
+        return self.path / "sessions.json"
+
+    @property
+    def database(self) -> Path:
+        return self.path / "memory.db"
+
+    @property
+    def admin_token(self) -> Path:
+        return self.path / "admin.token"
+
+    @property
+    def address(self) -> Path:
+        """Where a running server leaves its URL and the files in force, for the command line."""
+        return self.path / "server.json"
+
+    @property
+    def exports(self) -> Path:
+        return self.path / "exports"
+
+    def of_owner(self, owner: str) -> Path:
+        """The folder that holds an owner's `files`, `mirror` and `snapshots`."""
+        return self.path if owner == DEFAULT_OWNER else self.path / "owners" / owner
+
+    def create(self) -> None:
+        make_folder(self.path)
+
+
+def make_folder(path: Path) -> None:
+    """For its owner only, as is each folder that is made on the way, which `Path.mkdir` would leave open."""
+    for folder in reversed([*takewhile(lambda each: not each.exists(), (path, *path.parents))]):
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def read_bytes(path: str) -> bytes:
+    """For the files that every request reads: it takes half the time of `Path.read_bytes`."""
+    handle = os.open(path, _READ_ONLY)
+    try:
+        data = b""
+        while chunk := os.read(handle, 65_536):
+            data += chunk
+        return data
+    finally:
+        os.close(handle)
+
+
+def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
+    with replacing(path, durable=durable) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """Readers see the old file or the new one, never a part. Only its owner can read the new one."""
+    path = path.resolve()  # keep a symbolic link a link
+    make_folder(path.parent)
+    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".tmp")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path, seconds: float = 60) -> Iterator[None]:
+    """One process, and one thread of it, at a time. Take it before the store's write lock, never after."""
+    make_folder(folder)
+    lock = FileLock(folder / ".lock", mode=0o600)
+    try:
+        lock.acquire(timeout=seconds, poll_interval=0.005)
+    except Timeout:
+        raise StoreUnavailable(f"another process has been busy with {folder} for {seconds:g} seconds") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,38 @@
+"""Keeps web pages out: a browser will send any site's requests to a port on this machine."""
+
+import ipaddress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from gateway.core.settings import ServerSettings
+
+
+@lru_cache(maxsize=256)
+def is_loopback(address: str | None) -> bool:
+    with suppress(ValueError):
+        parsed = ipaddress.ip_address(address or "")
+        return (getattr(parsed, "ipv4_mapped", None) or parsed).is_loopback
+    return address == "localhost"
+
+
+def refusal(headers: Mapping[str, str], settings: Callable[[], ServerSettings], bound_to: str) -> str | None:
+    """Why a request is foreign, with the setting that would admit it. Most need no look at the settings."""
+    authority = headers.get("Host", "").lower()
+    host = _host_of(authority)
+    if not is_loopback(host) and host not in (bound_to, *map(_host_of, settings().allowed_hosts)):
+        return f"The Host {host[:100]!r} is not allowed. To admit it, add it to [server] allowed_hosts."
+    if (origin := headers.get("Origin", "").lower()) and origin.partition("://")[2] != authority:
+        if origin not in (each.strip().lower().rstrip("/") for each in settings().allowed_origins):
+            return f"The Origin {origin[:100]!r} is not allowed. To admit it, add it to [server] allowed_origins."
+    elif not origin and headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
+        return "Another site started this request. Type the address, or add that site to [server] allowed_origins."
+    return None
+
+
+@lru_cache(maxsize=256)
+def _host_of(authority: str) -> str:
+    with suppress(ValueError):
+        return urlsplit(f"//{authority.strip().rpartition('://')[2]}").hostname or "?"
+    return "?"

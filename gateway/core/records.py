@@ -1,0 +1,247 @@
+"""What is stored. Field names are part of the stored format: add fields with defaults, never rename.
+
+Times are seconds since the epoch. A workspace of "" means none, which is a workspace of its own.
+"""
+
+import base64
+import re
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+Scope = Literal["user", "global", "workspace"]
+Kind = Literal["fact", "conclusion", "profile", "temporary"]
+Status = Literal["active", "superseded", "forgotten", "retired"]
+Outcome = Literal["applied", "pending", "refused"]
+Side = Literal["words", "reply"]
+
+SCOPES: tuple[Scope, ...] = ("user", "global", "workspace")
+KINDS: tuple[Kind, ...] = ("fact", "conclusion", "profile", "temporary")
+DEFAULT_OWNER = "default"
+# Notes on a receipt that other code looks for.
+CLASH_NOTE = "no memory tools, because the client has its own"
+SIDE_NOTE = "a side request of the agent's, so no recall and no archive"
+
+
+def new_id(prefix: str, digest: bytes | None = None) -> str:
+    """An id short enough for a model to copy: random, or derived from `digest`."""
+    return f"{prefix}_{base64.b32encode(digest or secrets.token_bytes(8))[:12].decode().lower()}"
+
+
+def is_id(text: str) -> bool:
+    """Whether it has the shape of one of ours or of a UUID. Anything else that a model passes may be a secret."""
+    return re.fullmatch(r"[a-z]_[a-z2-7]{12}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text) is not None
+
+
+def is_own_id(prefix: str, id: str) -> bool:
+    """Whether it is an id of that kind. An import replaces any other, which could hold words, on disk in clear."""
+    return re.fullmatch(f"{prefix}_[a-z2-7]{{12}}", id) is not None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Memory:
+    """One version of a memory. A change makes a new one and leaves this one `superseded`."""
+
+    id: str
+    time: float
+    content: str
+    scope: Scope = "global"
+    workspace: str = ""  # set only in the workspace scope
+    kind: Kind = "fact"
+    tags: tuple[str, ...] = ()
+    entities: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    conflicts: tuple[str, ...] = ()  # ids; each side lists the other
+    ttl: float | None = None  # seconds from `confirmed`
+    valid_until: float | None = None
+    confirmed: float = 0.0  # when it was written or last said to be still true
+    status: Status = "active"
+    version: int = 1
+    supersedes: str | None = None
+    superseded_by: str | None = None
+    opposite: bool = False  # this version contradicts the one before
+    evidence: str = ""
+    origin: str = ""  # the tool, command or importer that wrote it
+    source_turn: str | None = None
+    uses: int = 0  # days on which it was recalled
+    last_used: float | None = None
+    extra: dict[str, Any] = field(default_factory=dict)  # an imported record's other fields
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Turn:
+    """A person's words and the visible reply. Either may be empty."""
+
+    id: str
+    time: float
+    sessions: tuple[str, ...] = ()  # every name of the session, the most specific last
+    workspace: str = ""
+    words: str = ""
+    reply: str = ""
+    speaker: str = ""  # names, where an import gave them
+    reply_speaker: str = ""
+    reply_time: float | None = None
+    shown: tuple[str, ...] = ()  # ids that the model had been given when it replied
+    silenced_by: tuple[str, ...] = ()  # ids of the corrected or forgotten records that it states
+    read: int = 0  # code points of the words, then the reply, that consolidation has covered
+    unread: bool = True
+
+    def text(self, side: Side) -> str:
+        return self.words if side == "words" else self.reply
+
+    def said_by(self, side: Side) -> str:
+        return self.speaker or "user" if side == "words" else self.reply_speaker or "assistant"
+
+
+class ScopeKey(NamedTuple):
+    """A scope or, in the workspace scope, one workspace. Budgets, editable files and the mirror go by it."""
+
+    scope: Scope
+    workspace: str = ""
+
+    @classmethod
+    def of(cls, memory: Memory) -> "ScopeKey":
+        return cls(memory.scope, memory.workspace)
+
+
+class TurnCard(NamedTuple):
+    """What is kept in memory about a turn, so that its text can stay on disk."""
+
+    id: str
+    time: float
+    sessions: tuple[str, ...]
+    workspace: str
+    unread: bool = False
+    silenced: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class View:
+    """What one request may see. Recall, the tools and `/memory` all ask this."""
+
+    workspace: str = ""
+    all_turns: bool = False  # turns of every workspace
+    all_memories: bool = False  # memories of every workspace: the person's own view
+    excluded: Callable[[tuple[str, ...], str], bool] = lambda sessions, workspace: False
+
+    def sees_memory(self, memory: Memory) -> bool:
+        return self.all_memories or memory.scope != "workspace" or memory.workspace == self.workspace
+
+    def sees_turn(self, turn: Turn | TurnCard) -> bool:
+        here = self.all_turns or turn.workspace == self.workspace
+        return here and not self.excluded(turn.sessions, turn.workspace)
+
+
+EVERYTHING = View(all_turns=True, all_memories=True)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Candidate:
+    """One attempt to change memories: a line of the audit log and, while pending, of the approval queue."""
+
+    id: str
+    time: float
+    action: str
+    origin: str
+    outcome: Outcome
+    reason: str = ""
+    text: str = ""
+    sessions: tuple[str, ...] = ()
+    workspace: str = ""
+    source_turn: str | None = None
+    ids: tuple[str, ...] = ()  # the records that it wrote, changed or quotes
+    changes: tuple[dict[str, Any], ...] = ()  # what to apply on approval; empty once decided
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Mention:
+    """Why one item was injected, or nearly was."""
+
+    id: str
+    reason: str
+    score: float = 0.0
+    words: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens of one upstream round. `input` includes `cached`."""
+
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Receipt:
+    """What memory did for one request."""
+
+    id: str
+    time: float
+    sessions: tuple[str, ...] = ()
+    workspace: str = ""
+    agent: str = ""
+    upstream: str = ""
+    turn: str | None = None
+    profile: tuple[str, ...] = ()
+    recalled: tuple[Mention, ...] = ()
+    passed_over: tuple[Mention, ...] = ()
+    chars: int = 0  # of the injected block
+    tool_calls: tuple[str, ...] = ()
+    rounds: tuple[Usage, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    call_id: str
+    text: str
+    is_error: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReplayRecord:
+    """A replay record: how the model's view of one request and its reply differs from the client's."""
+
+    id: str
+    time: float  # last used, to the day
+    request: str  # fingerprint of the client's history up to the reply
+    reply: str = ""  # fingerprint of the reply as the client saw it; empty until it finishes
+    parent: str | None = None  # the edit before it in the same conversation
+    sessions: tuple[str, ...] = ()
+    workspace: str = ""
+    dialect: str = ""  # whose JSON `rounds` holds
+    block: str = ""
+    rounds: tuple[dict[str, Any], ...] = ()  # stand in for the client's copy of the reply
+    results: tuple[ToolResult, ...] = ()  # of memory calls made beside the client's own
+    call_order: tuple[str, ...] = ()
+    tools: tuple[str, ...] | None = None  # None until a request could take tools
+    omitted: bool = False  # a `/memory` exchange, which the model never sees
+    unsigned: bool = False  # signed reasoning before this reply was removed
+    shown: tuple[str, ...] = ()
+    noticed: tuple[str, ...] = ()  # ids whose correction has been announced
+    reminded: bool = False
+    turn: str | None = None
+    turn_length: int = 0  # of the turn's reply, up to and with this one
+    reading: dict[str, int] = field(default_factory=dict)  # consolidation marks that are not yet due
+    provider_id: str = ""  # the response under which the provider keeps this history
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Tombstone:
+    """What an erase leaves: enough to recognise the record if it comes back, and nothing to read."""
+
+    id: str
+    time: float
+    digest: str  # keyed hash of the erased text
+    extra: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class State:
+    """A named value of one owner, such as the known workspace roots."""
+
+    id: str
+    time: float
+    value: Any

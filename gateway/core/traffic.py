@@ -1,0 +1,98 @@
+"""What a running server counts and recalls about its traffic. No content, and none of it on disk."""
+
+import math
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+
+from gateway.core.policy import Decision
+
+SESSIONS_KEPT = 2000
+
+
+class Counters:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        self.requests = Counter("memory_gateway_requests", "Proxied requests", ["memory", "status"], registry=registry)
+        self.open_requests = 0
+        under_way = Gauge("memory_gateway_open_requests", "Requests under way", registry=registry)
+        under_way.set_function(lambda: self.open_requests)
+        self.recalled = Counter("memory_gateway_recalled_items", "Items injected", registry=registry)
+        self.tool_calls = Counter("memory_gateway_tool_calls", "Memory calls", ["tool"], registry=registry)
+        self.tokens = Counter("memory_gateway_tokens", "Tokens with memory on", ["kind"], registry=registry)
+        self.failures = Counter("memory_gateway_failures", "Times that memory failed", registry=registry)
+        self.prepare_seconds = Histogram(
+            "memory_gateway_prepare_seconds",
+            "Time to replay and recall",
+            buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 1),
+            registry=registry,
+        )
+        self.write_failure = ""  # why the latest write failed; cleared by one that works
+
+
+@dataclass(slots=True)
+class SeenSession:
+    names: tuple[str, ...]
+    agent: str
+    workspace: str
+    decision: Decision
+    requests: int
+    time: float
+
+
+class SeenSessions:
+    """The sessions seen lately, by owner and most specific name."""
+
+    def __init__(self) -> None:
+        self._seen: OrderedDict[tuple[str, str], SeenSession] = OrderedDict()
+
+    def note(self, owner: str, names: tuple[str, ...], agent: str, workspace: str, decision: Decision) -> None:
+        key = (owner, names[-1] if names else "")
+        before = self._seen.pop(key, None)
+        requests = before.requests + 1 if before else 1
+        workspace = workspace or (before.workspace if before else "")
+        self._seen[key] = SeenSession(names, agent, workspace, decision, requests, time.time())
+        if len(self._seen) > SESSIONS_KEPT:
+            self._seen.popitem(last=False)
+
+    def lineage(self, owner: str, parents: Sequence[str]) -> list[str]:
+        """Those names, after all the names that each was seen with."""
+        if not parents:
+            return []
+        known = (self._seen.get((owner, parent)) for parent in parents)
+        return [*(name for seen in known if seen for name in seen.names), *parents]
+
+    def workspace_of(self, owner: str, names: Sequence[str]) -> str | None:
+        seen = self._seen.get((owner, names[-1])) if names else None
+        return seen.workspace if seen else None
+
+    def latest(self, owner: str) -> list[SeenSession]:
+        return [seen for (whose, _), seen in reversed(list(self._seen.items())) if whose == owner]
+
+
+@dataclass(slots=True)
+class Grant:
+    """The consent that `run` gives one run, under a session name that nobody else knows."""
+
+    owner: str
+    names: tuple[str, ...]  # further names of the session
+    upstreams: dict[str, str]  # base URLs, by the name that follows `/u/`
+    workspace: str = ""
+    directory: str = ""  # for an agent that names none
+    expires: float = math.inf  # by `time.monotonic`
+    used: bool = False  # a conversation came under it
+
+
+@dataclass(slots=True)
+class Traffic:
+    counters: Counters = field(default_factory=Counters)
+    sessions: SeenSessions = field(default_factory=SeenSessions)
+    grants: dict[str, Grant] = field(default_factory=dict)  # by URL session
+
+    def grant(self, name: str) -> Grant | None:
+        """The one in force under that name."""
+        grant = self.grants.get(name)
+        return grant if grant and time.monotonic() < grant.expires else None

@@ -1,0 +1,61 @@
+"""Turns the client's history into the model's, by applying the replay records that belong to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gateway.core.jsonio import Json
+from gateway.core.records import ReplayRecord
+from gateway.dialects.base import Dialect
+from gateway.dialects.conversation import Conversation, Step
+
+
+@dataclass(slots=True)
+class Slot:
+    """A point in the history at which an earlier request may have ended."""
+
+    request: str  # the fingerprint of the history up to there
+    words: Step | None  # the message that request ended on, if it began a turn
+    reply: Step | None
+    record: ReplayRecord | None = None
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether the client holds the very reply that the edit was made for."""
+        return bool(self.record and self.reply and self.record.reply == self.reply.digest.hex())
+
+
+def model_view(conversation: Conversation, slots: Sequence[Slot], block: str, *, rounds: bool) -> list[Json]:
+    """`block` goes on the newest words. Without `rounds`, hidden tool rounds stay out."""
+    dialect, items = conversation.dialect, list(conversation.items)
+    if block:
+        at = conversation.steps[-1].start
+        items[at] = dialect.with_block(items[at], block)
+    # From the end, so that the steps' positions stay true.
+    still_signed: int | None = None  # how many items come after the latest removal of signed reasoning
+    for slot in reversed(slots):
+        if (record := slot.record) is None:
+            continue
+        if slot.reply and slot.is_answered:
+            start, end = slot.reply.start, slot.reply.end
+            if record.omitted and slot.words:
+                del items[start:end]
+                rest = dialect.without_words(items[slot.words.start], slot.words.text)
+                items[slot.words.start : slot.words.end] = [rest] if rest else []
+                continue
+            if rounds and record.rounds and record.dialect == dialect.name:
+                following = items[end:]
+                if record.results:
+                    following = dialect.with_results(following, record.results, record.call_order)
+                items[start:] = [*dialect.standing_in(record.rounds, items[start:end]), *following]
+        if record.unsigned and still_signed is None and (step := slot.reply or slot.words):
+            still_signed = len(items) - step.start
+        if record.block and slot.words:
+            items[slot.words.start] = dialect.with_block(items[slot.words.start], record.block)
+    if still_signed is None:
+        return items
+    split = len(items) - still_signed
+    return [*without_signed(dialect, items[:split]), *items[split:]]
+
+
+def without_signed(dialect: Dialect, items: Sequence[Json]) -> list[Json]:
+    return [kept for item in items if (kept := dialect.without_signed(item)) is not None]

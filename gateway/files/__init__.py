@@ -1,0 +1,1 @@
+"""The editable files and the Markdown mirror."""

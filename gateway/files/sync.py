@@ -1,0 +1,242 @@
+"""Keeps each editable file and the store in step, in both directions."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from weakref import WeakKeyDictionary, proxy
+
+from gateway.core.errors import BadInput, GatewayError
+from gateway.core.home import locked, write_atomically
+from gateway.core.reading import json_of
+from gateway.core.records import ScopeKey
+from gateway.files import lines as line_format
+from gateway.files.edits import Synced, adopt_edits, fingerprint
+from gateway.files.folder import IN_PROJECT, Folder, Stamp, stamp_of
+from gateway.files.watcher import Watcher
+from gateway.memory import workspaces
+from gateway.memory.derived_files import DerivedFiles
+from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.services import Services
+from gateway.memory.withdraw.erase_filter import EraseFilter, fold, strings
+
+REQUEST_WAITS_SECONDS = 2
+_SAVING_SECONDS = 0.2  # an editor empties a file before it writes it
+
+
+class Files(DerivedFiles):
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._of: WeakKeyDictionary[OwnerMemory, FileSync] = WeakKeyDictionary()
+
+    def of(self, owner: OwnerMemory) -> "FileSync":
+        return self._of.get(owner) or self._of.setdefault(owner, FileSync(self._services, proxy(owner)))
+
+    def before_recall(self, owner: OwnerMemory, workspace: str) -> list[str]:
+        return self.of(owner).take_edits(workspace)
+
+    def catch_up(self, owner: OwnerMemory) -> list[str]:
+        return self.of(owner).catch_up()
+
+    def erase(self, owner: OwnerMemory, erase_filter: EraseFilter) -> list[str]:
+        return self.of(owner).erase(erase_filter)
+
+
+class FileSync:
+    """For one owner."""
+
+    def __init__(self, services: Services, owner: OwnerMemory) -> None:
+        self.services = services
+        self.owner = owner
+        self.folder = Folder(services.home.of_owner(owner.name) / "files", linked_only=owner.store.seal.encrypts)
+        self.problems: dict[Path, str] = {}
+        self._watcher = Watcher()
+        self._places = self.folder.recorded_places()
+        self._due: set[ScopeKey] = set()  # their memories have changed
+        self._stamps: dict[Path, Stamp] = {}
+        self._written: dict[Path, bytes] = {}  # by this process, so there is no edit in it to look for
+        self._seen_from: dict[str, tuple[list[str], dict[ScopeKey, Path]]] = {}
+
+    def files(self) -> dict[ScopeKey, Path]:
+        self.owner.refresh()
+        return self.folder.files(self.owner, {*self._places, *map(ScopeKey.of, self.owner.memories())})
+
+    def take_edits(self, workspace: str) -> list[str]:
+        """Of the files that a request in this workspace sees. A failure here must not cost it its memory."""
+        try:
+            files = self._files_seen_from(workspace)
+            if edited := {place: path for place, path in files.items() if self._is_edited(path)}:
+                with locked(self.folder.path, REQUEST_WAITS_SECONDS):
+                    for place, path in edited.items():
+                        if self._is_edited(path):
+                            self._sync(place, path)
+        except (OSError, ValueError, GatewayError) as error:
+            return [f"the editable files could not be checked: {error}"]
+        return [
+            f"the {place.scope} file is out of step; see `files`" for place in files if files[place] in self.problems
+        ]
+
+    def catch_up(self) -> list[str]:
+        changed = self._watcher.changed_places(self.owner)
+        self._due |= changed
+        self._places |= changed
+        files = self.folder.files(self.owner, self._places)
+        is_first = bool(self._due) and not self._stamps
+        due = [place for place, path in files.items() if is_first or place in self._due or self._is_edited(path)]
+        held = []
+        if due:
+            with locked(self.folder.path):
+                files = self.folder.files(self.owner, self._places)  # a link may have come meanwhile
+                held = [self._sync(place, files[place]) for place in due if place in files]
+        self._due -= changed | set(due)
+        return [*filter(None, held), *(self.problems[path] for path in files.values() if path in self.problems)]
+
+    def link(self, root: Path) -> Path:
+        """Moves the workspace's file into the project. What is there already is taken in, and nothing is removed."""
+        if not root.is_dir():
+            raise BadInput(f"There is no folder at {root}.")
+        place, path = ScopeKey("workspace", workspaces.register_root(self.owner, str(root))), root / IN_PROJECT
+        with locked(self.folder.path):
+            old = self.folder.files(self.owner, {place}).get(place)
+            if old != path:
+                self.folder.drop_record(path)
+            for each in filter(None, (old, path)):
+                self._sync(place, each, create=each == path)
+                if each in self.problems:
+                    raise BadInput(self.problems[each])
+            others = (each for each in self.folder.links() if Path(each, IN_PROJECT) != old)
+            self.folder.set_links([*others, str(root)])
+            self.folder.own_file(place).unlink(missing_ok=True)
+            self.folder.drop_record(self.folder.own_file(place))
+        return path
+
+    def unlink(self, root: Path) -> None:
+        """The project's copy stays as it is, and is no longer read or written."""
+        with locked(self.folder.path):
+            if str(root) not in self.folder.links():
+                raise BadInput(f"{root} is not linked. `memory-gateway files` shows what is.")
+            self.folder.set_links([each for each in self.folder.links() if each != str(root)])
+            self.folder.drop_record(root / IN_PROJECT)
+        self._due.add(ScopeKey("workspace", workspaces.resolve(self.owner, str(root), "")))
+
+    @contextmanager
+    def store_replaced(self) -> Iterator[None]:
+        """Around a restore: afterwards the files follow the store, whatever more they held."""
+        self.catch_up()
+        with locked(self.folder.path):
+            yield
+            for place, path in self.files().items():
+                self._sync(place, path, adopt=False)
+
+    def erase(self, erase_filter: EraseFilter) -> list[str]:
+        """This alone also changes a broken file, and the copies that editors leave."""
+        if not self.folder.path.exists():
+            return []
+        problems = []
+        with locked(self.folder.path):
+            memories = {each.id: each for each in self.owner.memories()}
+            alive = {line_format.line_id(memories, each) for each in memories.values()}
+            beside_linked = (each.parent.glob(f"*{each.name}*") for each in self.folder.linked(self.owner).values())
+            own = (each for each in self.folder.path.rglob("*") if each.parent != self.folder.records)
+            for path in (*own, *(each for found in beside_linked for each in found if not _leads_outside(each))):
+                try:
+                    _drop_lines(path, erase_filter, alive)
+                except OSError as error:
+                    problems.append(f"{path} could not be cleaned: {error.strerror}")
+        self.catch_up()
+        return problems
+
+    def _files_seen_from(self, workspace: str) -> dict[ScopeKey, Path]:
+        links, known = self.folder.links(), self._seen_from.get(workspace)
+        if known is None or known[0] is not links:
+            self.owner.refresh()
+            files = self.folder.files(self.owner, {ScopeKey("workspace", workspace)}).items()
+            seen = {place: path for place, path in files if place.scope != "workspace" or place.workspace == workspace}
+            if len(self._seen_from) > 1000:  # a request can name any workspace
+                self._seen_from.clear()
+            known = self._seen_from[workspace] = (links, seen)
+        return known[1]
+
+    def _is_edited(self, path: Path) -> bool:
+        return stamp_of(path) != self._stamps.get(path)
+
+    def _sync(self, place: ScopeKey, path: Path, *, create: bool = False, adopt: bool = True) -> str:
+        """Call it under the lock. Gives the notice of a removal that waits, if there is one."""
+        stamp, data, problem, held = stamp_of(path), None, "", ""
+        try:
+            data = self._read(path)
+            synced = before = self.folder.synced(path)
+            is_own = data is not None and data == self._written.pop(path, None)
+            lines = None if data is None or is_own else line_format.parse_file(data, place.scope)
+            count = len(synced) if is_own else None if lines is None else len(lines)
+            if lines is not None and adopt:
+                adoption = adopt_edits(self.owner, place, lines, synced, self.services.settings.current().writes)
+                held, synced = adoption.held, adoption.synced
+                if synced != before:
+                    self.folder.set_synced(place, path, synced)
+                if adoption.refused:
+                    raise ValueError("; ".join(adoption.refused[:3]))
+            if stamp_of(path) == stamp and self._write(place, path, count, synced, create=create):
+                stamp = stamp_of(path)
+        except ValueError as error:
+            copy = self.folder.back_up(place, data or b"")
+            problem = f"{path}: {error}. The file is left as it is{f', and a copy is at {copy}' if copy else ''}."
+        except OSError as error:
+            problem = f"{path} cannot be used, and is left as it is: {error.strerror}"
+        self._stamps[path] = stamp
+        self.problems = {each: text for each, text in (self.problems | {path: problem}).items() if text}
+        return held
+
+    def _read(self, path: Path) -> bytes | None:
+        if path.parent != self.folder.path and _leads_outside(path):
+            raise ValueError("it is a symbolic link that leads out of the project")
+        with suppress(FileNotFoundError):
+            stat = path.stat()
+            if not path.is_file() or stat.st_size > line_format.MAX_FILE_BYTES:
+                raise ValueError(f"it is not a plain file of up to {line_format.MAX_FILE_BYTES >> 20} MiB")
+            if not stat.st_size and self.folder.synced(path) and time.time() - stat.st_mtime < _SAVING_SECONDS:
+                time.sleep(_SAVING_SECONDS)
+            return path.read_bytes()
+        return None
+
+    def _write(self, place: ScopeKey, path: Path, count: int | None, synced: Synced, *, create: bool) -> bool:
+        """Only if it would say something else: a file that is right keeps its order and its line ends.
+
+        `count` is the number of lines that it has, or None if it is missing.
+        """
+        lines = line_format.lines_in_use({each.id: each for each in self.owner.memories()}, place)
+        current = {line.id: fingerprint(self.owner, line) for line in lines}
+        if count is not None:
+            is_due = count != len(lines) or current != synced
+        elif path.parent == self.folder.path:
+            is_due = bool(lines) or place.scope != "workspace"
+        else:  # another branch may be checked out, and a file that came back by itself would be in git's way
+            is_due = create or (current != synced and path.parent.parent.is_dir())
+        if is_due:
+            write_atomically(path, data := line_format.render(lines))
+            self._written[path] = data
+            self.folder.set_synced(place, path, current)
+        return is_due
+
+
+def _leads_outside(linked: Path) -> bool:
+    """A cloned project is not trusted to say which file gets written."""
+    return not linked.resolve().is_relative_to(linked.parent.parent.resolve())
+
+
+def _drop_lines(path: Path, erase_filter: EraseFilter, alive: set[str]) -> None:
+    if not path.is_file():
+        return
+    lines = path.read_bytes().splitlines(keepends=True)
+    if len(kept := [line for line in lines if not _holds(line, erase_filter, alive)]) < len(lines):
+        write_atomically(path, b"".join(kept))
+
+
+def _holds(line: bytes, erase_filter: EraseFilter, alive: set[str]) -> bool:
+    with suppress(ValueError, AttributeError):
+        fields = {key.lower(): value for key, value in json_of(line).items()}
+        id = str(fields.get("id"))
+        texts = list(strings([value for key, value in fields.items() if key not in ("id", "kind", "since")]))
+        erased = id in erase_filter.ids or not erase_filter.contents.isdisjoint(map(fold, texts))
+        return erase_filter.in_text(texts) or (erased and id not in alive)
+    return erase_filter.quoted_in([line.decode(errors="replace")])

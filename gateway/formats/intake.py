@@ -1,0 +1,162 @@
+"""Where every importer hands in what it has read, and the report of what became of it."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from pathlib import Path
+from typing import Any, TypeVar
+
+from gateway.core.pacing import batches
+from gateway.core.reading import json_of, numbered
+from gateway.core.records import Memory, Scope, Turn, View, new_id
+from gateway.core.settings import WriteSettings
+from gateway.memory import archive, workspaces
+from gateway.memory.archive import Tally
+from gateway.memory.caches import ContentKey, content_key
+from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.write import writes
+from gateway.memory.write.changes import Author, Change, Draft, Result
+from gateway.memory.write.redact import redact
+
+T = TypeVar("T")
+
+SKIPS_LISTED = 100
+
+
+@dataclass(slots=True)
+class Report:
+    formats: list[str] = field(default_factory=list)
+    memories: Tally = field(default_factory=Tally)
+    turns: Tally = field(default_factory=Tally)
+    pending: int = 0
+    skipped: int = 0
+    reasons: list[str] = field(default_factory=list)  # where and why, for the first of those skipped
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def understood(self) -> int:
+        return self.pending + sum(each.added + each.duplicates + each.erased for each in (self.memories, self.turns))
+
+
+@dataclass(slots=True)
+class Intake:
+    owner: OwnerMemory
+    rules: WriteSettings = field(default_factory=WriteSettings)
+    workspace: str | None = None  # for records that name none
+    zone: tzinfo | None = None  # for times that name none
+    dry_run: bool = False
+    progress: Callable[[int], None] = lambda records: None
+    scope: Scope | None = None  # in place of a plugin's own
+    repository: str = ""  # where workspace memories go when nothing names their project
+    report: Report = field(default_factory=Report)
+    started: float = field(default_factory=time.time)
+    _seen: Counter[str] = field(default_factory=Counter)
+    _rehearsed: set[ContentKey] = field(default_factory=set)
+
+    def found(self, format: str) -> None:
+        if format not in self.report.formats:
+            self.report.formats.append(format)
+
+    def read_lines(self, lines: Iterable[bytes], source: str = "") -> Iterator[tuple[str, Any]]:
+        """Each line's place and value. One that is not JSON is skipped."""
+        for number, line in numbered(lines):
+            try:
+                yield f"{source}line {number}", json_of(line)
+            except ValueError as error:
+                self.skip(f"{source}line {number}", error)
+
+    def read_json(self, path: Path, shape: type[T]) -> T:
+        """A file that is missing is empty. So is one that cannot be read, and that one is reported."""
+        try:
+            if isinstance(value := json_of(path.read_bytes()), shape):
+                return value
+            self.skip(path.name, f"it is not a JSON {'array' if shape is list else 'object'}")
+        except FileNotFoundError:
+            pass
+        except (ValueError, OSError) as error:
+            self.skip(path.name, error)
+        return shape()
+
+    def workspace_for_turns(self, own: str = "") -> str:
+        if not own and self.workspace is None:
+            self.note(
+                "Turns that name no workspace are recalled only by requests that have none, unless [recall] turns"
+                ' is "all". --workspace gives them one at their first import.'
+            )
+        return workspaces.resolve(self.owner, own or self.workspace or "", "")
+
+    def workspace_for_memories(self, project: str | None = None) -> str:
+        root = (project or self.repository) if self.workspace is None else ""
+        if root and not self.dry_run and root not in (self.owner.cached_state(workspaces.ROOTS) or ()):
+            workspaces.register_root(self.owner, root)
+        workspace = workspaces.resolve(self.owner, self.workspace or root, "")
+        if self.workspace is None:
+            self.note(
+                f"Workspace memories go to {workspace or 'requests with no workspace'}; --workspace names another."
+            )
+        return workspace
+
+    def skip(self, place: str, why: object) -> None:
+        self.report.skipped += 1
+        if len(self.report.reasons) < SKIPS_LISTED:
+            self.report.reasons.append(f"{place}: {why}")
+
+    def note(self, text: str) -> None:
+        if text not in self.report.notes:
+            self.report.notes.append(text)
+
+    def id_for(self, prefix: str, *parts: str) -> str:
+        """The same at each import. It is keyed, because ids are on disk in clear."""
+        return new_id(prefix, bytes.fromhex(self.owner.store.digest("id", *parts)))
+
+    def turn_id(self, *parts: str) -> str:
+        """A source may hold the very same turn twice, and then both are kept."""
+        first = self.id_for("t", *parts)
+        self._seen[first] += 1
+        return first if self._seen[first] == 1 else self.id_for("t", first, str(self._seen[first]))
+
+    def add_turns(self, turns: Iterable[Turn]) -> None:
+        for batch in batches(turns, lambda turn: len(turn.words) + len(turn.reply)):
+            archive.adopt_turns(self.owner, batch, self.report.turns, dry_run=self.dry_run)
+            self.progress(len(batch))
+
+    def add_memories(self, memories: Iterable[tuple[str, Memory]], origin: str) -> None:
+        """Each comes with its place in the source."""
+        author = Author(origin=origin, is_import=True, makes_room=False)
+        for batch in batches(memories, lambda each: len(each[1].content)):
+            results = self._write([Change(action="adopt", memory=memory) for _, memory in batch], author)
+            for (place, memory), result in zip(batch, results, strict=True):
+                self._count(place, memory, result)
+
+    def hold_memories(self, memories: Iterable[tuple[str, Memory]], origin: str, reason: str) -> None:
+        """They wait for approval."""
+        for place, memory in memories:
+            author = Author(origin=origin, view=View(workspace=memory.workspace), is_import=True, held=reason)
+            draft = Draft(content=memory.content, scope=memory.scope, tags=memory.tags)
+            self._count(place, memory, *self._write([Change(action="write", draft=draft)], author))
+
+    def _write(self, changes: list[Change], author: Author) -> list[Result]:
+        write = writes.rehearse if self.dry_run else writes.apply_each
+        self.progress(len(changes))
+        return write(self.owner, ([change] for change in changes), author, self.rules)
+
+    def _count(self, place: str, memory: Memory, result: Result) -> None:
+        tally, known = self.report.memories, self.owner.catalog.memories.get(memory.id)
+        # A dry run stores nothing, so the store cannot tell it of a duplicate in an earlier batch.
+        rehearsed = self.dry_run and memory.status == "active" and result.outcome == "applied"
+        if known and result.cause == "duplicate" and known.content != redact(memory.content.strip()):
+            self.skip(place, f"its text has changed since it was imported as {known.id}")
+        elif result.cause == "duplicate" or (rehearsed and content_key(memory) in self._rehearsed):
+            tally.duplicates += 1
+        elif result.cause == "erased":
+            tally.erased += 1
+        elif result.outcome == "pending":
+            self.report.pending += 1
+        elif result.outcome == "applied":
+            tally.added += 1
+        else:
+            self.skip(place, result.reason)
+        if rehearsed:
+            self._rehearsed.add(content_key(memory))

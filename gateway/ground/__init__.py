@@ -1,1 +1,0 @@
-"""The ground floor: records, settings, policy, tokens and counters."""

@@ -1,0 +1,153 @@
+"""One owner's memory: the store's rows, and caches of them that catch up before each use."""
+
+import struct
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from gateway.core.errors import StoreUnavailable
+from gateway.core.records import DEFAULT_OWNER, Memory, ReplayRecord, State
+from gateway.memory.caches import Catalog, SearchCache
+from gateway.memory.derived_files import DerivedFiles
+from gateway.memory.replay_cache import ReplayCache
+from gateway.store.rows import Reader, Version, Writer
+from gateway.store.store import Store
+from gateway.store.tables import STATE
+
+Cache = TypeVar("Cache", Catalog, SearchCache, ReplayCache)
+
+
+class OwnerMemory:
+    def __init__(self, store: Store, name: str = DEFAULT_OWNER, copies: Sequence[DerivedFiles] = ()) -> None:
+        self.store = store
+        self.copies = copies
+        self.name = name
+        self.last_used = time.monotonic()
+        # Taken after the store's write lock, never before it.
+        self._lock = threading.RLock()
+        self._catalog: Catalog | None = None
+        self._search_cache: SearchCache | None = None
+        self._replays: ReplayCache | None = None
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._catalog is not None
+
+    @property
+    def catalog(self) -> Catalog:
+        """As of the latest `reading` or `writing`. Copy a dict of it before iterating."""
+        assert self._catalog is not None, "read the catalog inside reading() or writing()"
+        return self._catalog
+
+    @contextmanager
+    def reading(self) -> Iterator[Reader]:
+        with self.store.reading(self.name) as reader:
+            with self._lock:
+                self._catch_up(reader, reader.version())
+            yield reader
+
+    @contextmanager
+    def writing(self) -> Iterator[Writer]:
+        """One transaction. The caches show its changes only once it has committed."""
+        with self.store.writing(self.name) as tx:
+            with self._lock:
+                self._catch_up(tx, tx.version())
+            yield tx
+        before = tx.version()
+        after = Version(tx.seq, before.reset, before.store)
+        with self._lock:
+            for cache in (self._catalog, self._search_cache, self._replays):
+                if cache and cache.version == before and not tx.was_reset:
+                    cache.follow(tx)
+                    cache.version = after
+
+    @contextmanager
+    def searching(self, reader: Reader) -> Iterator[SearchCache]:
+        """The index, for this thread alone. In a transaction, search before putting anything."""
+        with self._lock:
+            if self._search_cache is None:
+                self._search_cache = _caught_up(None, SearchCache, reader, self.catalog.version)
+            self._search_cache.settle()
+            yield self._search_cache
+
+    def replay_records(self, reader: Reader, requests: Sequence[str]) -> dict[str, list[ReplayRecord]]:
+        """By their requests' fingerprints."""
+        with self._lock:
+            assert self._replays is not None, "read them inside reading()"
+            return self._replays.find(reader, requests)
+
+    def settle(self) -> None:
+        """Indexes what this process has written, which the next search would otherwise wait for."""
+        with self._lock:
+            if self._search_cache is not None:
+                self._search_cache.settle()
+
+    def memories(self) -> list[Memory]:
+        """Every version of every memory, up to date."""
+        with self.reading():
+            return list(self.catalog.memories.values())
+
+    def state(self, name: str, default: Any = None) -> Any:
+        with self.reading():
+            return self.catalog.state.get(name, default)
+
+    def cached_state(self, name: str) -> Any:
+        """As last read, without waiting for the store."""
+        return self._catalog and self._catalog.state.get(name)
+
+    def refresh(self) -> None:
+        with self.reading():
+            self.settle()
+
+    def _catch_up(self, reader: Reader, version: Version) -> None:
+        self.store.check(version)
+        self._catalog = _caught_up(self._catalog, Catalog, reader, version)
+        self._replays = _caught_up(self._replays, ReplayCache, reader, version)
+        if self._search_cache is not None:
+            cache, self._search_cache = self._search_cache, None  # a load that fails must not leave half an index
+            self._search_cache = _caught_up(cache, SearchCache, reader, version)
+
+
+def _caught_up(cache: Cache | None, kind: type[Cache], reader: Reader, version: Version) -> Cache:
+    if cache is not None and cache.version == version:
+        return cache
+    if cache is None or replace(cache.version, seq=version.seq) != version or cache.version.seq > version.seq:
+        cache = kind(replace(version, seq=0))
+    try:
+        cache.load(reader, cache.version.seq)
+    except (ValueError, struct.error) as error:
+        raise StoreUnavailable("the store cannot be used: one of its rows is damaged") from error
+    cache.version = version
+    return cache
+
+
+def put_state(tx: Writer, name: str, value: Any) -> None:
+    tx.put(STATE, State(id=name, time=time.time(), value=value))
+
+
+class Owners:
+    """The owners whose memory this process holds."""
+
+    def __init__(self, store: Store, copies: Sequence[DerivedFiles] = ()) -> None:
+        self.store = store
+        self._copies = copies
+        self._owners: dict[str, OwnerMemory] = {}
+
+    def get(self, owner_name: str = DEFAULT_OWNER) -> OwnerMemory:
+        owner = self._owners.get(owner_name) or self._owners.setdefault(
+            owner_name, OwnerMemory(self.store, owner_name, self._copies)
+        )
+        owner.last_used = time.monotonic()
+        return owner
+
+    def loaded(self) -> list[OwnerMemory]:
+        return list(self._owners.values())
+
+    def release_idle(self, seconds: float) -> None:
+        """The default owner stays, so that one person never waits for their index."""
+        for owner in self.loaded():
+            if owner.name != DEFAULT_OWNER and time.monotonic() - owner.last_used > seconds:
+                del self._owners[owner.name]

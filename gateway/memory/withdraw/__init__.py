@@ -1,0 +1,1 @@
+"""Taking something back: muting the turns that said it, and erasing it."""

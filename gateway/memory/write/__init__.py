@@ -1,0 +1,1 @@
+"""The write path: every change to memories goes through `writes.py`."""

@@ -1,0 +1,1 @@
+"""From searches to hits, by keyword."""

@@ -1,0 +1,86 @@
+"""Decides whether a match is more than chance.
+
+Rarity and the size of the store are both powers of ten. Ten times the text holds ten times as many
+accidental matches, so it takes about one more point of evidence.
+"""
+
+import math
+
+import numpy as np
+
+from gateway.core.records import Memory
+from gateway.recall.keywords.entities import is_named
+from gateway.recall.keywords.index import Index
+from gateway.recall.keywords.postings import Floats
+from gateway.recall.keywords.rank import Ranking
+from gateway.recall.keywords.visibility import VisibilityFilter
+from gateway.recall.text.content import Word
+from gateway.recall.text.cues import Stance
+from gateway.recall.text.rarity import UNKNOWN
+from gateway.recall.text.words import Form
+
+RAREST_WORD = 1.5
+FURTHER_WORDS = 0.55  # words on one subject come together, so each further one proves less
+MISSING_WORDS = 0.15
+MOST_MISSING = 9  # a chatty request is not held to every word
+LENGTH = 1.2  # for each tenfold in the message's length
+LONG_MESSAGE = 30  # terms; past this, the matched words may have nothing to do with each other
+SCATTER = 0.7
+
+RECALLING = 4.5  # the person asks about their own past
+STATED = 1.0  # the rarest matched word is in a memory, or in something the person said of themself
+STATED_AND_PERSONAL = 0.8
+IDENTIFIER = 2.5
+GIVEN_NAME = 2.0  # an entity or alias that a memory was written with
+MAYBE_PASTED = 1.5
+
+STORE = 1.2  # for each tenfold in the store's size
+ALLOWANCE = 0.8
+SMALLEST_STORE = 1.5  # tenfolds; a smaller store counts as this large
+LEAST_SHARE = 0.15  # of the rarity that was asked for
+LEAST_RARITY = 1.3  # of the matched words together
+LEAST_WHEN_RECALLING = 0.7
+
+
+def margins(index: Index, visible: VisibilityFilter, ranking: Ranking) -> Floats:
+    """By how much each message's evidence exceeds chance. Below zero, it is not recalled."""
+    search, rarities, matches = ranking.search, ranking.rarities, ranking.matches
+    recalling = ranking.recalling
+    shared = matches * rarities
+    matched, rarest = shared.sum(axis=1), shared.max(axis=1, initial=0)
+    tenfolds = np.log10(np.maximum(index.columns.length[ranking.slots], 1))
+
+    evidence = RAREST_WORD * rarest + FURTHER_WORDS * (matched - rarest) - LENGTH * tenfolds
+    evidence -= SCATTER * np.minimum(shared, 1).sum(axis=1) * np.maximum(0, tenfolds - math.log10(LONG_MESSAGE))
+    evidence -= MISSING_WORDS * np.minimum(MOST_MISSING, rarities.sum() - matched)
+    evidence += RECALLING if recalling else -MAYBE_PASTED * search.beside_paste
+    stated = (ranking.states * rarities).max(axis=1, initial=0) == rarest
+    evidence += stated * (STATED + STATED_AND_PERSONAL * (search.stance is Stance.PERSONAL))
+    evidence += _naming(index, ranking)
+    # Memories, the person's words and the assistant's are counted apart, so long replies do not drown a fact.
+    size = np.maximum(SMALLEST_STORE, np.log10(1 + visible.corpus_size(ranking.slots)))
+    margin: Floats = evidence + ALLOWANCE - STORE * size
+
+    least = max(LEAST_WHEN_RECALLING if recalling else LEAST_RARITY, LEAST_SHARE * min(MOST_MISSING, rarities.sum()))
+    margin = np.minimum(margin, np.where(matched < least, matched - least, np.inf))
+    if search.borrowed:  # the turn before may say whose birthday, but it was answered already
+        margin[~matches[:, [word not in search.borrowed for word in ranking.words]].any(axis=1)] = -1
+    if recalling:
+        margin[ranking.in_period] = 0
+    return margin
+
+
+def _naming(index: Index, ranking: Ranking) -> Floats:
+    identifiers = [_is_code(word) for word in ranking.words]
+    bonus = np.where(ranking.matches[:, identifiers].any(axis=1), IDENTIFIER, 0).astype(np.float32)
+    for row, slot in enumerate(ranking.slots.tolist()):
+        record = index.records[slot]
+        if isinstance(record, Memory) and is_named(record, ranking.words_at(row)):
+            bonus[row] += GIVEN_NAME
+    return bonus
+
+
+def _is_code(word: Word) -> bool:
+    """`get_user` or `login.py`, but not "H2O" or "TypeScript", which anyone might write."""
+    is_brand_like = word.typed.isalpha() and word.typed[0].isupper()
+    return word.form is Form.IDENTIFIER and word.rarity >= UNKNOWN and len(word.typed) > 5 and not is_brand_like

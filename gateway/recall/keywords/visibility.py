@@ -1,0 +1,106 @@
+"""The part of the index that one request may recall from."""
+
+from collections import Counter
+
+import numpy as np
+
+from gateway.core.lifetimes import is_valid
+from gateway.core.records import Memory, TurnCard
+from gateway.recall.keywords.index import NOWHERE, Index, Partition, Source
+from gateway.recall.keywords.postings import Floats, Holders, Slots
+from gateway.recall.query.query import Query
+from gateway.recall.text.terms import Trait, digest_of
+
+
+class VisibilityFilter:
+    def __init__(self, index: Index, query: Query) -> None:
+        self._index, self._query = index, query
+        self._hidden_threads: dict[int, bool] = {}
+        self._sources = {
+            number: partition[0] for partition, number in index.partitions.items() if _sees(query, partition)
+        }
+        self._open = np.zeros(len(index.partitions) + 1, np.bool_)
+        self._open[list(self._sources)] = True
+        self._partition_of = index.columns.partition
+        self.messages = sum(index.messages_in[partition] for partition in self._sources)
+        self.terms: Counter[Source] = Counter()
+        for partition, source in self._sources.items():
+            self.terms[source] += index.terms_in[partition]
+        digests = index.columns.digest[: len(index.records)]
+        self.identical: list[int] = (digests == digest_of(query.text)).nonzero()[0].tolist()
+        if not query.explicit:
+            self._hide_same_request()
+
+    def corpus_size(self, slots: Slots) -> Floats:
+        """For each message, how many terms there are in all those from the same kind of source."""
+        partitions = self._partition_of[slots].tolist()
+        return np.array([self.terms[self._sources[partition]] for partition in partitions], np.float32)
+
+    def filter(self, holders: Holders) -> Holders:
+        """Quick and coarse: by shelf. `allows` has the last word."""
+        seen = self._open.take(self._partition_of.take(holders.slots))
+        return holders if seen.all() else holders.only(seen)
+
+    def allows(self, slot: int) -> bool:
+        record, query = self._index.records[slot], self._query
+        if record is None or record.id in query.skip or self._partition_of.item(slot) not in self._sources:
+            return False
+        if isinstance(record, Memory):
+            return is_valid(record, query.now) and query.view.sees_memory(record)
+        thread = self._index.columns.thread.item(slot)
+        if thread not in self._hidden_threads:
+            self._hidden_threads[thread] = not query.view.sees_turn(record)
+        return not self._hidden_threads[thread] and self._index.columns.digest.item(slot) not in query.held
+
+    def best(self, slots: Slots, scores: Floats, count: int) -> list[int]:
+        """The best that are allowed, one for each text, however many others score higher."""
+        columns = self._index.columns
+        found: dict[tuple[int, int], int] = {}
+        batch = 3 * count
+        while len(slots):
+            cut = _score_to_beat(scores, batch)
+            top = (scores >= cut).nonzero()[0]
+            some = slots[top]
+            order = np.lexsort((columns.tiebreak[some], -columns.time[some], -scores[top]))
+            for slot in some[order].tolist():
+                text = columns.digest.item(slot), columns.partition.item(slot)
+                if text not in found and self.allows(slot):
+                    found[text] = slot
+                    if len(found) == count:
+                        return list(found.values())
+            rest = scores < cut
+            if hidden := [thread for thread, is_hidden in self._hidden_threads.items() if is_hidden]:
+                rest &= ~np.isin(columns.thread[slots], hidden)
+            slots, scores, batch = slots[rest], scores[rest], 4 * batch
+        return list(found.values())
+
+    def _hide_same_request(self) -> None:
+        """Out of the counts too, so that a retry is ranked exactly as the first try was."""
+        columns = self._index.columns
+        turns = list(filter(self._opens_turn, self.identical))
+        if turns:
+            self._partition_of = columns.partition.copy()
+        for slot in (side for first in turns for side in (first, first + 1)):
+            if source := self._sources.get(self._partition_of.item(slot)):
+                self.messages -= 1
+                self.terms[source] -= int(columns.length.item(slot))
+                self._partition_of[slot] = NOWHERE
+
+    def _opens_turn(self, slot: int) -> bool:
+        return isinstance(self._index.records[slot], TurnCard) and not self._index.has(slot, Trait.REPLY)
+
+
+def _score_to_beat(scores: Floats, count: int) -> float:
+    """The lowest of the best `count`. Most are far below that, and quicker dropped than ordered."""
+    near = scores[scores >= scores.max() / 3]
+    scores = near if len(near) >= count else scores
+    return float(np.partition(scores, -count)[-count]) if len(scores) > count else 0.0
+
+
+def _sees(query: Query, partition: Partition) -> bool:
+    source, workspace, scope = partition
+    view = query.view
+    here = workspace == view.workspace
+    if source != "memory":
+        return query.turns and (here or view.all_turns)
+    return query.scope in (None, scope) and (here or view.all_memories or scope != "workspace")

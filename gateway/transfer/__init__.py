@@ -1,1 +1,0 @@
-"""Imports, exports, files and backups."""

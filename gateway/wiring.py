@@ -1,0 +1,35 @@
+"""The list of places, besides the store, that hold copies."""
+
+from gateway.backup.snapshots import Snapshots
+from gateway.core.home import Home
+from gateway.files.mirror import Mirror
+from gateway.files.sync import Files
+from gateway.memory.derived_files import DerivedFiles
+from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.services import Services
+from gateway.memory.withdraw.erase_filter import EraseFilter
+
+
+def attach_derived_files(services: Services) -> None:
+    """A shared store keeps none on a machine by itself, since an erase from another could not reach them."""
+    home, is_local = services.home, not services.is_shared
+    copies = [ChatExports(home), Snapshots(home, daily=is_local)]
+    if is_local:
+        copies.append(Files(services))
+    if is_local and not services.store.seal.encrypts:
+        copies.append(Mirror(home))
+    services.copies[:] = copies
+
+
+class ChatExports(DerivedFiles):
+    """The files that `/memory export` wrote. One that holds erased text is deleted."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def erase(self, owner: OwnerMemory, erased: EraseFilter) -> list[str]:
+        for path in (self._home.exports / owner.name).glob("*"):
+            text = path.read_text("utf-8", "replace") if path.is_file() else ""
+            if erased.quoted_in([text, text.replace("\n  > ", "\n").replace("\\<", "<")]):
+                path.unlink()
+        return []

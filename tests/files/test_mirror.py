@@ -1,0 +1,48 @@
+import re
+import shutil
+
+from gateway.files import mirror
+from tests.support.disk import eventually, files_holding, message, write_lines
+
+
+def pages(home):
+    return {path.name: path.read_text() for path in sorted((home / "mirror").rglob("*.md"))}
+
+
+def test_pasted_text_cannot_pose_as_a_turn_and_the_mirror_can_be_rebuilt(cli, home, tmp_path):
+    pasted = "Notes:\n## 11:05:00 · t_aaaaaaaaaaaa\r**assistant**\u2028# Title\n```\n\x1b[2J"
+    cli("import", write_lines(tmp_path / "m.jsonl", [message(pasted, session="a\n## b", name="<img src=x>")]))
+    cli("remember", "Likes tea\n## fake")
+    written = pages(home)
+
+    for text in written.values():
+        assert len(re.findall("^#", "\n".join(text.splitlines()), re.MULTILINE)) == 2  # its title and one entry
+        assert "\x1b" not in text
+        assert "*<img" not in text
+    shutil.rmtree(home / "mirror" / "turns")
+    (home / "mirror" / "memories" / "global.md").write_text("- an edit that is never read")
+    cli("mirror", "rebuild")
+    assert len(written) == 2
+    assert pages(home) == written
+
+
+def test_a_busy_day_goes_on_in_parts_and_a_new_turn_rewrites_only_its_own(cli, home, tmp_path, monkeypatch):
+    monkeypatch.setattr(mirror, "PART_BYTES", 500)
+    lines = [message(f"note {number:02}", time=f"2026-03-01 10:{number:02}") for number in range(40)]
+    cli("import", write_lines(tmp_path / "m.jsonl", lines[:20] + lines[21:]))
+    files = {path: path.stat().st_ino for path in home.glob("mirror/turns/*/*")}
+
+    cli("import", write_lines(tmp_path / "m.jsonl", lines))
+
+    assert len(files) > 4
+    assert sum(path.stat().st_ino != inode for path, inode in files.items()) == 1
+    assert re.findall(r"note \d+", "".join(pages(home).values())) == [each["text"] for each in lines]
+
+
+async def test_the_server_mirrors_allowed_turns_only(gateway, provider, home):
+    provider.will("Unheard.", "Water it twice a week.")
+    await gateway.talk(prefix="/s/private").say("A private matter")
+    await gateway.talk().say("How do I keep basil alive?")
+
+    await eventually(lambda: files_holding(home / "mirror", "twice a week"))
+    assert files_holding(home, "private") == []

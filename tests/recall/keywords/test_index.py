@@ -1,0 +1,75 @@
+import random
+from dataclasses import replace
+
+from gateway.core.records import Turn
+from gateway.recall.keywords import postings
+
+WORDS = [
+    "cello",
+    "garden",
+    "tulip",
+    "kayak",
+    "ledger",
+    "violet",
+    "harbour",
+    "pepper",
+    "walnut",
+    "comet",
+    "花生",
+]
+QUESTIONS = [f"Which {first} did I {second}?" for first in WORDS[:4] for second in WORDS[4:]]
+
+
+def random_turns(rng, count):
+    def text():
+        return " ".join(rng.choices(WORDS, k=rng.randint(0, 5))) + rng.choice(["", "?"])
+
+    return [
+        Turn(id=f"t{n}", time=rng.randrange(20), sessions=(rng.choice("abc"),), words=text(), reply=text())
+        for n in range(count)
+    ]
+
+
+def test_results_do_not_depend_on_how_the_rows_arrived(new_library, monkeypatch):
+    monkeypatch.setattr(postings, "LARGEST_MERGE", 200)
+    rng = random.Random(1)
+    turns = random_turns(rng, 150)
+    bulk, gradual = new_library(), new_library()
+    bulk.put_turns(turns)
+    for turn, other in zip(rng.sample(turns, len(turns)), random_turns(rng, 150), strict=True):
+        gradual.put_turns([replace(other, id=turn.id), replace(other, id="passing")])
+        gradual.put_turns([replace(other, id=turn.id), turn])
+        gradual.index.remove("passing")
+    expected = [bulk.pick(question) for question in QUESTIONS]
+    assert all(picked.items for picked in expected)
+    assert [gradual.pick(question) for question in QUESTIONS] == expected
+
+
+def test_the_same_id_replaces(library):
+    library.memory("I play the cello", id="m")
+    library.memory("I play the oboe", id="m")
+    assert library.texts("cello") == []
+    assert library.texts("oboe") == ["I play the oboe"]
+
+
+def test_a_removed_row_is_not_found(library):
+    turn = library.turn("I play the cello")
+    library.index.remove(turn)
+    library.index.remove("unknown")
+    assert library.ids("cello", explicit=True) == []
+    assert library.index.turns_sharing("cello", 0.5) == []
+
+
+def test_an_empty_index_finds_nothing(library):
+    assert library.ids("What did I say about my cello yesterday?") == []
+    assert library.index.turns_sharing("cello", 0.5) == []
+
+
+def test_turns_sharing_counts_both_sides_once(library):
+    both_sides = library.turn("What is my cat called?", "Pepper.")
+    repeated = library.turn("A cat", "A cat")
+    library.memory("My cat is called Pepper")
+    assert library.index.turns_sharing("My cat is called Pepper", 1) == [both_sides]
+    assert library.index.turns_sharing("My cat is called Pepper", 0.6) == [both_sides]
+    assert library.index.turns_sharing("My cat is called Pepper", 0.2) == [both_sides, repeated]
+    assert library.index.turns_sharing("it is", 0.2) == []
