@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from gateway.core.digests import remembered
 from gateway.core.jsonio import Json, encode
 from gateway.core.pacing import paced
 from gateway.dialects import identity
@@ -47,14 +46,8 @@ def fingerprint(kind: str, text: str, call_ids: Sequence[str] = ()) -> bytes:
     return _fingerprints(f"{kind} {' '.join(call_ids)}\n", [text])[0]
 
 
-@remembered
 def reply_fingerprint(text: str, *call_ids: str) -> bytes:
     return fingerprint("reply", without_reasoning(text), call_ids)
-
-
-@remembered
-def _words_fingerprints(*parts: str) -> tuple[bytes, ...]:
-    return _fingerprints("words", parts)
 
 
 def _fingerprints(label: str, parts: Sequence[str]) -> tuple[bytes, ...]:
@@ -111,7 +104,7 @@ def _steps(entries: list[Entry], agent: str) -> tuple[list[Step], list[str]]:
             if message.summary:
                 steps.append(Step("summary", start, at, "", fingerprint("summary", message.summary)))
             # A step for each part, since some agents merge an unanswered message with the next.
-            for words, digest in zip(message.said, _words_fingerprints(*message.said), strict=True):
+            for words, digest in zip(message.said, _fingerprints("words", message.said), strict=True):
                 steps.append(Step("words", start, at, words, digest))
         elif entries[start].role == "assistant":
             while at < count and entries[at].role == "assistant" and not entries[at - 1].ends_reply:

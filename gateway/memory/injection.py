@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field, replace
 
-from gateway.core.digests import remembered
 from gateway.core.lifetimes import day_number, is_valid, weight
 from gateway.core.records import SCOPES, Memory, Mention, Turn, View
 from gateway.core.settings import Settings
@@ -23,8 +22,6 @@ from gateway.store.tables import TURNS
 
 RECENT_PER_SCOPE = 4
 BARE_ANSWER_CHARS = 80
-
-_held_digest = remembered(digest_of)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -70,7 +67,7 @@ def due(
         view=view,
         previous=known.previous_words,
         chars=settings.recall.recall_chars,
-        held=set(map(_held_digest, known.texts)),
+        held=set(map(digest_of, known.texts)),
     )
     asked = searches.read(query) if settings.recall.mode == "relevant" else []
     with owner.searching(reader) as cache:
