@@ -78,19 +78,11 @@ class SearchCache:
         self.cards: dict[str, TurnCard] = {}
         self.unread: defaultdict[str, dict[str, TurnCard]] = defaultdict(dict)  # by workspace
         self.silenced: set[str] = set()
-        self._waiting: list[tuple[Any, bytes]] = []
 
     def follow(self, tx: Writer) -> None:
-        """Its rows wait for `settle`, so that a reply is not held up while its turn is indexed."""
-        self.settle()
-        self._waiting = tx.written
-
-    def settle(self) -> None:
-        self.absorb(self._waiting)
-        self._waiting = []
+        self.absorb(tx.written)
 
     def load(self, reader: Reader, since: int) -> None:
-        self.settle()
         self._put_turns(_with_terms(card, reader) for card in reader.changed_cards(TURNS, since))
         self._put_memories(list(reader.changed(MEMORIES, since)))
         if since:

@@ -70,7 +70,6 @@ class OwnerMemory:
         with self._lock:
             if self._search_cache is None:
                 self._search_cache = _caught_up(None, SearchCache, reader, self.catalog.version)
-            self._search_cache.settle()
             yield self._search_cache
 
     def replay_records(self, reader: Reader, requests: Sequence[str]) -> dict[str, list[ReplayRecord]]:
@@ -78,12 +77,6 @@ class OwnerMemory:
         with self._lock:
             assert self._replays is not None, "read them inside reading()"
             return self._replays.find(reader, requests)
-
-    def settle(self) -> None:
-        """Indexes what this process has written, which the next search would otherwise wait for."""
-        with self._lock:
-            if self._search_cache is not None:
-                self._search_cache.settle()
 
     def memories(self) -> list[Memory]:
         """Every version of every memory, up to date."""
@@ -99,8 +92,9 @@ class OwnerMemory:
         return self._catalog and self._catalog.state.get(name)
 
     def refresh(self) -> None:
+        """Bring the caches up to date."""
         with self.reading():
-            self.settle()
+            pass
 
     def _catch_up(self, reader: Reader, version: Version) -> None:
         self.store.check(version)

@@ -208,7 +208,6 @@ class Rounds:
         await self._last_write()
         self._keeping = asyncio.get_running_loop().run_in_executor(_WRITERS, self._write, finished, receipt_only)
         await asyncio.shield(self._keeping)
-        asyncio.get_running_loop().call_soon(_WRITERS.submit, self.exchange.caller.owner.settle)
 
     def _keep_words(self) -> None:
         if self._keeping is None:
