@@ -5,7 +5,6 @@ What either refuses, such as a lone surrogate, goes to the standard library.
 """
 
 import dataclasses
-import gc
 import json
 import math
 from typing import Any
@@ -53,12 +52,12 @@ def dumps(value: Any) -> bytes:
 def check_depth(value: Any) -> None:
     """Raises TooDeep past MAX_DEPTH levels."""
     level = [value]
-    for _ in range(MAX_DEPTH):
-        # What the lists and dicts of a level hold, without a Python loop over them.
-        if not (level := gc.get_referents(*level)):
+    for _ in range(MAX_DEPTH + 1):
+        containers = [each for each in level if isinstance(each, (dict, list))]
+        if not containers:
             return
-    if any(isinstance(each, (dict, list)) for each in level):
-        raise TooDeep
+        level = [child for each in containers for child in (each.values() if isinstance(each, dict) else each)]
+    raise TooDeep
 
 
 def encode(text: str) -> bytes:
