@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
 from urllib.parse import unquote
 
 from gateway.dialects.base import Dialect
@@ -19,27 +18,22 @@ class Route:
     had_v1: bool
     path: str  # still percent-encoded
 
-    @cached_property
+    @property
     def dialect(self) -> Dialect | None:
         return DIALECTS.get(self.path.rstrip("/"))
 
-    @cached_property
+    @property
     def error_dialect(self) -> Dialect:
         """The one whose error shape its client expects."""
         return MESSAGES if self.path.startswith(MESSAGES.path) else self.dialect or CHAT
 
-    @cached_property
+    @property
     def leaves_base_url(self) -> bool:
         return self.path[:1] not in ("", "/") or ".." in re.split(r"[/\\]", unquote(self.path))
 
 
 def parse_route(target: str) -> Route:
-    return _route(target.partition("?")[0])  # the query may hold a key, so it stays out of the cache
-
-
-@lru_cache(maxsize=256)
-def _route(target: str) -> Route:
-    found = _ROUTE.fullmatch(target)
+    found = _ROUTE.fullmatch(target.partition("?")[0])
     assert found is not None  # every group may be empty
     prefix, v1, path = found.groups()
     segments = prefix.split("/")

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache, lru_cache
 
 from yarl import URL
 
@@ -22,15 +21,10 @@ class Upstream:
         return self is ECHO
 
     def url(self, path: str, *, had_v1: bool, anthropic: bool) -> str:
-        return _versioned(self.settings.url, had_v1, anthropic) + path
-
-
-@lru_cache(maxsize=256)
-def _versioned(url: str, had_v1: bool, anthropic: bool) -> str:
-    """Anthropic-style base URLs are documented without `/v1`, OpenAI-style ones with their version."""
-    base = URL(url)
-    add_v1 = not _VERSIONED.search(base.path) if anthropic else had_v1 and base.path == "/"
-    return f"{str(base).rstrip('/')}{'/v1' * add_v1}"
+        # Anthropic-style base URLs are documented without `/v1`, OpenAI-style ones with their version.
+        base = URL(self.settings.url)
+        add_v1 = not _VERSIONED.search(base.path) if anthropic else had_v1 and base.path == "/"
+        return f"{str(base).rstrip('/')}{'/v1' * add_v1}{path}"
 
 
 ECHO = Upstream("echo", UpstreamSettings.model_construct(url=""))
@@ -40,15 +34,10 @@ def upstreams_of(settings: Settings, given: str | None) -> dict[str, Upstream]:
     """`given` is `--upstream`, which is the default whatever the file says."""
     named = {name: Upstream(name, each) for name, each in settings.upstreams.items()}
     if given:
-        return named | {"": _given(given)}
+        return named | {"": Upstream("default", UpstreamSettings.model_construct(url=given))}
     named = named or {"echo": ECHO}
     defaults = [each for each in named.values() if each.settings.default or len(named) == 1]
     return named | {"": defaults[0]} if defaults else named
-
-
-@cache
-def _given(url: str) -> Upstream:
-    return Upstream("default", UpstreamSettings.model_construct(url=url))
 
 
 def choose(upstreams: dict[str, Upstream], name: str) -> Upstream:
