@@ -3,7 +3,7 @@
 import struct
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -11,19 +11,21 @@ from typing import Any, TypeVar
 from gateway.core.errors import StoreUnavailable
 from gateway.core.records import DEFAULT_OWNER, Memory, ReplayRecord, State
 from gateway.memory.caches import Catalog, SearchCache
-from gateway.memory.derived_files import DerivedFiles
 from gateway.memory.replay_cache import ReplayCache
 from gateway.store.rows import Reader, Version, Writer
 from gateway.store.store import Store
 from gateway.store.tables import STATE
 
 Cache = TypeVar("Cache", Catalog, SearchCache, ReplayCache)
+BeforeChange = Callable[["OwnerMemory"], None]
 
 
 class OwnerMemory:
-    def __init__(self, store: Store, name: str = DEFAULT_OWNER, copies: Sequence[DerivedFiles] = ()) -> None:
+    def __init__(
+        self, store: Store, name: str = DEFAULT_OWNER, before_change: BeforeChange = lambda owner: None
+    ) -> None:
         self.store = store
-        self.copies = copies
+        self.before_change = before_change  # the write path calls it, for the daily snapshot
         self.name = name
         self.last_used = time.monotonic()
         # Taken after the store's write lock, never before it.
@@ -38,7 +40,7 @@ class OwnerMemory:
 
     @property
     def catalog(self) -> Catalog:
-        """As of the latest `reading` or `writing`. Copy a dict of it before iterating."""
+        """The memories and named values, as of the latest `reading` or `writing`. Copy a dict before iterating."""
         assert self._catalog is not None, "read the catalog inside reading() or writing()"
         return self._catalog
 
@@ -51,7 +53,7 @@ class OwnerMemory:
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
-        """One transaction. The caches show its changes only once it has committed."""
+        """Open one transaction. The caches show its changes only once it has committed."""
         with self.store.writing(self.name) as tx:
             with self._lock:
                 self._catch_up(tx, tx.version())
@@ -66,20 +68,20 @@ class OwnerMemory:
 
     @contextmanager
     def searching(self, reader: Reader) -> Iterator[SearchCache]:
-        """The index, for this thread alone. In a transaction, search before putting anything."""
+        """Lock the search index for this thread, loading it if need be. In a transaction, search before putting anything."""
         with self._lock:
             if self._search_cache is None:
                 self._search_cache = _caught_up(None, SearchCache, reader, self.catalog.version)
             yield self._search_cache
 
     def replay_records(self, reader: Reader, requests: Sequence[str]) -> dict[str, list[ReplayRecord]]:
-        """By their requests' fingerprints."""
+        """Return the replay records made for each of these request fingerprints."""
         with self._lock:
             assert self._replays is not None, "read them inside reading()"
             return self._replays.find(reader, requests)
 
     def memories(self) -> list[Memory]:
-        """Every version of every memory, up to date."""
+        """Return every version of every memory, up to date."""
         with self.reading():
             return list(self.catalog.memories.values())
 
@@ -88,7 +90,7 @@ class OwnerMemory:
             return self.catalog.state.get(name, default)
 
     def cached_state(self, name: str) -> Any:
-        """As last read, without waiting for the store."""
+        """Return a named value as it was last read, without waiting for the store."""
         return self._catalog and self._catalog.state.get(name)
 
     def refresh(self) -> None:
@@ -125,15 +127,13 @@ def put_state(tx: Writer, name: str, value: Any) -> None:
 class Owners:
     """The owners whose memory this process holds."""
 
-    def __init__(self, store: Store, copies: Sequence[DerivedFiles] = ()) -> None:
+    def __init__(self, store: Store, before_change: BeforeChange) -> None:
         self.store = store
-        self._copies = copies
+        self._before_change = before_change
         self._owners: dict[str, OwnerMemory] = {}
 
-    def get(self, owner_name: str = DEFAULT_OWNER) -> OwnerMemory:
-        owner = self._owners.get(owner_name) or self._owners.setdefault(
-            owner_name, OwnerMemory(self.store, owner_name, self._copies)
-        )
+    def get(self, name: str = DEFAULT_OWNER) -> OwnerMemory:
+        owner = self._owners.setdefault(name, OwnerMemory(self.store, name, self._before_change))
         owner.last_used = time.monotonic()
         return owner
 
@@ -141,7 +141,7 @@ class Owners:
         return list(self._owners.values())
 
     def release_idle(self, seconds: float) -> None:
-        """The default owner stays, so that one person never waits for their index."""
+        """Drop idle owners' caches. The default owner stays, so that one person never waits for their index."""
         for owner in self.loaded():
             if owner.name != DEFAULT_OWNER and time.monotonic() - owner.last_used > seconds:
                 del self._owners[owner.name]

@@ -30,7 +30,7 @@ class Services:
     keyring: Keyring = field(init=False)
 
     def __post_init__(self) -> None:
-        self.owners = Owners(self.store, self.copies)
+        self.owners = Owners(self.store, self._before_change)
         self.keyring = Keyring(self.store)
 
     @property
@@ -39,7 +39,7 @@ class Services:
         return self.store.engine.name != "sqlite"
 
     def policy_for(self, owner: OwnerMemory) -> Policy:
-        """The policy file, under the owner's own lists as last read. Its exclusions hold for everyone."""
+        """Return the policy file combined with the owner's own lists, as last read. Exclusions add up."""
         policy = self.policy.current()
         if not (own := owner.cached_state(_OWN_LISTS)):
             return policy
@@ -53,7 +53,7 @@ class Services:
         )
 
     def change_own_lists(self, owner: OwnerMemory, edit: Callable[[Policy], Policy]) -> None:
-        """An owner's first allow entry takes over from the file's, so it starts from a copy of them."""
+        """Edit the owner's lists. Their allow list replaces the file's, so it starts as a copy of that."""
         operator = self.policy.current()
         with owner.writing() as tx:
             own = owner.cached_state(_OWN_LISTS) or {}
@@ -73,10 +73,14 @@ class Services:
 
     def before_recall(self, owner: OwnerMemory, workspace: str) -> list[str]:
         """Takes in hand edits of the files that this workspace sees, and names those that are broken."""
-        return [problem for copies in self.copies for problem in copies.before_recall(owner, workspace)]
+        return [problem for files in self.copies for problem in files.before_recall(owner, workspace)]
 
     def update_derived_files(self, owner: OwnerMemory) -> list[str]:
-        return [problem for copies in self.copies for problem in copies.catch_up(owner)]
+        return [problem for files in self.copies for problem in files.catch_up(owner)]
+
+    def _before_change(self, owner: OwnerMemory) -> None:
+        for files in self.copies:
+            files.before_change(owner)
 
     def view(self, owner: OwnerMemory, workspace: str) -> View:
         """What a request in that workspace may see."""

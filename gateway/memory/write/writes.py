@@ -171,8 +171,8 @@ def _attempts(owner: OwnerMemory, rules: WriteSettings) -> Iterator[_Attempts]:
     with owner.writing() as tx:
         attempts = _Attempts(owner, tx, rules)
         yield attempts
-        for copies in owner.copies if attempts.memories.maps[0] else ():
-            copies.before_change(owner)
+        if attempts.memories.maps[0]:
+            owner.before_change(owner)
         for memory in attempts.memories.maps[0].values():
             put_memory(tx, memory)
         for turn in attempts.turns.values():
