@@ -3,8 +3,6 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from aiohttp import web
 
@@ -16,24 +14,21 @@ from gateway.core.errors import BadInput, StoreUnavailable, WrongKey
 from gateway.core.home import write_atomically
 from gateway.core.traffic import Traffic
 from gateway.jobs import upkeep
-from gateway.jobs.copies import keep_files_current
-from gateway.jobs.retention import erase_old_turns
 from gateway.jobs.summaries import Summaries
 from gateway.memory.keyring import ADMIN_PREFIX
 from gateway.memory.services import Services
 from gateway.proxy.bodies import MAX_BYTES
+from gateway.proxy.failures import error_response as proxy_error
 from gateway.proxy.failures import server_log
 from gateway.proxy.handler import Proxy
-from gateway.proxy.handler import error_response as proxy_error
-from gateway.proxy.route import parse_route
+from gateway.proxy.route import route_of
+from gateway.proxy.workers import Workers
 from gateway.recall.text.terms import warm_up
 from gateway.upstream.client import Client
 from gateway.wiring import attach_derived_files
 
 log = logging.getLogger(__name__)
 
-THREADS = 16  # each may hold one connection to the store
-CHORES: tuple[upkeep.Chore, ...] = (upkeep.trim, erase_old_turns)
 # A client that leaves must close the upstream request, and a compressed body must pass as it is.
 SERVER_OPTIONS = {
     "handler_cancellation": True,
@@ -47,7 +42,7 @@ SERVER_OPTIONS = {
 def build(
     services: Services, environ: Mapping[str, str], *, upstream: str | None = None, host: str = "127.0.0.1"
 ) -> web.Application:
-    """Run it with SERVER_OPTIONS."""
+    """Build the server's application, to be run with SERVER_OPTIONS."""
     attach_derived_files(services)
     _load(services)
     traffic, summaries = Traffic(), Summaries()
@@ -59,28 +54,22 @@ def build(
             return await handler(request)
         if request.path.startswith(routes.PREFIXES):
             return admin_error(request, 403, cause)
-        return proxy_error(parse_route(request.raw_path), 403, "foreign_request", cause)
+        return proxy_error(route_of(request), 403, "foreign_request", cause)
 
     async def forward(request: web.Request) -> web.StreamResponse:
         return await proxy.handle(request)
 
     async def lifetime(app: web.Application) -> AsyncIterator[None]:
         nonlocal proxy
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
-        client = Client(environ)
-        proxy = Proxy(services, traffic, client, upstream, summaries.note_turn)
-        jobs = (
-            upkeep.keep_current(services),
-            upkeep.repeat(services.store.checkpoint, 1),
-            upkeep.repeat(partial(upkeep.do_chores, services, CHORES), 30),
-            keep_files_current(services),
-        )
-        tasks = [asyncio.create_task(job) for job in jobs]
+        client, workers = Client(environ), Workers()
+        proxy = Proxy(services, traffic, client, workers, upstream, summaries.note_turn)
+        tasks = [asyncio.create_task(job) for job in upkeep.background_jobs(services)]
         yield
         summaries.close()
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        await workers.close()
         await client.close()
 
     app = web.Application(middlewares=[refuse_foreign], client_max_size=MAX_BYTES)
@@ -91,7 +80,7 @@ def build(
 
 
 def _load(services: Services) -> None:
-    """So that the first request does not wait. Only a wrong key stops the start."""
+    """Load the caches, so that the first request does not wait. Only a wrong key stops the start."""
     try:
         services.keyring.refresh()
         owner = services.owners.get()

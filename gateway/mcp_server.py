@@ -16,7 +16,7 @@ from gateway.memory import consolidation, injection, workspaces
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
 from gateway.tools import registry
-from gateway.tools.context import Caller
+from gateway.tools.context import RequestContext, ToolEffects
 
 INSTRUCTIONS = (
     "Long-term memory, shared with the person's other agents. Nothing is recalled unless you ask: at the start of a"
@@ -33,7 +33,9 @@ class ToolServer:
         self._session = session
         self._workspace = workspace
         self._directory = directory
-        self._answered: list[Caller] = []  # calls whose marks and uses wait for a sign that the client has the result
+        self._answered: list[
+            ToolEffects
+        ] = []  # calls whose marks and uses wait for a sign that the client has the result
 
     async def run(self) -> None:
         server: Server[Any] = Server(
@@ -47,9 +49,9 @@ class ToolServer:
             await server.run(reader, writer, server.create_initialization_options())
 
     async def _list_tools(
-        self, context: ServerRequestContext[Any], params: types.PaginatedRequestParams | None
+        self, server: ServerRequestContext[Any], params: types.PaginatedRequestParams | None
     ) -> types.ListToolsResult:
-        """Also while memory is off, since clients ask once and a call can say why it is refused."""
+        """List them even while memory is off, since clients ask once and a call can say why it is refused."""
         tools = [
             types.Tool(
                 name=spec.name,
@@ -62,38 +64,39 @@ class ToolServer:
         return types.ListToolsResult(tools=tools)
 
     async def _call_tool(
-        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+        self, server: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         # A call that comes after a result is that sign. One that is cancelled never joins the list.
         delivered, self._answered = self._answered, []
         try:
-            caller = await asyncio.to_thread(self._next_caller, delivered)
+            context = await asyncio.to_thread(self._next_context, delivered)
         except GatewayError as error:
             self._answered += delivered
             text, is_error = jsonio.dumps({"error": str(error)}).decode(), True
         else:
+            effects = ToolEffects()
             arguments = jsonio.dumps(params.arguments or {}).decode()
-            text, is_error = await asyncio.to_thread(registry.run_tool, caller, params.name, arguments)
+            text, is_error = await asyncio.to_thread(registry.run_tool, context, effects, params.name, arguments)
             with suppress(OSError, GatewayError):  # the next call or command does it instead
                 await asyncio.to_thread(self._services.update_derived_files, self._owner)
-            if caller.marks or caller.used:
-                self._answered.append(caller)
+            if effects.marks or effects.used:
+                self._answered.append(effects)
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=is_error)
 
-    def _next_caller(self, delivered: list[Caller]) -> Caller:
+    def _next_context(self, delivered: list[ToolEffects]) -> RequestContext:
         self._owner.refresh()
-        caller = Caller(
+        context = RequestContext(
             services=self._services,
             owner=self._owner,
             settings=self._services.settings.current(),
             sessions=(self._session,),
             workspace=workspaces.resolve(self._owner, self._workspace, ""),
-            directory=self._directory,
+            folders=(self._directory,),
         )
-        self._services.before_recall(self._owner, caller.workspace)
-        if delivered and caller.can_write():
+        self._services.before_recall(self._owner, context.workspace)
+        if delivered and context.can_write():
             with self._owner.writing() as tx:
                 injection.count_uses(self._owner, tx, (id for each in delivered for id in each.used), time.time())
                 for each in delivered:
                     consolidation.mark_read(tx, each.marks)
-        return caller
+        return context

@@ -21,7 +21,8 @@ from gateway.memory.write.scan import threat_in
 from gateway.recall import render
 from gateway.recall.keywords.index import Index
 from gateway.recall.query import searches
-from gateway.recall.select import Query, pick
+from gateway.recall.query.query import Query
+from gateway.recall.retrieval import retrieve
 from gateway.recall.text.terms import turn_terms
 from gateway.tools.commands import is_command
 
@@ -47,7 +48,7 @@ def _recall(text: str) -> object:
     turn, index = Turn(id="t", time=0, words=f"My kayak is red. {text}", reply=text), Index()
     index.put_turns([(TurnCard("t", 0, (), ""), turn_terms(turn))])
     queries = (Query(text=each, now=1, view=View(), previous=text) for each in (text, "Is my kayak red?"))
-    return [pick(index, query, searches.read(query), lambda ids: {"t": turn}) for query in queries]
+    return [retrieve(index, query, searches.read(query), lambda ids: {"t": turn}) for query in queries]
 
 
 _READERS: dict[str, Callable[[str], object]] = {

@@ -12,7 +12,7 @@ from gateway.core.records import Turn, View
 from gateway.core.settings import Settings
 from gateway.formats.intake import Intake
 from gateway.formats.messages import import_messages
-from gateway.memory.injection import AlreadyShown, due
+from gateway.memory.injection import AlreadyShown, build_injection
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.store.engines import Sqlite
 from gateway.store.store import Store
@@ -27,7 +27,7 @@ def imported(corpus: Corpus) -> Iterator[Callable[[str], Answer]]:
 
         def ask(text: str) -> Answer:
             with owner.reading() as reader:
-                result = due(owner, reader, text, View(), AlreadyShown(), settings, now)
+                result = build_injection(owner, reader, text, View(), AlreadyShown(), settings, now)
             found = (
                 (item.record.sessions[-1], item.record.text(item.side).strip())
                 for item in result.picked.items

@@ -1,14 +1,14 @@
 """What the pipeline asks of a dialect. A dialect reads and edits its own JSON, and never changes it in place."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from gateway.core import jsonio
 from gateway.core.jsonio import Json
 from gateway.core.records import ToolResult, Usage
-from gateway.dialects.sse import BrokenReply, Event
+from gateway.dialects.sse import BrokenReply, Event, Framer
 from gateway.dialects.words import visible_reply
 
 Role = Literal["user", "assistant", "system", "other"]
@@ -73,11 +73,11 @@ class Reply(ABC):
 
     @property
     def spoken(self) -> str:
-        """The same, without reasoning that was folded into it."""
+        """The text without the reasoning that some servers fold into it."""
         return "\n\n".join(filter(None, (visible_reply("".join(pieces)) for pieces in self._texts)))
 
     def end_round(self) -> Round:
-        """Raises BrokenReply if the round is not whole."""
+        """Close the current round and return it, or raise BrokenReply if it is not whole."""
         if not self.is_over:
             raise BrokenReply("its stream ended before the reply was finished")
         round = replace(self._end_round(), own=True) if self.own_round else self._end_round()
@@ -101,17 +101,19 @@ class Reply(ABC):
 
     @abstractmethod
     def feed(self, event: Event) -> bytes:
-        """What to relay now."""
+        """Take in one event, and return the bytes to relay now."""
 
     @abstractmethod
-    def take(self, response: Json) -> None: ...
+    def take(self, response: Json) -> None:
+        """Take in a round that came whole."""
 
     @abstractmethod
-    def closing(self) -> bytes: ...
+    def closing(self) -> bytes:
+        """Return the events that end the client's stream."""
 
     @abstractmethod
     def merged(self) -> Json:
-        """The rounds that were taken whole, as one response."""
+        """Return the rounds that came whole as one response."""
 
     @abstractmethod
     def _start_round(self) -> None: ...
@@ -125,51 +127,87 @@ class Dialect(ABC):
     path: ClassVar[str]
     history_key: ClassVar[str] = "messages"
     text_part: ClassVar[str] = "text"
-    no_calls: ClassVar[Any] = "none"  # the tool choice that asks for an answer
+    stream_type: ClassVar[str] = "text/event-stream"
+
+    def matches(self, path: str) -> bool:
+        """Whether a POST to this path asks for a reply in this dialect."""
+        return path.rstrip("/") == self.path
+
+    def is_own_api(self, path: str, headers: Mapping[str, str]) -> bool:
+        """Whether any request, such as one for the list of models, is meant for this dialect's provider."""
+        return False
+
+    def model(self, body: Json) -> str:
+        return string(body.get("model"))
+
+    def wants_stream(self, body: Json) -> bool:
+        return bool(body.get("stream"))
+
+    def is_stream(self, headers: Mapping[str, str], request: Json | None = None) -> bool:
+        """Whether an answer with these headers is a stream. If it names no type, the request decides."""
+        if "Content-Type" not in headers:
+            return request is not None and self.wants_stream(request)
+        return self.stream_type in headers["Content-Type"].lower()
+
+    def new_framer(self) -> Framer:
+        return Framer()
+
+    def force_answer(self, body: Json) -> Json:
+        """Return the request with tool calls forbidden."""
+        return {**body, "tool_choice": "none"}
+
+    def attachments(self, item: Json) -> list[Json]:
+        """Return a message's parts that are not text, without cache markers."""
+        return [{**part, "cache_control": None} for part in objects(item.get("content")) if "text" not in part]
+
+    def error_message(self, response: Json) -> str:
+        return string(mapping(response.get("error")).get("message"))
 
     def history(self, body: Json) -> list[Json] | None:
-        """None if the body is not a conversation in this dialect."""
+        """Return the conversation's items, or None if the body is not a conversation in this dialect."""
         items = body.get(self.history_key)
         return items if isinstance(items, list) and all(isinstance(item, dict) for item in items) else None
 
     def instructions(self, body: Json) -> list[str]:
-        """System text that stands outside the history."""
+        """Return the system text that stands outside the history."""
         return []
 
     def with_block(self, item: Json, block: str) -> Json:
-        """Clients switch between a string and a list of one part, so both must give the same."""
+        """Add the memory block to a message. A string and a list of one part give the same, as clients switch."""
         content = item.get("content")
         parts = [{"type": self.text_part, "text": content}] if isinstance(content, str) else content or []
         return {**item, "content": [*parts, {"type": self.text_part, "text": block}]}
 
     def without_words(self, item: Json, words: str) -> Json | None:
-        """The message without the part that holds `words`; None if nothing is left."""
+        """Return the message without the part that holds `words`; None if nothing is left."""
         parts = [part for part in objects(item.get("content")) if words not in string(part.get("text"))]
         return {**item, "content": parts} if parts else None
 
     def standing_in(self, rounds: Sequence[Json], replaced: Sequence[Json]) -> list[Json]:
-        """Hidden rounds, as they take the place of the client's copy of a reply."""
+        """Return the hidden rounds as they go into the history, in place of the client's copy of the reply."""
         return list(rounds)
 
     def client_tools(self, body: Json) -> list[str]:
         return [string(tool.get("name") or tool.get("type")) for tool in objects(body.get("tools"))]
 
     def continues(self, body: Json) -> str:
-        """The id under which the provider keeps this conversation's earlier history, if it does."""
+        """Return the id under which the provider holds this conversation's earlier history, or ""."""
         return ""
 
     def continuing(self, body: Json, provider_id: str) -> Json:
+        """Return the request, made to continue from that id."""
         return body
 
     def provider_state_ids(self, body: Json, reply: Reply) -> list[str]:
-        """The ids by which a later request may continue from this reply; the provider's own comes last."""
+        """Return the ids by which a later request may continue from this reply; the provider's own comes last."""
         return []
 
     def for_next_round(self, body: Json, items: list[Json]) -> list[Json]:
+        """Return those of a round's items that the provider takes back as history."""
         return items
 
     def question(self, model: str, prompt: str) -> Json:
-        """A request of the gateway's own."""
+        """Build a request of the gateway's own."""
         return {"model": model, self.history_key: [{"role": "user", "content": prompt}]}
 
     def key_header(self, key: str) -> tuple[str, str]:
@@ -187,7 +225,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def can_take_tools(self, body: Json) -> bool:
-        """Not with several choices, a forced tool or structured output."""
+        """Whether tools can be added: not with several choices, a forced tool or structured output."""
 
     @abstractmethod
     def with_tools(self, body: Json, tools: Sequence[ToolSpec]) -> Json: ...
@@ -196,22 +234,22 @@ class Dialect(ABC):
     def with_results(
         self, following: Sequence[Json], results: Sequence[ToolResult], order: Sequence[str]
     ) -> list[Json]:
-        """What follows a batch of calls, with these results among the client's own, in the order of the calls."""
+        """Put our results among the client's, which `following` starts with, in the order of the calls."""
 
     @abstractmethod
     def without_signed(self, item: Json) -> Json | None:
-        """The item without reasoning that is signed over its prefix; None if nothing is left."""
+        """Return the item without reasoning that is signed over its prefix; None if nothing is left."""
 
     @abstractmethod
     def new_reply(self, hidden: frozenset[str]) -> Reply: ...
 
     @abstractmethod
     def own_response(self, body: Json, text: str) -> Json:
-        """An answer to `body` that the gateway gives itself."""
+        """Build an answer to `body` that the gateway gives itself."""
 
     @abstractmethod
     def as_stream(self, response: Json) -> bytes:
-        """An `own_response` as events."""
+        """Encode an `own_response` as a stream."""
 
 
 def objects(value: Any) -> list[Json]:

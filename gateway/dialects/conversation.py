@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from gateway.core import jsonio
 from gateway.core.jsonio import Json, encode
 from gateway.core.pacing import paced
 from gateway.dialects import identity
@@ -42,6 +43,10 @@ class Conversation:
     side_request: bool
 
 
+class UnreadableBody(Exception):
+    """Its text is the reason for `X-Memory`."""
+
+
 def fingerprint(kind: str, text: str, call_ids: Sequence[str] = ()) -> bytes:
     return _fingerprints(f"{kind} {' '.join(call_ids)}\n", [text])[0]
 
@@ -51,13 +56,29 @@ def reply_fingerprint(text: str, *call_ids: str) -> bytes:
 
 
 def _fingerprints(label: str, parts: Sequence[str]) -> tuple[bytes, ...]:
-    """Each covers its part and those before it. Blind to blanks, since clients trim, join and pad what they resend."""
+    """Hash each part with those before it. Blanks are left out, since clients trim, join and pad what they resend."""
     so_far, digests = hashlib.sha256(encode(label)), []
     for part in parts:
         for start in paced(range(0, len(part), _SLICE)):
             so_far.update(encode(part[start : start + _SLICE]).translate(None, _BLANKS))
         digests.append(so_far.digest())
     return tuple(digests)
+
+
+def parse_conversation(dialect: Dialect, raw: bytes | None, headers: Headers) -> Conversation:
+    """Read a request's body, which is None if it could not be decompressed."""
+    if raw is None:
+        raise UnreadableBody("unreadable-encoding")
+    try:
+        body = jsonio.loads(raw)
+        jsonio.check_depth(body)
+    except jsonio.TooDeep:
+        raise UnreadableBody("nested-too-deep") from None
+    except ValueError:
+        raise UnreadableBody("not-json") from None
+    if not isinstance(body, dict) or (conversation := read_conversation(dialect, body, headers)) is None:
+        raise UnreadableBody("not-a-conversation")
+    return conversation
 
 
 def read_conversation(dialect: Dialect, body: Json, headers: Headers) -> Conversation | None:

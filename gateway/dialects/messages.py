@@ -1,6 +1,6 @@
 """Anthropic Messages: requests."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from gateway.core.jsonio import Json
 from gateway.core.records import ToolResult, new_id
@@ -30,7 +30,12 @@ _ERROR_TYPES = {
 class Messages(Dialect):
     name = "messages"
     path = "/messages"
-    no_calls = {"type": "none"}  # noqa: RUF012
+
+    def is_own_api(self, path: str, headers: Mapping[str, str]) -> bool:
+        return path.startswith(self.path) or "Anthropic-Version" in headers
+
+    def force_answer(self, body: Json) -> Json:
+        return {**body, "tool_choice": {"type": "none"}}
 
     def instructions(self, body: Json) -> list[str]:
         return texts_of(body.get("system"))

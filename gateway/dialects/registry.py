@@ -1,6 +1,7 @@
 """The three dialects, and the one rejection that they share."""
 
 import re
+from collections.abc import Mapping
 
 from gateway.dialects.base import Dialect
 from gateway.dialects.chat import Chat
@@ -8,7 +9,7 @@ from gateway.dialects.messages import Messages
 from gateway.dialects.responses import Responses
 
 CHAT, RESPONSES, MESSAGES = Chat(), Responses(), Messages()
-DIALECTS: dict[str, Dialect] = {dialect.path: dialect for dialect in (CHAT, RESPONSES, MESSAGES)}
+DIALECTS = (CHAT, RESPONSES, MESSAGES)
 
 _SIGNED_REASONING = re.compile(
     rb"signature.{0,80}thinking|thinking.{0,80}(?:signature|cannot be modified|different conversation|prefix)"
@@ -16,6 +17,15 @@ _SIGNED_REASONING = re.compile(
     rb"|reasoning.{0,80}(?:signature|required following item)",
     re.IGNORECASE,
 )
+
+
+def dialect_at(path: str) -> Dialect | None:
+    return next((dialect for dialect in DIALECTS if dialect.matches(path)), None)
+
+
+def api_of(path: str, headers: Mapping[str, str]) -> Dialect:
+    """Return the dialect whose ways with keys, URLs and errors a request follows. Most follow OpenAI's."""
+    return next((dialect for dialect in DIALECTS if dialect.is_own_api(path, headers)), CHAT)
 
 
 def rejects_signed_reasoning(status: int, body: bytes) -> bool:

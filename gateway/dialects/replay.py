@@ -20,12 +20,12 @@ class Slot:
 
     @property
     def is_answered(self) -> bool:
-        """Whether the client holds the very reply that the edit was made for."""
+        """Whether the client holds the very reply that the record was made for."""
         return bool(self.record and self.reply and self.record.reply == self.reply.digest.hex())
 
 
 def model_view(conversation: Conversation, slots: Sequence[Slot], block: str, *, rounds: bool) -> list[Json]:
-    """`block` goes on the newest words. Without `rounds`, hidden tool rounds stay out."""
+    """Apply the slots' records, and add `block` to the newest words. Without `rounds`, hidden rounds stay out."""
     dialect, items = conversation.dialect, list(conversation.items)
     if block:
         at = conversation.steps[-1].start

@@ -1,6 +1,7 @@
 """Server-sent events, framed on bytes so that a chunk may end anywhere, even inside a character."""
 
 import re
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ class Framer:
         self._unfinished = bytearray()
 
     def split(self, chunk: bytes) -> bytes:
-        """All up to the end of the last whole event so far. The rest waits for the next chunk."""
+        """Return the bytes up to the end of the last whole event so far. The rest waits for the next chunk."""
         pending = self._unfinished
         if not pending and chunk.endswith(b"\n\n"):  # as nearly always
             return chunk
@@ -46,8 +47,17 @@ class Framer:
             raise BrokenReply(f"one event is over {MAX_EVENT_BYTES >> 20} MiB")
         return whole
 
+    def events(self, chunk: bytes) -> list[Event]:
+        """Return the events that this chunk completes."""
+        return events(self.split(chunk))
+
+    def last_events(self) -> list[Event]:
+        """Return a last event whose blank line the server left out. Half an event is dropped."""
+        whole = (event for event in events(self.rest()) if _is_whole(event.data))
+        return [event._replace(raw=event.raw.rstrip() + b"\n\n") for event in whole]
+
     def rest(self) -> bytes:
-        """What the stream ended on without a blank line."""
+        """Return what the stream ended on without a blank line."""
         rest = bytes(self._unfinished)
         self._unfinished.clear()
         return rest
@@ -62,6 +72,12 @@ def events(framed: bytes) -> list[Event]:
         *whole, rest = framed.split(b"\n\n")
         raws = [*(each + b"\n\n" for each in whole), rest]
     return [Event(raw, _data(raw)) for raw in raws if raw]
+
+
+def _is_whole(data: bytes) -> bool:
+    with suppress(ValueError):
+        return isinstance(jsonio.loads(data), dict)
+    return data.strip() == b"[DONE]"
 
 
 def _data(raw: bytes) -> bytes:

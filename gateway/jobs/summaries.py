@@ -8,8 +8,7 @@ from gateway.core.errors import GatewayError
 from gateway.core.records import Turn
 from gateway.memory import model_help
 from gateway.memory.write import writes
-from gateway.store.tables import TURNS
-from gateway.tools.context import Caller
+from gateway.tools.context import RequestContext
 from gateway.upstream.asking import Model
 
 log = logging.getLogger(__name__)
@@ -30,18 +29,18 @@ class Summaries:
         self._waiting: dict[tuple[str, str, tuple[str, ...]], _Waiting] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def note_turn(self, caller: Caller, model: Model) -> None:
-        rules = caller.settings.writes
-        if not rules.auto_summarize or caller.turn is None:
+    def note_turn(self, context: RequestContext, model: Model) -> None:
+        rules = context.settings.writes
+        if not rules.auto_summarize or context.turn is None:
             return
-        key = (caller.owner.name, caller.workspace, caller.sessions)
+        key = (context.owner.name, context.workspace, context.sessions)
         waiting = self._waiting.setdefault(key, _Waiting())
-        waiting.turns = [*dict.fromkeys((*waiting.turns, caller.turn))][-MAX_TURNS:]
+        waiting.turns = [*dict.fromkeys((*waiting.turns, context.turn))][-MAX_TURNS:]
         if waiting.timer:
             waiting.timer.cancel()
 
         def start() -> None:
-            self._tasks.add(task := asyncio.create_task(self._summarize(key, waiting, caller, model)))
+            self._tasks.add(task := asyncio.create_task(self._summarize(key, waiting, context, model)))
             task.add_done_callback(self._tasks.discard)
 
         waiting.timer = asyncio.get_running_loop().call_later(rules.summarize_after_seconds, start)
@@ -54,15 +53,15 @@ class Summaries:
             task.cancel()
 
     async def _summarize(
-        self, key: tuple[str, str, tuple[str, ...]], waiting: _Waiting, caller: Caller, model: Model
+        self, key: tuple[str, str, tuple[str, ...]], waiting: _Waiting, context: RequestContext, model: Model
     ) -> None:
         """After a failure the turns stay, and go with the session's next one."""
         async with waiting.running:
             ids = list(waiting.turns)
             try:
-                if turns := await asyncio.to_thread(_readable, caller, ids):
+                if turns := await asyncio.to_thread(_readable, context, ids):
                     answer = await model.ask(model_help.summary_prompt([turn.words[:MAX_TURN_CHARS] for turn in turns]))
-                    await asyncio.to_thread(_keep, caller, turns, answer)
+                    await asyncio.to_thread(_save_facts, context, turns, answer)
             except GatewayError as error:
                 log.warning("auto_summarize failed: %s", error)
                 return
@@ -71,16 +70,17 @@ class Summaries:
                 self._waiting.pop(key, None)
 
 
-def _readable(caller: Caller, ids: list[str]) -> list[Turn]:
-    with caller.owner.reading() as reader:
-        turns = reader.get_many(TURNS, ids).values() if caller.can_write() else ()
+def _readable(context: RequestContext, ids: list[str]) -> list[Turn]:
+    turns = context.owner.turns(ids).values()
+    if not context.can_write():
+        return []
     return sorted((turn for turn in turns if not turn.silenced_by), key=lambda turn: turn.time)
 
 
-def _keep(caller: Caller, turns: list[Turn], answer: str) -> None:
-    if (changes := model_help.summary_changes(answer, caller.workspace)) is None:
+def _save_facts(context: RequestContext, turns: list[Turn], answer: str) -> None:
+    if (changes := model_help.summary_changes(answer, context.workspace)) is None:
         raise GatewayError("the model's answer was not the JSON list that was asked for")
-    if len(_readable(caller, [turn.id for turn in turns])) < len(turns):
+    if len(_readable(context, [turn.id for turn in turns])) < len(turns):
         raise GatewayError("a turn was erased or forgotten meanwhile")
-    rules = caller.services.settings.current().writes
-    writes.apply_each(caller.owner, ([change] for change in changes), caller.author("auto_summarize"), rules)
+    rules = context.services.settings.current().writes
+    writes.apply_each(context.owner, ([change] for change in changes), context.author("auto_summarize"), rules)

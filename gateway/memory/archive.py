@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from gateway.core.records import Turn
 from gateway.memory.cards import put_turn
 from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.replay import RETRY_SECONDS
 from gateway.memory.withdraw.silencing import causes_to_silence
 from gateway.memory.withdraw.tombstones import digest_of
 from gateway.memory.write.redact import redact
@@ -13,7 +14,6 @@ from gateway.recall.text.terms import turn_terms
 from gateway.store.rows import Reader, Writer
 from gateway.store.tables import TOMBSTONES, TURNS
 
-RETRY_SECONDS = 600
 SHOWN_KEPT = 200  # of a long conversation's ids, the latest
 
 
@@ -31,7 +31,7 @@ class TurnTarget:
 
 
 def target_for_words(owner: OwnerMemory, reader: Reader, turn: Turn, request: str) -> TurnTarget:
-    """A new turn, unless the same request came lately: then its reply is replaced."""
+    """Start a new turn or, if the same request came lately, aim at that turn to replace its reply."""
     # The lookup changes with the time, so that a daily prompt does not pile up under one.
     period = int(turn.time // RETRY_SECONDS)
     lookups = [owner.store.digest(request, str(each), *turn.sessions) for each in (period, period - 1)]
@@ -44,13 +44,13 @@ def target_for_words(owner: OwnerMemory, reader: Reader, turn: Turn, request: st
 
 
 def target_in_turn(reader: Reader, id: str, reply_length: int) -> TurnTarget | None:
-    """None if that turn has been erased."""
+    """Aim at a stored turn, after that much of its reply. None if it has been erased."""
     if (turn := reader.get(TURNS, id)) is None:
         return None
     return TurnTarget(replace(turn, reply=turn.reply[:reply_length]), None, turn if turn.reply[reply_length:] else None)
 
 
-def save_turn(owner: OwnerMemory, tx: Writer, turn: Turn, terms: bytes, lookup: str | None) -> None:
+def save_turn(owner: OwnerMemory, tx: Writer, turn: Turn, terms: bytes | None, lookup: str | None) -> None:
     if tx.get(TOMBSTONES, turn.id):  # erased while the model was answering
         return
     causes = causes_to_silence(owner, tx, turn)

@@ -1,4 +1,4 @@
-"""Works out the block for a new turn: what is due, and not yet in this conversation."""
+"""Builds the memory block for a new turn, from whatever is not yet in its conversation."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field, replace
 
 from gateway.core.lifetimes import day_number, is_valid, weight
-from gateway.core.records import SCOPES, Memory, Mention, Turn, View
+from gateway.core.records import SCOPES, Memory, Mention, ReplayRecord, Turn, View
 from gateway.core.settings import Settings
 from gateway.memory.caches import SearchCache, newest_version
 from gateway.memory.cards import put_memory
@@ -14,8 +14,10 @@ from gateway.memory.consolidation import has_backlog
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.write.scan import screened
 from gateway.recall import render
+from gateway.recall.hits import Item, Picked
 from gateway.recall.query import searches
-from gateway.recall.select import Item, Picked, Query, pick
+from gateway.recall.query.query import Query
+from gateway.recall.retrieval import retrieve
 from gateway.recall.text.terms import digest_of
 from gateway.store.rows import Reader, Writer
 from gateway.store.tables import TURNS
@@ -39,12 +41,19 @@ class AlreadyShown:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Injection:
+    """The memory block, and what it holds."""
+
     block: str = ""
     profile: tuple[str, ...] = ()
     picked: Picked = field(default_factory=Picked)
     shown: tuple[str, ...] = ()
     noticed: tuple[str, ...] = ()
     reminded: bool = False
+
+    @classmethod
+    def replayed(cls, record: ReplayRecord) -> "Injection":
+        """Rebuild the one that an earlier try of the same request was given."""
+        return cls(block=record.block, shown=record.shown, noticed=record.noticed, reminded=record.reminded)
 
     def mentions(self) -> tuple[Mention, ...]:
         return tuple(
@@ -53,35 +62,35 @@ class Injection:
         )
 
 
-def due(
-    owner: OwnerMemory, reader: Reader, words: str, view: View, known: AlreadyShown, settings: Settings, now: float
+def build_injection(
+    owner: OwnerMemory, reader: Reader, words: str, view: View, already: AlreadyShown, settings: Settings, now: float
 ) -> Injection:
     if settings.recall.mode == "off":
         return Injection()
-    seen = set(known.shown)
+    seen = set(already.shown)
     # All that can be is done before the index is taken, since other requests wait for that.
     query = Query(
         text=words,
         now=now,
         utc_offset=time.localtime(now).tm_gmtoff,
         view=view,
-        previous=known.previous_words,
+        previous=already.previous_words,
         chars=settings.recall.recall_chars,
-        held=set(map(digest_of, known.texts)),
+        held=set(map(digest_of, already.texts)),
     )
     asked = searches.read(query) if settings.recall.mode == "relevant" else []
     with owner.searching(reader) as cache:
-        changes = _changes(owner, cache, view, known, now)
+        changes = _changes(owner, cache, view, already, now)
         replacements = {memory.id: memory for memory in changes.values() if memory and memory.id not in seen}
         seen |= replacements.keys()
         profile = [each for each in _profile(owner, view, settings.recall.profile_chars, now) if each.id not in seen]
         seen |= {memory.id for memory in profile}
         if settings.recall.mode == "relevant":
-            query = replace(query, skip=seen | known.turns)
-            picked = pick(cache.index, query, asked, lambda ids: reader.get_many(TURNS, ids))
+            query = replace(query, skip=seen | already.turns)
+            picked = retrieve(cache.index, query, asked, lambda ids: reader.get_many(TURNS, ids))
         else:
             picked = _by_recency(owner, view, seen, settings, now)
-        may_remind = "memory_consolidate" in known.tools and not known.reminded
+        may_remind = "memory_consolidate" in already.tools and not already.reminded
         remind = may_remind and has_backlog(cache, view, settings.tools.remind_after)
 
     def lines(memories: Iterable[Memory]) -> list[str]:
@@ -95,7 +104,7 @@ def due(
             *lines(replacements.values()),
         ],
         remind=remind,
-        can_correct="memory_correct" in known.tools,
+        can_correct="memory_correct" in already.tools,
     )
     profile_ids = tuple(memory.id for memory in profile)
     shown = tuple(dict.fromkeys((*profile_ids, *(item.record.id for item in picked.items), *replacements)))
@@ -113,7 +122,7 @@ def item_line(item: Item, settings: Settings, now: float) -> str:
 
 
 def count_uses(owner: OwnerMemory, tx: Writer, ids: Iterable[str], now: float) -> None:
-    """At most one use a day, so that a memory in daily use costs one write a day."""
+    """Count a use of each memory, at most once a day, so that a memory in daily use costs one write a day."""
     for memory in filter(None, map(owner.catalog.memories.get, set(ids))):
         if memory.status == "active" and day_number(memory.last_used or 0) < day_number(now):
             put_memory(tx, replace(memory, uses=memory.uses + 1, last_used=now))
@@ -148,14 +157,17 @@ def _by_recency(owner: OwnerMemory, view: View, seen: set[str], settings: Settin
 
 
 def _changes(
-    owner: OwnerMemory, cache: SearchCache, view: View, known: AlreadyShown, now: float
+    owner: OwnerMemory, cache: SearchCache, view: View, already: AlreadyShown, now: float
 ) -> dict[str, Memory | None]:
     """The items shown earlier that have since been withdrawn, each with what replaced it."""
     memories = owner.catalog.memories
     changes: dict[str, Memory | None] = {}
-    for id in (id for id in known.shown if id not in known.noticed):
+    for id in (id for id in already.shown if id not in already.noticed):
         memory = memories.get(id)
         if id in cache.silenced or (memory and memory.status in ("superseded", "forgotten")):
             newest = memory and newest_version(memories, memory)
             changes[id] = newest if newest and is_valid(newest, now) and view.sees_memory(newest) else None
     return changes
+
+
+due = build_injection

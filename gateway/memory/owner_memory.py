@@ -3,18 +3,18 @@
 import struct
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from gateway.core.errors import StoreUnavailable
-from gateway.core.records import DEFAULT_OWNER, Memory, ReplayRecord, State
+from gateway.core.records import DEFAULT_OWNER, Memory, ReplayRecord, State, Turn
 from gateway.memory.caches import Catalog, SearchCache
 from gateway.memory.replay_cache import ReplayCache
 from gateway.store.rows import Reader, Version, Writer
 from gateway.store.store import Store
-from gateway.store.tables import STATE
+from gateway.store.tables import STATE, TURNS
 
 Cache = TypeVar("Cache", Catalog, SearchCache, ReplayCache)
 BeforeChange = Callable[["OwnerMemory"], None]
@@ -68,7 +68,7 @@ class OwnerMemory:
 
     @contextmanager
     def searching(self, reader: Reader) -> Iterator[SearchCache]:
-        """Lock the search index for this thread, loading it if need be. In a transaction, search before putting anything."""
+        """Lock the search index, loading it if need be. In a transaction, search before putting anything."""
         with self._lock:
             if self._search_cache is None:
                 self._search_cache = _caught_up(None, SearchCache, reader, self.catalog.version)
@@ -84,6 +84,11 @@ class OwnerMemory:
         """Return every version of every memory, up to date."""
         with self.reading():
             return list(self.catalog.memories.values())
+
+    def turns(self, ids: Iterable[str | None]) -> dict[str, Turn]:
+        """Return those of the turns that exist, by id."""
+        with self.reading() as reader:
+            return reader.get_many(TURNS, filter(None, ids))
 
     def state(self, name: str, default: Any = None) -> Any:
         with self.reading():

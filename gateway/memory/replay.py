@@ -3,30 +3,63 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 from gateway.core import jsonio
 from gateway.core.lifetimes import DAY
 from gateway.core.records import ReplayRecord
 from gateway.dialects.conversation import Conversation
 from gateway.dialects.replay import Slot
-from gateway.memory.archive import RETRY_SECONDS
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.store.rows import Reader, Writer
-from gateway.store.tables import REPLAY_RECORDS, TOMBSTONES
+from gateway.store.tables import REPLAY_RECORDS
 
 IDLE_DAYS = 30
+RETRY_SECONDS = 600  # the same request within this time is a retry
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ReplayHistory:
+    """The replay records of one conversation."""
+
     head: str  # the fingerprint of the whole history
     slots: list[Slot]
-    provider_state: ReplayRecord | None  # sums up the history that the provider keeps
-    cut_short: ReplayRecord | None  # of this same request, which failed a moment ago after running memory tools
-    records: list[ReplayRecord]  # the one that is kept, then those of the slots
+    applied: list[Slot]  # those that change the model's view: all of them, unless `replay = false`
+    provider_state: ReplayRecord | None  # sums up the history that the provider holds
+    unfinished: ReplayRecord | None  # of this same request, which broke off a moment ago after memory calls
+
+    @property
+    def records(self) -> list[ReplayRecord]:
+        return self._records_of(self.slots)
+
+    @property
+    def applied_records(self) -> list[ReplayRecord]:
+        return self._records_of(self.applied)
+
+    @property
+    def parent(self) -> ReplayRecord | None:
+        """The record of the request before this one."""
+        return next((slot.record for slot in reversed(self.slots) if slot.record), self.provider_state)
+
+    def current_turn_only(self, conversation: Conversation) -> Self:
+        """Apply only the current turn's records, and those that leave out a `/memory` exchange."""
+        turn_start = max((step.start for step in conversation.steps if step.kind == "words"), default=-1)
+        applied = [
+            slot
+            for slot in self.slots
+            if (slot.record and slot.record.omitted) or (slot.reply and slot.reply.start > turn_start)
+        ]
+        return replace(self, applied=applied)
+
+    def going_idle(self, now: float) -> tuple[str, ...]:
+        """Return the ids of the records that were last marked as used over a day ago."""
+        return tuple(record.id for record in self.records if now - record.time > DAY)
+
+    def _records_of(self, slots: Iterable[Slot]) -> list[ReplayRecord]:
+        return [record for record in (self.provider_state, *(slot.record for slot in slots)) if record]
 
 
-def look_up(
+def match(
     owner: OwnerMemory,
     reader: Reader,
     conversation: Conversation,
@@ -34,26 +67,30 @@ def look_up(
     sessions: tuple[str, ...],
     now: float,
 ) -> ReplayHistory:
-    continues = conversation.dialect.continues(conversation.body)
+    """Find the replay record of each earlier request of this conversation."""
+    dialect = conversation.dialect
+    continues = dialect.continues(conversation.body)
     head, slots = _slots(conversation, owner.store.digest("history", owner.name, workspace, continues))
-    _choose(slots, owner.replay_records(reader, [slot.request for slot in slots]), sessions)
+    _assign_records(slots, owner.replay_records(reader, [slot.request for slot in slots]), sessions)
     state_id, open_id = _provider_state_id(owner, continues), _open_id(owner, head, sessions)
     named = reader.get_many(REPLAY_RECORDS, [state_id, open_id])
     attempt = named.get(open_id)
-    fresh = attempt and attempt.rounds and now - attempt.time < RETRY_SECONDS
-    provider_state = named.get(state_id)
-    records = [record for record in (provider_state, *[slot.record for slot in slots]) if record]
-    return ReplayHistory(head, slots, provider_state, attempt if fresh else None, records)
+    can_go_on = attempt and attempt.rounds and attempt.dialect == dialect.name and now - attempt.time < RETRY_SECONDS
+    unfinished = attempt if can_go_on else None
+    return ReplayHistory(
+        head=head, slots=slots, applied=slots, provider_state=named.get(state_id), unfinished=unfinished
+    )
 
 
 def provider_state_workspace(owner: OwnerMemory, reader: Reader, conversation: Conversation) -> str | None:
-    """That of the history which the provider keeps, since only its first request may have named one."""
+    """Return the workspace of a history that the provider holds, since only its first request may have named one."""
     continues = conversation.dialect.continues(conversation.body)
     provider_state = reader.get(REPLAY_RECORDS, _provider_state_id(owner, continues)) if continues else None
     return provider_state.workspace if provider_state else None
 
 
 def _slots(conversation: Conversation, seed: str) -> tuple[str, list[Slot]]:
+    """Return the whole history's fingerprint, and a slot for each point at which a request may have ended."""
     steps, slots, chain, before_message = conversation.steps, [], seed, seed
     # Words that a compaction kept without their replies are no longer the requests that they were.
     compacted = max((at for at, step in enumerate(steps) if step.kind == "summary"), default=0)
@@ -70,8 +107,10 @@ def _slots(conversation: Conversation, seed: str) -> tuple[str, list[Slot]]:
     return chain, slots
 
 
-def _choose(slots: Sequence[Slot], by_request: dict[str, list[ReplayRecord]], sessions: tuple[str, ...]) -> None:
-    """Two conversations can share their opening, so each edit names the one before it."""
+def _assign_records(
+    slots: Sequence[Slot], by_request: dict[str, list[ReplayRecord]], sessions: tuple[str, ...]
+) -> None:
+    """Give each slot its record. Two conversations can open alike, so follow the parents back from the newest."""
     known = {record.id for records in by_request.values() for record in records}
     later: ReplayRecord | None = None
     for slot in reversed(slots):
@@ -84,7 +123,7 @@ def _choose(slots: Sequence[Slot], by_request: dict[str, list[ReplayRecord]], se
 
 
 def _likeliest(candidates: list[ReplayRecord], reply: str | None, sessions: tuple[str, ...]) -> ReplayRecord | None:
-    """The edit made for this reply, else one whose reply was interrupted, of which the client may hold a part."""
+    """Return the record made for this reply, else an interrupted one, of whose reply the client may hold a part."""
     fitting = (
         record for record in candidates if (record.reply in (reply, "") if reply else record.sessions == sessions)
     )
@@ -93,8 +132,8 @@ def _likeliest(candidates: list[ReplayRecord], reply: str | None, sessions: tupl
     )
 
 
-def store(owner: OwnerMemory, tx: Writer, record: ReplayRecord) -> None:
-    """Stores it under an id made from what it does. A finished edit replaces the open one of its request."""
+def save(owner: OwnerMemory, tx: Writer, record: ReplayRecord) -> None:
+    """Store a record under an id made from its content. A finished one replaces its request's unfinished one."""
     open_id = _open_id(owner, record.request, record.sessions)
     id = open_id
     if record.reply:
@@ -104,35 +143,14 @@ def store(owner: OwnerMemory, tx: Writer, record: ReplayRecord) -> None:
     tx.put(REPLAY_RECORDS, replace(record, id=id), lookup=record.request)
 
 
-def store_provider_state(
-    owner: OwnerMemory, tx: Writer, past: ReplayHistory, record: ReplayRecord, ids: Sequence[str], provider_id: str
-) -> None:
-    """For a history that the provider keeps: all that a request continuing from one of `ids` must know."""
-    records = [*past.records, record]
-    summary = replace(
-        record,
-        request="",
-        block="",
-        rounds=(),
-        # The history holds the conversation's own turns too.
-        shown=tuple(dict.fromkeys(id for each in records for id in (*each.shown, each.turn) if id)),
-        noticed=tuple(dict.fromkeys(id for each in records for id in each.noticed)),
-        reminded=any(each.reminded for each in records),
-        provider_id=provider_id,
-    )
-    for id in ids:
-        tx.put(REPLAY_RECORDS, replace(summary, id=_provider_state_id(owner, id)))
+def save_provider_state(owner: OwnerMemory, tx: Writer, state: ReplayRecord, response_ids: Iterable[str]) -> None:
+    for id in response_ids:
+        tx.put(REPLAY_RECORDS, replace(state, id=_provider_state_id(owner, id)))
 
 
-def without_erased(tx: Writer, record: ReplayRecord) -> ReplayRecord:
-    """An erase may have come while the model was answering."""
-    erased = tx.get_many(TOMBSTONES, [*record.shown, record.turn or ""])
-    return replace(record, block="", rounds=(), results=()) if erased else record
-
-
-def touch(tx: Writer, records: Iterable[ReplayRecord], now: float) -> None:
-    """Keeps a living conversation's records from going idle."""
-    for record in tx.get_many(REPLAY_RECORDS, (record.id for record in records if now - record.time > DAY)).values():
+def touch(tx: Writer, ids: Iterable[str], now: float) -> None:
+    """Mark records as used, so that a living conversation's do not go idle."""
+    for record in tx.get_many(REPLAY_RECORDS, ids).values():
         tx.put(REPLAY_RECORDS, replace(record, time=now))
 
 

@@ -1,1 +1,1 @@
-"""One exchange between a client and its provider."""
+"""One request's way from a client to its provider. Read handler, access, pipeline, tool_loop and saver, in order."""

@@ -1,80 +1,153 @@
-"""Gathers a request's names and puts them to the policy."""
+"""Step 2 of 5: whose request it is, and whether it gets memory.
+
+The policy is asked up to three times, each time with more facts, so that a "no" costs as little as it can:
+
+1. `early_bypass`, from the URL and the headers, before the body is parsed.
+2. `check`, once the body has named its sessions and its folder, before the store or any file is touched.
+3. `check` with a reader, when the owner's lists and workspace roots are current. Only this "yes" is final.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from gateway.core.policy import Decision, decide
+from gateway.core.errors import StoreUnavailable
+from gateway.core.origins import is_loopback
+from gateway.core.policy import Decision
+from gateway.core.records import DEFAULT_OWNER
 from gateway.core.traffic import Grant, Traffic
 from gateway.dialects import identity
+from gateway.dialects.base import Dialect
 from gateway.dialects.conversation import Conversation
 from gateway.memory import replay, workspaces
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
+from gateway.proxy.failures import Unauthorized, report_failure
+from gateway.proxy.headers import gateway_key
 from gateway.proxy.route import Route
+from gateway.proxy.state import Bypass
+from gateway.proxy.workers import Workers
 from gateway.store.rows import Reader
+from gateway.tools.context import RequestContext
+
+# A request that is off for one of these reasons may still name an allowed session in its body.
+_BODY_MAY_ALLOW = ("no-session", "not-allowed", "no-policy")
 
 
-@dataclass(slots=True)
-class Admission:
-    decision: Decision
-    sessions: tuple[str, ...]
-    workspace: str
-    directory: str
-    agent: str
+@dataclass(frozen=True, slots=True)
+class Access:
+    """An authenticated request, to be put to the policy."""
 
-    @property
-    def off_status(self) -> str:
-        """For `X-Memory`. A policy that cannot be read is a failure, and not the person's choice."""
-        return f"{'degraded' if self.decision.reason == 'policy-unreadable' else 'off'}; reason={self.decision.reason}"
-
-
-@dataclass(slots=True)
-class Applicant:
     services: Services
     traffic: Traffic
     owner: OwnerMemory
     route: Route
     headers: Mapping[str, str]
-    grant: Grant | None
+    grant: Grant | None  # the consent of `memory-gateway run`
+    store_is_down: bool
 
-    def admit(self, conversation: Conversation | None = None, reader: Reader | None = None) -> Admission:
-        """Without the conversation it goes by the URL and the headers alone. Only with `reader` is a yes final."""
-        headers = self.headers
-        own_ids = conversation.sessions if conversation else identity.session_ids(headers, {})
-        parents = conversation.parents if conversation else identity.parent_ids(headers, {}, ())
-        sessions = self._names(parents, own_ids)
-        named = self.route.workspace or headers.get("X-Memory-Workspace", "").strip()
+    def early_bypass(self, dialect: Dialect | None, body: bytes | None) -> Bypass | None:
+        """Return a Bypass if the URL and the headers already show that the request gets no memory."""
+        if dialect is None:
+            return Bypass("off; reason=other-path")
+        context = self._context(None, None)
+        decision = context.check_policy()
+        body_may_allow = decision.reason in _BODY_MAY_ALLOW
+        if self.store_is_down and (decision.on or (body_may_allow and not self.owner.is_loaded)):
+            return Bypass("degraded; reason=store-unavailable")
+        if decision.on or (body_may_allow and identity.may_name_session(body or b"")):
+            return None
+        self._note_session(context, decision, None)
+        return _switched_off(decision)
+
+    def check(self, conversation: Conversation | None, reader: Reader | None = None) -> RequestContext | Bypass:
+        """Check the policy. Without `reader` it uses cached lists, so check again before recall."""
+        context = self._context(conversation, reader)
+        decision = context.check_policy()
+        if reader or not (decision.on and conversation):  # no further check will follow
+            self._note_session(context, decision, conversation)
+        return context if decision.on else _switched_off(decision)
+
+    def _context(self, conversation: Conversation | None, reader: Reader | None) -> RequestContext:
+        sessions = self._session_names(conversation)
+        named = self.route.workspace or self.headers.get("X-Memory-Workspace", "").strip()
         directory = conversation.directory if conversation else ""
-        inherited = self._inherited(conversation, reader, sessions) if conversation and reader and not directory else ""
-        directory = directory or inherited or ""
+        inherited: str | None = ""
+        if conversation and reader and not directory:
+            inherited = self._inherited_workspace(conversation, reader, sessions)
+            directory = inherited or ""
         if self.grant:
             named, directory = named or self.grant.workspace, directory or self.grant.directory
         workspace = workspaces.resolve(self.owner, named, directory)
-        policy = self.services.policy_for(self.owner)
-        places = (workspace, named, directory)
-        decision = decide(policy, sessions, places, header=headers.get("X-Memory"), granted=self.grant is not None)
-        if decision.on and inherited is None and not workspace and policy.exclude_workspaces:
-            decision = Decision(False, "workspace-unknown")
-        agent = conversation.agent if conversation else identity.recognise(headers).name
-        return Admission(decision, sessions, workspace, directory or named, agent)
+        return RequestContext(
+            services=self.services,
+            owner=self.owner,
+            settings=self.services.settings.current(),
+            sessions=sessions,
+            workspace=workspace,
+            folders=(named, directory),
+            workspace_unknown=inherited is None and not workspace,
+            header=self.headers.get("X-Memory"),
+            granted=self.grant is not None,
+            may_write=not (conversation and (conversation.subagent or conversation.side_request)),
+        )
 
-    def note(self, admission: Admission) -> None:
-        if self.grant:
-            self.grant.used = True
-        if admission.decision.reason == "workspace-unknown":  # or the next such request would take it as known
-            return
-        seen = self.traffic.sessions
-        seen.note(self.owner.name, admission.sessions, admission.agent, admission.workspace, admission.decision)
+    def _session_names(self, conversation: Conversation | None) -> tuple[str, ...]:
+        """Gather its ancestors' names, those in the URL and the header, and the agent's ids, in that order."""
+        own_ids = conversation.sessions if conversation else identity.session_ids(self.headers, {})
+        parents = conversation.parents if conversation else identity.parent_ids(self.headers, {}, ())
+        ancestors = self.traffic.sessions.lineage(self.owner.name, parents)
+        given = (*self.route.sessions, *(self.grant.names if self.grant else ()))
+        names = (*ancestors, *given, self.headers.get("X-Memory-Session", "").strip(), *own_ids)
+        # A name that comes twice keeps its later place.
+        return tuple(dict.fromkeys(name[: identity.MAX_NAME] for name in reversed(names) if name))[::-1]
 
-    def _inherited(self, conversation: Conversation, reader: Reader, sessions: Sequence[str]) -> str | None:
-        """The workspace of a request that cannot be expected to name its own. None if that is unknown."""
+    def _inherited_workspace(self, conversation: Conversation, reader: Reader, sessions: Sequence[str]) -> str | None:
+        """Find the workspace of a side request or of a continued response, which name none. None if unknown."""
         if conversation.dialect.continues(conversation.body):
             return replay.provider_state_workspace(self.owner, reader, conversation)
         return self.traffic.sessions.workspace_of(self.owner.name, sessions) if conversation.side_request else ""
 
-    def _names(self, parents: Sequence[str], own_ids: Sequence[str]) -> tuple[str, ...]:
-        """The most specific comes last."""
-        ancestors = self.traffic.sessions.lineage(self.owner.name, parents)
-        given = (*self.route.sessions, *(self.grant.names if self.grant else ()))
-        names = (*ancestors, *given, self.headers.get("X-Memory-Session", "").strip(), *own_ids)
-        return tuple(dict.fromkeys([name[: identity.MAX_NAME] for name in names[::-1] if name]))[::-1]
+    def _note_session(self, context: RequestContext, decision: Decision, conversation: Conversation | None) -> None:
+        """Record the decision in RAM, for `memory-gateway sessions`."""
+        if self.grant:
+            self.grant.used = True
+        if decision.reason != "workspace-unknown":  # or the next such request would take it as known
+            agent = conversation.agent if conversation else identity.recognise(self.headers).name
+            self.traffic.sessions.note(self.owner.name, context.sessions, agent, context.workspace, decision)
+
+
+async def authenticate(
+    services: Services, traffic: Traffic, workers: Workers, route: Route, headers: Mapping[str, str], peer: str | None
+) -> Access:
+    """Find the owner by the request's gateway key, or raise Unauthorized. One person on loopback needs no key."""
+    keyring, key = services.keyring, gateway_key(headers)
+    store_is_down = False
+    if key or services.is_shared:
+        try:
+            await workers.run(keyring.owner_of(key, "key") or DEFAULT_OWNER, "prepare", _catch_up, services, key)
+        except StoreUnavailable as error:
+            report_failure(traffic.counters, error)
+            if not keyring.is_loaded:
+                raise
+            store_is_down = True  # the keys as last read still hold
+
+    if not key and (keyring.has_other_owners or not is_loopback(peer)):
+        raise Unauthorized("This gateway needs a key: send it as X-Memory-Key or as the API key.")
+    name = keyring.owner_of(key, "key") if key else DEFAULT_OWNER
+    if name is None:
+        raise Unauthorized("That gateway key is unknown or revoked.")
+    grant = next(filter(None, map(traffic.grant, route.sessions)), None)
+    grant = grant if grant and grant.owner == name else None
+    return Access(services, traffic, services.owners.get(name), route, headers, grant, store_is_down)
+
+
+def _catch_up(services: Services, key: str) -> None:
+    """Read the keys and the owner's session lists again, since another process may just have changed them."""
+    services.keyring.refresh()
+    if name := services.keyring.owner_of(key, "key") if key else DEFAULT_OWNER:
+        services.owners.get(name).refresh()
+
+
+def _switched_off(decision: Decision) -> Bypass:
+    # A policy that cannot be read is a failure, and not the person's choice.
+    return Bypass(f"{'degraded' if decision.reason == 'policy-unreadable' else 'off'}; reason={decision.reason}")

@@ -7,6 +7,8 @@ from typing import Any
 import brotli
 from aiohttp import web
 
+from gateway.core.errors import GatewayError
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
@@ -15,7 +17,7 @@ else:
 MAX_BYTES = 64 * 1024 * 1024
 
 
-class TooLarge(Exception):
+class TooLarge(GatewayError):
     def __str__(self) -> str:
         return f"The body is over the gateway's limit of {MAX_BYTES >> 20} MiB, after decompression."
 

@@ -1,16 +1,55 @@
-"""Memory never breaks the call, and never fails silently."""
+"""The gateway's own errors: the response to a request that it refuses, and the report of a memory that failed."""
 
 import logging
 import traceback
 
-from gateway.core.errors import StoreUnavailable
+from aiohttp import web
+
+from gateway.core import jsonio
+from gateway.core.errors import BadInput, GatewayError, NotFound, StoreUnavailable
 from gateway.core.traffic import Counters
+from gateway.proxy import headers
+from gateway.proxy.bodies import TooLarge
+from gateway.proxy.route import Route
+from gateway.upstream.client import UpstreamError
 
 log = logging.getLogger(__name__)
 
 
+class Unauthorized(GatewayError):
+    pass
+
+
+class NoWebSocket(GatewayError):
+    pass
+
+
+_REFUSALS: dict[type[GatewayError], tuple[int, str]] = {
+    BadInput: (400, "bad_route"),
+    Unauthorized: (401, "invalid_gateway_key"),
+    NotFound: (404, "unknown_upstream"),
+    TooLarge: (413, "body_too_large"),
+    NoWebSocket: (426, "no_websocket"),
+    UpstreamError: (502, "upstream_failed"),
+}
+
+
+def refusal(route: Route, error: GatewayError) -> web.Response:
+    if isinstance(error, StoreUnavailable):  # its own text is not for a caller whose key is unchecked
+        return error_response(route, 503, "store_unavailable", "The store is down, so this key cannot be checked.")
+    status, code = next(answer for kind, answer in _REFUSALS.items() if isinstance(error, kind))
+    return error_response(route, status, code, str(error))
+
+
+def error_response(route: Route, status: int, code: str, message: str) -> web.Response:
+    """Build the gateway's own error, in the shape that the client expects."""
+    body = jsonio.dumps(route.error_dialect.error_body(status, code, f"memory-gateway: {message}"))
+    memory = {headers.STATUS: f"off; reason={code.replace('_', '-')}"}
+    return web.Response(status=status, body=body, content_type="application/json", headers=memory)
+
+
 def _without_error_text(record: logging.LogRecord) -> bool:
-    """aiohttp's errors quote the line that it could not parse, which may hold a key."""
+    """Drop the text of aiohttp's errors: it quotes the line that could not be parsed, which may hold a key."""
     if record.exc_info and (error := record.exc_info[1]):
         record.exc_text, record.exc_info = _type_and_place(error), None
     return True
@@ -21,7 +60,7 @@ server_log.addFilter(_without_error_text)
 
 
 def report_failure(counters: Counters, error: Exception) -> str:
-    """Logs and counts it, and gives the reason for `X-Memory`."""
+    """Log and count a failure of memory, and return the reason for `X-Memory`."""
     counters.failures.inc()
     if isinstance(error, StoreUnavailable):
         log.error("Memory failed: %s", error)
@@ -31,5 +70,5 @@ def report_failure(counters: Counters, error: Exception) -> str:
 
 
 def _type_and_place(error: BaseException) -> str:
-    """An exception's own text may quote what a person wrote."""
+    """Describe an exception without its text, which may quote what a person wrote."""
     return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"

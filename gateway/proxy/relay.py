@@ -1,84 +1,99 @@
-"""One request's way to its provider, and the plain relay of the answer."""
+"""Gets an answer to the client: as it came, with memory off, or through a `ClientSink`, with memory on."""
 
 import asyncio
-from dataclasses import dataclass
 
 from aiohttp import web
-from multidict import CIMultiDict
+from multidict import CIMultiDict, MultiMapping
 
 from gateway.core import jsonio
-from gateway.dialects import sse
-from gateway.dialects.base import Dialect, parse_object
+from gateway.dialects.base import parse_object
 from gateway.dialects.registry import rejects_signed_reasoning
 from gateway.dialects.replay import without_signed
+from gateway.dialects.sse import BrokenReply
 from gateway.proxy import headers
 from gateway.proxy.bodies import decompress
-from gateway.proxy.route import Route
-from gateway.upstream.choice import Upstream
-from gateway.upstream.client import Answer, Client, UpstreamError
-from gateway.upstream.echo import LocalAnswer, echo
+from gateway.proxy.outbound import Outbound
+from gateway.proxy.state import Progress
+from gateway.upstream.answers import Answer, BufferedAnswer, buffered
+from gateway.upstream.client import UpstreamError
 
 SENT_WHOLE_BYTES = 65_536  # a body this short goes out in one write with its headers
 
 
-@dataclass(slots=True, repr=False)
-class Outbound:
-    request: web.Request
-    route: Route
-    dialect: Dialect | None  # None where memory never applies
-    client: Client
-    upstream: Upstream
-    url: str
-    headers: CIMultiDict[str]
-    raw: bytes  # as the client sent it
-    plain: bytes | None  # decompressed, if it could be
+class ClientSink:
+    """The client's end of a request with memory on. A stream is written as it comes, and any other reply at its end."""
 
-    async def send(self, edited: bytes | None = None, *, readable: bool = False) -> Answer:
-        """With `readable`, the gateway needs to read the answer, so it asks for no compression."""
-        if self.upstream.is_echo:
-            return echo(self.dialect, self.route.path, edited or self.plain or b"")
-        sent = self.headers if edited is None else headers.without_encoding(self.headers)
-        if readable:
-            sent = sent.copy()
-            sent["Accept-Encoding"] = "identity"
-        return await self.client.send(self.request.method, self.url, sent, edited or self.raw, decompress=readable)
+    def __init__(self, outbound: Outbound, progress: Progress) -> None:
+        self._outbound = outbound
+        self._progress = progress
+        self._stream: web.StreamResponse | None = None
 
+    @property
+    def is_streaming(self) -> bool:
+        return self._stream is not None
 
-def is_stream(answer: Answer) -> bool:
-    return "text/event-stream" in answer.headers.get("Content-Type", "").lower()
+    async def start_stream(self, provider_headers: MultiMapping[str]) -> None:
+        self._stream = web.StreamResponse(headers=self._headers(provider_headers))
+        await self._stream.prepare(self._outbound.request)
+
+    async def write(self, data: bytes) -> None:
+        if data and self._stream is not None:
+            await self._stream.write(data)
+
+    async def finish(self, last: Answer) -> web.StreamResponse:
+        """Send the stream's last events, or the whole reply."""
+        reply = self._progress.reply
+        if self.is_streaming:
+            return await self._end_stream(reply.closing())
+        body = await last.whole() if reply.untouched else jsonio.dumps(reply.merged())
+        return web.Response(body=body, headers=self._headers(last.headers))
+
+    async def relay_error(self, answer: Answer | None) -> web.StreamResponse:
+        """Pass on the provider's own error. With None it was an event of the stream, which only has to end."""
+        if answer is None:
+            return await self._end_stream(b"")
+        return await _relay(self._outbound, answer, self._progress.status, decoded=True)
+
+    async def break_off(self, error: UpstreamError | BrokenReply) -> web.StreamResponse:
+        """End the stream with an error event or, if none has begun, raise the error for a 502."""
+        message = str(error) if isinstance(error, UpstreamError) else f"The upstream failed: {error}."
+        if not self.is_streaming:
+            raise UpstreamError(message) from None
+        return await self._end_stream(self._outbound.route.error_dialect.error_event("upstream_broke_off", message))
+
+    async def _end_stream(self, data: bytes) -> web.StreamResponse:
+        assert self._stream is not None
+        await self._stream.write_eof(data)
+        return self._stream
+
+    def _headers(self, provider_headers: MultiMapping[str]) -> CIMultiDict[str]:
+        sent = headers.without_encoding(provider_headers)
+        sent[headers.STATUS] = self._progress.status
+        return sent
 
 
 async def pass_through(outbound: Outbound, status: str) -> web.StreamResponse:
-    """The client's bytes go out and the provider's come back."""
+    """Send the client's bytes, and relay the provider's. The one retry is for rejected signed reasoning."""
     answer = await outbound.send()
     try:
         if answer.status == 400 and outbound.dialect:
-            answer, _ = await buffered(answer)
+            answer = await buffered(answer)
             if retry := await asyncio.to_thread(_unsigned_retry, outbound, answer):
                 answer = await outbound.send(retry)
-        return await relay(outbound, answer, status)
+        return await _relay(outbound, answer, status)
     finally:
         answer.close()
 
 
-async def buffered(answer: Answer) -> tuple[LocalAnswer, bytes]:
-    """An answer that has been read whole, and can still be relayed."""
-    try:
-        body = await answer.whole()
-    finally:
-        answer.close()
-    copy = LocalAnswer(answer.status, "", body)
-    copy.headers = answer.headers
-    return copy, body
-
-
-async def relay(outbound: Outbound, answer: Answer, status: str, *, decoded: bool = False) -> web.StreamResponse:
-    request = outbound.request
+async def _relay(outbound: Outbound, answer: Answer, status: str, *, decoded: bool = False) -> web.StreamResponse:
+    request, dialect = outbound.request, outbound.dialect
     encoded = "Content-Encoding" in answer.headers
     sent = headers.without_encoding(answer.headers) if decoded and encoded else headers.end_to_end(answer.headers)
     sent[headers.STATUS] = status
     # Only whole events go out, so that an error event can follow a break.
-    framer = sse.Framer() if outbound.dialect and is_stream(answer) and (decoded or not encoded) else None
+    framer = (
+        dialect.new_framer() if dialect and dialect.is_stream(answer.headers) and (decoded or not encoded) else None
+    )
     if framer:
         sent.popall("Content-Length", None)
     elif 0 < int(sent.get("Content-Length", 0)) <= SENT_WHOLE_BYTES:
@@ -90,7 +105,7 @@ async def relay(outbound: Outbound, answer: Answer, status: str, *, decoded: boo
             if data := framer.split(chunk) if framer else chunk:
                 await response.write(data)
         await response.write_eof(framer.rest() if framer else b"")
-    except (UpstreamError, sse.BrokenReply) as error:
+    except (UpstreamError, BrokenReply) as error:
         if framer:
             await response.write_eof(outbound.route.error_dialect.error_event("upstream_broke_off", str(error)))
         elif request.transport:
@@ -98,8 +113,8 @@ async def relay(outbound: Outbound, answer: Answer, status: str, *, decoded: boo
     return response
 
 
-def _unsigned_retry(outbound: Outbound, rejection: LocalAnswer) -> bytes | None:
-    """The request without its signed reasoning, if that is what the provider refused."""
+def _unsigned_retry(outbound: Outbound, rejection: BufferedAnswer) -> bytes | None:
+    """Return the request without its signed reasoning, if that is what the provider refused."""
     reason = decompress(rejection.body, rejection.headers.get("Content-Encoding", "")) or b""
     dialect = outbound.dialect
     if not dialect or not rejects_signed_reasoning(rejection.status, reason):

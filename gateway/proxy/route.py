@@ -4,40 +4,49 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from aiohttp import web
+
 from gateway.dialects.base import Dialect
-from gateway.dialects.registry import CHAT, DIALECTS, MESSAGES
+from gateway.dialects.registry import api_of, dialect_at
 
 _ROUTE = re.compile(r"((?:/[usw]/[^/]+)*)((?:/v1(?=/|\Z))*)(.*)", re.DOTALL)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True, repr=False)  # the query may hold a key
 class Route:
     upstream: str
     sessions: tuple[str, ...]
     workspace: str
     had_v1: bool
     path: str  # still percent-encoded
+    query: str  # with its "?"
 
     @property
     def dialect(self) -> Dialect | None:
-        return DIALECTS.get(self.path.rstrip("/"))
+        return dialect_at(self.path)
 
     @property
     def error_dialect(self) -> Dialect:
-        """The one whose error shape its client expects."""
-        return MESSAGES if self.path.startswith(MESSAGES.path) else self.dialect or CHAT
+        """The dialect whose error shape the client expects."""
+        return self.dialect or api_of(self.path, {})
 
     @property
     def leaves_base_url(self) -> bool:
         return self.path[:1] not in ("", "/") or ".." in re.split(r"[/\\]", unquote(self.path))
 
 
+def route_of(request: web.Request) -> Route:
+    """Parse the path and query as they were sent, also where the request line holds a whole URL."""
+    return parse_route(request.raw_path if request.raw_path[:1] == "/" else request.rel_url.raw_path_qs)
+
+
 def parse_route(target: str) -> Route:
-    found = _ROUTE.fullmatch(target.partition("?")[0])
+    target, mark, query = target.partition("?")
+    found = _ROUTE.fullmatch(target)
     assert found is not None  # every group may be empty
     prefix, v1, path = found.groups()
     segments = prefix.split("/")
     pairs = [(key, unquote(value).strip()) for key, value in zip(segments[1::2], segments[2::2], strict=True)]
     named = dict(pairs)
     sessions = tuple(value for key, value in pairs if key == "s" and value)
-    return Route(named.get("u", ""), sessions, named.get("w", ""), bool(v1), path)
+    return Route(named.get("u", ""), sessions, named.get("w", ""), bool(v1), path, mark + query)

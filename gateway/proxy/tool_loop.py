@@ -1,234 +1,205 @@
-"""Takes a request with memory on through its rounds with the provider, and gives the client one reply."""
+"""Step 4 of 5: the rounds with the provider.
 
-import asyncio
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+Each round sends the request and reads one answer. If the model called memory tools, they are run and the provider
+is asked again with their results. The client sees none of those calls: it gets the rounds joined into one reply.
+"""
+
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Protocol
 
-from aiohttp import web
+from multidict import MultiMapping
 
-from gateway.core import jsonio
 from gateway.core.jsonio import Json
 from gateway.core.records import ToolResult
-from gateway.core.traffic import Counters
-from gateway.dialects import sse
-from gateway.dialects.base import Call, Round, mapping, parse_object, string
+from gateway.dialects.base import Call, parse_object
 from gateway.dialects.registry import rejects_signed_reasoning
+from gateway.dialects.replay import without_signed
 from gateway.dialects.sse import BrokenReply
-from gateway.proxy import headers
 from gateway.proxy.failures import report_failure
-from gateway.proxy.pipeline import Exchange
-from gateway.proxy.relay import Outbound, buffered, is_stream, relay
+from gateway.proxy.pipeline import build_body
+from gateway.proxy.saver import TurnSaver
+from gateway.proxy.state import Prepared, Progress
+from gateway.proxy.workers import Workers
 from gateway.tools.registry import run_tool
-from gateway.upstream.client import Answer, UpstreamError
+from gateway.upstream.answers import Answer, buffered, saying
+from gateway.upstream.client import UpstreamError
 
-SAVE_WORDS_AFTER_SECONDS = 1.0  # of a stream, so that a crash during a long reply keeps the person's words
-# Writes have threads of their own, so that those waiting for a lock keep no new request from its provider.
-_WRITERS = ThreadPoolExecutor(8)
+Send = Callable[[bytes | None], Awaitable[Answer]]  # None sends the client's own bytes
+
 _AT_THE_CAP = '{"error":"No more memory calls in this reply. Answer the user now."}'
 _NEVER_STOPPED = "(The model kept calling its memory tools and was stopped before it answered.)"
 _SAID_NOTHING = "(The model used its memory tools and added no reply.)"
 
 
-class Rounds:
-    def __init__(
-        self, outbound: Outbound, exchange: Exchange, counters: Counters, on_finish: Callable[[], None]
-    ) -> None:
-        self.outbound = outbound
-        self.exchange = exchange
-        self.counters = counters
-        self.on_finish = on_finish
-        self.reply = exchange.dialect.new_reply(frozenset(exchange.tools))
-        self._stream: web.StreamResponse | None = None
-        self._whole = b""  # the last round's body, when rounds come whole
-        self._is_kept = True  # whether the store has all that there is to keep
-        self._keeping: asyncio.Future[None] | None = None
-        recalled = len(exchange.due.picked.items)
-        self._status = f"on; recalled={recalled}; receipt={exchange.receipt_id}"
-        if counters.write_failure:
-            self._status = "degraded; reason=earlier-write-failed"
+class Sink(Protocol):
+    """The client's end of a streamed reply."""
 
-    async def run(self, first: Answer | None, edited: bytes | None) -> web.StreamResponse:
-        """`first` is an answer that the gateway gives itself; `edited` the body, unless it is the client's own."""
-        try:
-            return await self._converse(first or await self._ask(edited))
-        except (UpstreamError, BrokenReply) as error:
-            await self._keep(finished=False)
-            message = str(error) if isinstance(error, UpstreamError) else f"The upstream failed: {error}."
-            if self._stream is None:
-                raise UpstreamError(message) from None
-            return await self._end(self.exchange.dialect.error_event("upstream_broke_off", message))
-        finally:
-            await self._keep(finished=False)  # the client has left, if anything is still to keep
+    @property
+    def is_streaming(self) -> bool: ...
 
-    async def _converse(self, answer: Answer) -> web.StreamResponse:
-        exchange, reply = self.exchange, self.reply
-        cap = exchange.caller.settings.tools.max_rounds
-        while True:
+    async def start_stream(self, provider_headers: MultiMapping[str]) -> None: ...
+
+    async def write(self, data: bytes) -> None: ...
+
+
+class NoReply(Exception):
+    """The provider gave an error of its own. `answer` is None if it came as an event, which the client has got."""
+
+    def __init__(self, answer: Answer | None) -> None:
+        self.answer = answer
+
+
+async def run_tool_loop(
+    prepared: Prepared, progress: Progress, send: Send, sink: Sink, saver: TurnSaver, workers: Workers
+) -> Answer:
+    """Go round until the model answers or calls a tool of the client's. Return the provider's last answer."""
+    conversation, reply = prepared.conversation, progress.reply
+    dialect, max_rounds = conversation.dialect, prepared.context.settings.tools.max_rounds
+    rounds = _Rounds(prepared, progress, send, sink, saver, workers)
+    while True:
+        over_limit = len(reply.rounds) > max_rounds
+        answer = await rounds.read(await rounds.ask(must_answer=over_limit))
+        round = reply.end_round()
+        items = dialect.for_next_round(conversation.body, round.items)
+        memory_calls = [call for call in round.calls if reply.is_hidden(call)]
+        if not memory_calls:
+            if progress.hidden_items:
+                progress.hidden_items += items
+            break
+
+        if len(reply.rounds) > max_rounds:
+            results = [ToolResult(call.id, _AT_THE_CAP, True) for call in memory_calls]
+        else:
+            results = [await rounds.run_call(call) for call in memory_calls]
+        if reply.call_ids:  # it called the client's tools too, so our results go with theirs, in the next request
+            progress.hidden_items += items
+            progress.waiting_results = results
+            break
+        # Calls and results are recorded together, so that a client leaving cannot part them.
+        progress.hidden_items += [*items, *dialect.with_results([], results, ())]
+        if over_limit:  # it was told to answer, and called again
+            progress.unsent_results = results
+            progress.hidden_items += await rounds.say(_NEVER_STOPPED)
+            break
+
+    if progress.hidden_items and not reply.text.strip() and not reply.call_ids:
+        progress.hidden_items += await rounds.say(_SAID_NOTHING)
+    return answer
+
+
+@dataclass(frozen=True, slots=True)
+class _Rounds:
+    """The steps of the loop above."""
+
+    prepared: Prepared
+    progress: Progress
+    send: Send
+    sink: Sink
+    saver: TurnSaver
+    workers: Workers
+
+    async def ask(self, *, must_answer: bool) -> Answer:
+        """Send the next round. If the provider rejects signed reasoning, send it once more without that."""
+        prepared, progress, conversation = self.prepared, self.progress, self.prepared.conversation
+        if prepared.local_answer is not None:  # a `/memory` command never reaches the provider
+            return saying(conversation.dialect, conversation.body, prepared.local_answer)
+        body = await self._body(must_answer=must_answer)
+        answer = await self.send(body)
+        if answer.status != 400:
+            return answer
+        rejection = await buffered(answer)
+        if not rejects_signed_reasoning(rejection.status, rejection.body):
+            return rejection
+        progress.unsigned = True
+        progress.hidden_items = without_signed(conversation.dialect, progress.hidden_items)
+        if (unsigned := await self._body(must_answer=False)) == body:
+            return rejection
+        progress.effects.notes.append("the provider rejected signed reasoning, so it was removed")
+        return await self.send(unsigned)
+
+    async def read(self, answer: Answer) -> Answer:
+        """Take one answer into the reply, and pass it on as it comes if it is a stream."""
+        conversation, progress = self.prepared.conversation, self.progress
+        is_stream = conversation.dialect.is_stream(answer.headers, conversation.body)
+        # A reply that began as a whole response cannot go on as a stream.
+        if answer.status == 200 and is_stream and (self.sink.is_streaming or not progress.reply.rounds):
             try:
-                if other := await self._read(answer):
-                    return other
+                await self._read_stream(answer)
             finally:
                 answer.close()
-            round = reply.end_round()
-            calls = [call for call in round.calls if reply.is_hidden(call)]
-            items = exchange.dialect.for_next_round(exchange.conversation.body, round.items)
-            if not calls:
-                exchange.rounds += items if exchange.rounds else []
-                break
-            results = await self._run(calls, refuse=len(reply.rounds) > cap)
-            if reply.call_ids:
-                exchange.rounds, exchange.results = exchange.rounds + items, results
-                break
-            # Calls and results join the record together, so that a client leaving cannot part them.
-            exchange.rounds += [*items, *exchange.dialect.with_results([], results, ())]
-            if len(reply.rounds) > cap + 1:
-                exchange.unsent = results
-                exchange.rounds += await self._say(_NEVER_STOPPED)
-                break
-            answer = await self._ask(await asyncio.to_thread(self._body, must_answer=len(reply.rounds) > cap))
-        if exchange.rounds and not reply.text.strip() and not reply.call_ids:
-            exchange.rounds += await self._say(_SAID_NOTHING)
-        return await self._finish(answer)
+            return answer
 
-    def _body(self, *, must_answer: bool = False) -> bytes:
-        body = self.exchange.request()
-        return jsonio.dumps({**body, "tool_choice": self.exchange.dialect.no_calls} if must_answer else body)
-
-    async def _ask(self, edited: bytes | None) -> Answer:
-        answer = await self.outbound.send(edited, readable=True)
-        if answer.status == 400:
-            answer, reason = await buffered(answer)
-            if rejects_signed_reasoning(400, reason) and await asyncio.to_thread(self.exchange.drop_signed_reasoning):
-                return await self.outbound.send(await asyncio.to_thread(self._body), readable=True)
-        return answer
-
-    async def _read(self, answer: Answer) -> web.StreamResponse | None:
-        """Takes in one round. Gives a response if the exchange ends here without a reply."""
-        asked_for_stream = self.exchange.conversation.body.get("stream") and "Content-Type" not in answer.headers
-        if answer.status == 200 and (is_stream(answer) or asked_for_stream) and not self._whole:
-            await self._read_stream(answer)
-            if not self.reply.failed:
-                return None
-            await self._keep(finished=False)
-            return await self._end(b"")
-        answer, body = await buffered(answer)
-        response = parse_object(body) or {}
-        if self._stream is not None:
-            cause = string(mapping(response.get("error")).get("message"))[:500]
-            raise BrokenReply(f"it answered {answer.status} after a memory call{f': {cause}' if cause else ''}")
-        if answer.status == 200:
-            await self._resume()
+        whole = await buffered(answer)
+        response = parse_object(whole.body) or {}
+        if self.sink.is_streaming:
+            cause = conversation.dialect.error_message(response)[:500]
+            raise BrokenReply(f"it answered {whole.status} after a memory call{f': {cause}' if cause else ''}")
+        if whole.status == 200:
+            await self._repeat_first_try()
             with suppress(BrokenReply):
-                self.reply.take(response)
-                self._whole, self._is_kept = body, False
-                return None
-            self._status = "degraded; reason=unreadable-reply"
-        await self._keep(finished=False, receipt_only=not self.reply.rounds)
-        return await relay(self.outbound, answer, self._status, decoded=True)
+                progress.reply.take(response)
+                progress.stage = "answering"
+                return whole
+            progress.status = "degraded; reason=unreadable-reply"
+        if progress.stage == "asking":
+            progress.stage = "refused"
+        raise NoReply(whole)
 
-    async def _read_stream(self, answer: Answer) -> None:
-        self._is_kept = False
-        if self._stream is None:
-            sent = headers.without_encoding(answer.headers)
-            sent[headers.STATUS] = self._status
-            self._stream = web.StreamResponse(headers=sent)
-            await self._stream.prepare(self.outbound.request)
-            await self._resume()
-        framer, feed = sse.Framer(), self.reply.feed
-        timer = asyncio.get_running_loop().call_later(SAVE_WORDS_AFTER_SECONDS, self._keep_words)
+    async def run_call(self, call: Call) -> ToolResult:
+        """Run one memory call. A failure becomes its result, so that the reply can go on."""
+        context, effects, counters = self.prepared.context, self.progress.effects, self.progress.counters
+        counters.tool_calls.labels(call.name).inc()
+        effects.calls.append(call.name)
         try:
-            async for chunk in answer.chunks():
-                if data := b"".join(map(feed, sse.events(framer.split(chunk)))):
-                    await self._stream.write(data)
-        except UpstreamError:
-            if not self.reply.is_over:
-                raise
-        finally:
-            timer.cancel()
-        await self._last_write()  # it reads the rounds, which are about to change
-        # Some servers leave out the last blank line. Half an event is dropped.
-        for event in sse.events(framer.rest()):
-            if event.data.strip() == b"[DONE]" or parse_object(event.data) is not None:
-                await self._stream.write(feed(event._replace(raw=event.raw.rstrip() + b"\n\n")))
+            text, is_error = await self.workers.run(
+                context.owner.name, "tools", run_tool, context, effects, call.name, call.arguments
+            )
+        except Exception as error:
+            text, is_error = f'{{"error":"Memory failed ({report_failure(counters, error)})."}}', True
+        return ToolResult(call.id, text, is_error)
 
-    async def _run(self, calls: list[Call], *, refuse: bool) -> list[ToolResult]:
-        if refuse:
-            return [ToolResult(call.id, _AT_THE_CAP, True) for call in calls]
-        results = []
-        for call in calls:
-            self.counters.tool_calls.labels(call.name).inc()
-            self.exchange.tool_calls.append(call.name)
-            try:
-                text, is_error = await asyncio.to_thread(run_tool, self.exchange.caller, call.name, call.arguments)
-            except Exception as error:
-                text, is_error = f'{{"error":"Memory failed ({report_failure(self.counters, error)})."}}', True
-            results.append(ToolResult(call.id, text, is_error))
-        return results
-
-    async def _say(self, text: str) -> list[Json]:
-        """Adds a round of the gateway's own, and gives it as items of the history."""
-        dialect, reply = self.exchange.dialect, self.reply
-        response = dialect.own_response(self.exchange.conversation.body, text)
+    async def say(self, text: str) -> list[Json]:
+        """Add a round in which the gateway itself speaks, and return it as items of the history."""
+        dialect, reply = self.prepared.conversation.dialect, self.progress.reply
+        response = dialect.own_response(self.prepared.conversation.body, text)
         reply.own_round = True
-        if self._stream is None:
-            reply.take(response)
+        if self.sink.is_streaming:
+            await self.sink.write(b"".join(map(reply.feed, dialect.new_framer().events(dialect.as_stream(response)))))
         else:
-            await self._stream.write(b"".join(map(reply.feed, sse.events(dialect.as_stream(response)))))
-        items, reply.own_round = reply.end_round().items, False
+            reply.take(response)
+        items = reply.end_round().items
+        reply.own_round = False
         return items
 
-    async def _resume(self) -> None:
-        """Opens a retry's reply with what its first try had said."""
-        if not self.reply.rounds and (text := self.exchange.said_before_retry()):
-            await self._say(text)
+    async def _body(self, *, must_answer: bool) -> bytes | None:
+        def build() -> bytes | None:
+            return build_body(self.prepared, self.progress, must_answer=must_answer)
 
-    async def _finish(self, last: Answer) -> web.StreamResponse:
-        reply = self.reply
-        await self._keep(finished=True)
-        self.on_finish()
-        self.counters.recalled.inc(len(self.exchange.due.picked.items))
-        _count_tokens(self.counters, reply.rounds)
-        if self._stream is not None:
-            return await self._end(reply.closing())
-        sent = headers.without_encoding(last.headers)
-        sent[headers.STATUS] = self._status
-        return web.Response(body=self._whole if reply.untouched else jsonio.dumps(reply.merged()), headers=sent)
+        return await self.workers.run(self.prepared.context.owner.name, "body", build)
 
-    async def _end(self, data: bytes) -> web.StreamResponse:
-        assert self._stream is not None
-        await self._stream.write_eof(data)
-        return self._stream
+    async def _read_stream(self, answer: Answer) -> None:
+        reply, framer = self.progress.reply, self.prepared.conversation.dialect.new_framer()
+        self.progress.stage = "answering"
+        if not self.sink.is_streaming:
+            await self.sink.start_stream(answer.headers)
+            await self._repeat_first_try()
+        async with self.saver.saving_if_slow():
+            try:
+                async for chunk in answer.chunks():
+                    await self.sink.write(b"".join(map(reply.feed, framer.events(chunk))))
+            except UpstreamError:
+                if not reply.is_over:  # a connection that breaks after the last event does no harm
+                    raise
+        await self.sink.write(b"".join(map(reply.feed, framer.last_events())))
+        if reply.failed:
+            raise NoReply(None)
 
-    async def _keep(self, *, finished: bool, receipt_only: bool = False) -> None:
-        """A write runs to its end even if the client leaves meanwhile, and writes never overlap."""
-        if self._is_kept and not receipt_only:
+    async def _repeat_first_try(self) -> None:
+        """Open a retry's reply with the text of its first try, which the model takes as said."""
+        if self.progress.reply.rounds:
             return
-        self._is_kept = True
-        await self._last_write()
-        self._keeping = asyncio.get_running_loop().run_in_executor(_WRITERS, self._write, finished, receipt_only)
-        await asyncio.shield(self._keeping)
-
-    def _keep_words(self) -> None:
-        if self._keeping is None:
-            self._keeping = asyncio.get_running_loop().run_in_executor(_WRITERS, self._write, False, False)
-
-    async def _last_write(self) -> None:
-        if self._keeping and not self._keeping.done():
-            await asyncio.wait([self._keeping])
-
-    def _write(self, finished: bool, receipt_only: bool) -> None:
-        try:
-            if receipt_only:
-                self.exchange.keep_receipt_only(self.reply)
-            else:
-                self.exchange.keep(self.reply, finished=finished, archive_reply=not self.outbound.upstream.is_echo)
-            self.counters.write_failure = ""
-        except Exception as error:
-            self.counters.write_failure = report_failure(self.counters, error)
-            self._status = "degraded; reason=write-failed"
-
-
-def _count_tokens(counters: Counters, rounds: list[Round]) -> None:
-    for kind in ("input", "output", "cached"):
-        counters.tokens.labels(kind).inc(max(0, sum(getattr(round.usage, kind) for round in rounds)))
+        entries = map(self.prepared.conversation.dialect.read, self.progress.hidden_items)
+        if text := "\n\n".join(filter(None, ("".join(each.texts) for each in entries if each.role == "assistant"))):
+            await self.say(text)

@@ -1,22 +1,19 @@
-"""Chooses what is recalled: the shortlist, without repeats, with what belongs beside it, cut to size."""
+"""Chooses the items from a retriever's hits: without repeats, with what belongs beside them, and cut to size."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from gateway.core.records import Memory, Mention, Turn
+from gateway.core.records import Memory, Mention, Side, Turn
 from gateway.recall.excerpt import excerpt
-from gateway.recall.keywords import entities
-from gateway.recall.keywords.index import Index
-from gateway.recall.keywords.shortlist import Entry, entry_at, shortlist
-from gateway.recall.keywords.visibility import VisibilityFilter
-from gateway.recall.query.query import Item, Picked, Query
-from gateway.recall.query.searches import Search
+from gateway.recall.hits import Hit, Item, Picked
+from gateway.recall.query.query import Query
 from gateway.recall.text import cues
 from gateway.recall.text.content import content_words
 from gateway.recall.text.english import STOP_WORDS
 
-__all__ = ["Item", "Picked", "Query", "pick"]
+__all__ = ["Item", "LoadTurns", "Query", "Records", "pick", "select"]
 
 SPARES = 4  # turns read beyond the limit, to stand in for any that prove to be repeats
 NEAR_MISSES = 5
@@ -27,64 +24,69 @@ LINK_SCORE = 0.5  # of the memory that it is linked to
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 
 
+LoadTurns = Callable[[Sequence[str]], Mapping[str, Turn]]
+
+
+@dataclass(frozen=True, slots=True)
+class Records:
+    """How selection reads what its hits name."""
+
+    memories: Mapping[str, Memory]  # those in use, by id
+    load_turns: LoadTurns
+    sharing_entities: Callable[[Memory], Iterable[tuple[str, Memory]]]
+
+
 class _Choice(NamedTuple):
-    entry: Entry
+    hit: Hit
     record: Memory | Turn
     text: str
     wording: frozenset[str]
     negated: bool
 
 
-def pick(
-    index: Index, query: Query, searches: Sequence[Search], load_turns: Callable[[Sequence[str]], Mapping[str, Turn]]
-) -> Picked:
-    """Read the query's `asks` before taking the index: a new language has its word list loaded then."""
-    if query.limit <= 0 or query.chars <= 0 or not query.text.strip():
-        return Picked()
-    visible = VisibilityFilter(index, query)
-    entries, near_misses = shortlist(index, query, searches, visible)
-    entries = _prefer_memories(index, query, entries, near_misses)
-    ids = list(dict.fromkeys(entry.record.id for entry in entries if entry.side))[: query.limit + SPARES]
-    chooser = _Chooser(index, query, visible, load_turns(ids) if ids else {})
-    for entry in entries:
-        chooser.offer(entry)
+def select(query: Query, hits: list[Hit], near_misses: list[Mention], records: Records) -> Picked:
+    """Fill the query's places from `hits`, which come best first."""
+    hits = _prefer_memories(records.memories, query, hits, near_misses)
+    ids = list(dict.fromkeys(hit.record.id for hit in hits if hit.side))[: query.limit + SPARES]
+    chooser = _Chooser(query, records, records.load_turns(ids) if ids else {})
+    for hit in hits:
+        chooser.offer(hit)
     chooser.follow_entities()
-
     items = _cut_to_size(chooser.chosen, query.chars)
     recalled = {item.record.id for item in items}
     missed = {miss.id: miss for miss in (*chooser.passed_over, *near_misses) if miss.id not in recalled}
     return Picked(items, tuple(missed.values())[:NEAR_MISSES])
 
 
-def _prefer_memories(index: Index, query: Query, entries: list[Entry], misses: list[Mention]) -> list[Entry]:
+def _prefer_memories(memories: Mapping[str, Memory], query: Query, hits: list[Hit], misses: list[Mention]) -> list[Hit]:
     """A memory takes the place of the turn it came from, unless the turn matched on something else."""
-    if not any(entry.side for entry in entries):
-        return entries
-    by_id = {entry.record.id: entry for entry in entries if not entry.side}
+    if not any(hit.side for hit in hits):
+        return hits
+    by_id = {hit.record.id: hit for hit in hits if not hit.side}
     drawn_from: dict[str, list[Memory]] = {}
-    for id in [*by_id, *sorted(filter(index.memories.__contains__, query.skip))]:
-        if source := index.memories[id].source_turn:
-            drawn_from.setdefault(source, []).append(index.memories[id])
+    for id in [*by_id, *sorted(filter(memories.__contains__, query.skip))]:
+        if source := memories[id].source_turn:
+            drawn_from.setdefault(source, []).append(memories[id])
     if not drawn_from:
-        return entries
-    kept: dict[int, Entry] = {}
-    for entry in entries:
-        memory = next((each for each in drawn_from.get(entry.record.id, ()) if _covers(each, entry)), None)
+        return hits
+    kept: dict[tuple[str, Side | None], Hit] = {}
+    for hit in hits:
+        memory = next((each for each in drawn_from.get(hit.record.id, ()) if _covers(each, hit)), None)
         if memory:
-            misses.insert(0, entry.passed_over(f"memory {memory.id} came from it"))
-        if stand_in := by_id.get(memory.id) if memory else entry:
-            kept.setdefault(stand_in.slot, stand_in)
+            misses.insert(0, hit.passed_over(f"memory {memory.id} came from it"))
+        if stand_in := by_id.get(memory.id) if memory else hit:
+            kept.setdefault(stand_in.key, stand_in)
     return list(kept.values())
 
 
-def _covers(memory: Memory, entry: Entry) -> bool:
+def _covers(memory: Memory, hit: Hit) -> bool:
     terms = {word.term for word in content_words(memory.content[:COMPARED])}
-    return sum(word.rarity if word.term in terms else -word.rarity for word in entry.words) >= 0
+    return sum(word.rarity if word.term in terms else -word.rarity for word in hit.words) >= 0
 
 
 class _Chooser:
-    def __init__(self, index: Index, query: Query, visible: VisibilityFilter, turns: Mapping[str, Turn]) -> None:
-        self._index, self._query, self._visible, self._turns = index, query, visible, turns
+    def __init__(self, query: Query, records: Records, turns: Mapping[str, Turn]) -> None:
+        self._query, self._records, self._turns = query, records, turns
         self.chosen: list[_Choice] = []
         self.passed_over: list[Mention] = []
 
@@ -92,57 +94,55 @@ class _Chooser:
     def _free(self) -> int:
         return self._query.limit - len(self.chosen)
 
-    def offer(self, entry: Entry) -> None:
-        if self._has(entry.slot):
+    def offer(self, hit: Hit) -> None:
+        if self._has(hit):
             return
         if not self._free:
             if len(self.passed_over) < 2:
-                self.passed_over.append(entry.passed_over("better matches took every place"))
-        elif choice := self._read(entry):
-            rivals = [each for rival in self._rivals(entry) if (each := self._read(rival))]
+                self.passed_over.append(hit.passed_over("better matches took every place"))
+        elif choice := self._read(hit):
+            rivals = [each for rival in self._rivals(hit) if (each := self._read(rival))]
             if original := next((each for each in self.chosen if self._repeats(choice, each)), None):
-                self.passed_over.append(entry.passed_over(f"repeats {original.record.id}"))
+                self.passed_over.append(hit.passed_over(f"repeats {original.record.id}"))
             elif rivals and self._free == 1 and self.chosen:
-                self.passed_over.append(entry.passed_over("no place for the memory that it conflicts with"))
+                self.passed_over.append(hit.passed_over("no place for the memory that it conflicts with"))
             else:
                 self.chosen += [choice, *rivals][: self._free]
 
     def follow_entities(self) -> None:
-        """One hop, and only into places that no direct match wants."""
-        for entry, record, *_ in list(self.chosen):
+        """Fill the places that no direct match wants with memories that share an entity with a chosen one."""
+        for hit, record, *_ in list(self.chosen):
             if self._free and isinstance(record, Memory):
-                for name, slot in entities.linked(self._index, self._visible, record):
+                for name, other in self._records.sharing_entities(record):
                     reason = f'shares "{name}" with {record.id}'
-                    self.offer(entry_at(self._index, slot, entry.score * LINK_SCORE, (), reason))
+                    self.offer(Hit(other, None, hit.score * LINK_SCORE, (), reason))
 
-    def _has(self, slot: int) -> bool:
-        return any(choice.entry.slot == slot for choice in self.chosen)
+    def _has(self, hit: Hit) -> bool:
+        return any(choice.hit.key == hit.key for choice in self.chosen)
 
-    def _rivals(self, entry: Entry) -> list[Entry]:
-        ids = entry.record.conflicts if isinstance(entry.record, Memory) else ()
-        slots = [self._index.slot_of[id] for id in ids if id in self._index.memories and id != entry.record.id]
-        return [
-            entry_at(self._index, slot, entry.score, (), f"conflicts with {entry.record.id}")
-            for slot in dict.fromkeys(slots)
-            if self._visible.allows(slot) and not self._has(slot)
-        ]
+    def _rivals(self, hit: Hit) -> list[Hit]:
+        ids = hit.record.conflicts if isinstance(hit.record, Memory) else ()
+        others = filter(None, map(self._records.memories.get, dict.fromkeys(ids)))
+        reason = f"conflicts with {hit.record.id}"
+        rivals = (Hit(other, None, hit.score, (), reason) for other in others if self._query.allows(other))
+        return [rival for rival in rivals if rival.key != hit.key and not self._has(rival)]
 
-    def _read(self, entry: Entry) -> _Choice | None:
+    def _read(self, hit: Hit) -> _Choice | None:
         record: Memory | Turn
-        if isinstance(entry.record, Memory):
-            record, text = entry.record, entry.record.content
-        elif entry.side and (turn := self._turns.get(entry.record.id)):
-            record, text = turn, turn.text(entry.side)
+        if isinstance(hit.record, Memory):
+            record, text = hit.record, hit.record.content
+        elif hit.side and (turn := self._turns.get(hit.record.id)):
+            record, text = turn, turn.text(hit.side)
         else:
             return None
         plain = cues.plain(text[:COMPARED])
-        return _Choice(entry, record, text, frozenset(_WORD.findall(plain)) - STOP_WORDS, cues.denies(plain))
+        return _Choice(hit, record, text, frozenset(_WORD.findall(plain)) - STOP_WORDS, cues.denies(plain))
 
     def _repeats(self, later: _Choice, chosen: _Choice) -> bool:
-        """One changed word can be a correction, so a newer text must add nothing at all to be a repeat."""
+        """Whether it repeats a chosen text. One changed word can be a correction, so a newer one must add nothing."""
         if later.negated != chosen.negated or (self._query.explicit and isinstance(later.record, Memory)):
             return False
-        if len(later.text) > COMPARED and later.entry.words != chosen.entry.words:
+        if len(later.text) > COMPARED and later.hit.words != chosen.hit.words:
             return False
         shared, both = later.wording & chosen.wording, later.wording | chosen.wording
         if later.wording == shared and len(shared) >= len(both) / 2:
@@ -151,15 +151,21 @@ class _Chooser:
 
 
 def _cut_to_size(chosen: list[_Choice], chars: int) -> tuple[Item, ...]:
-    """Short texts leave their spare room to long ones. An excerpt never takes more than a third."""
-    texts: dict[int, str] = {}
+    """Share out `chars`. Short texts leave their spare room to long ones. An excerpt never takes more than a third."""
+    texts: dict[tuple[str, Side | None], str] = {}
     left = chars
-    for entry, _, text, *_ in sorted(chosen, key=lambda choice: len(choice.text)):
+    for hit, _, text, *_ in sorted(chosen, key=lambda choice: len(choice.text)):
         room = left // (len(chosen) - len(texts))
-        texts[entry.slot] = excerpt(text, entry.words, min(room, max(chars // 3, 300)) if entry.side else room)
-        left -= len(texts[entry.slot])
+        texts[hit.key] = excerpt(text, hit.words, min(room, max(chars // 3, 300)) if hit.side else room)
+        left -= len(texts[hit.key])
     return tuple(
-        Item(record, entry.side, texts[entry.slot], round(entry.score, 2), entry.typed, entry.reason)
-        for entry, record, *_ in chosen
-        if texts[entry.slot]
+        Item(record, hit.side, texts[hit.key], round(hit.score, 2), hit.typed, hit.reason)
+        for hit, record, *_ in chosen
+        if texts[hit.key]
     )
+
+
+def pick(*arguments: Any) -> Picked:
+    from gateway.recall.retrieval import retrieve
+
+    return retrieve(*arguments)

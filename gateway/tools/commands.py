@@ -14,7 +14,7 @@ from gateway.memory.write import writes
 from gateway.memory.write.changes import Change, Draft
 from gateway.memory.write.scan import screened
 from gateway.recall import render
-from gateway.tools.context import Caller
+from gateway.tools.context import RequestContext
 
 _COMMAND = re.compile(r"(?:/|::)memory(?:\s+(\S+)\s*(.*))?", re.IGNORECASE | re.DOTALL)
 _HELP = """\
@@ -34,7 +34,7 @@ def is_command(words: str) -> bool:
     return found is not None and (not found[2] or found[1].lower() in _COMMANDS)
 
 
-def run_command(caller: Caller, words: str) -> str:
+def run_command(context: RequestContext, words: str) -> str:
     found = _COMMAND.fullmatch(words)
     assert found is not None
     name, argument = (found[1] or "help").lower(), (found[2] or "").strip()
@@ -43,81 +43,81 @@ def run_command(caller: Caller, words: str) -> str:
     if not argument and name in ("search", "get", "remember", "forget"):
         return f"`{name}` needs something after it.\n\n{_HELP}"
     try:
-        return _COMMANDS[name](caller, argument)
+        return _COMMANDS[name](context, argument)
     except StoreUnavailable:
         raise
     except GatewayError as error:
         return str(error)
 
 
-def _line(caller: Caller, memory: Memory) -> str:
-    return render.memory_line(memory, screened(memory.content, caller.settings.writes.scan), time.time())
+def _line(context: RequestContext, memory: Memory) -> str:
+    return render.memory_line(memory, screened(memory.content, context.settings.writes.scan), time.time())
 
 
-def _list(caller: Caller, scope: str) -> str:
+def _list(context: RequestContext, scope: str) -> str:
     if scope.lower() not in (*SCOPES, "", "all"):
         raise BadInput("The scopes are user, global and workspace.")
-    memories = bundle.in_use(lookup.listing(caller.owner, caller.view()), time.time())
+    memories = bundle.in_use(lookup.listing(context.owner, context.view()), time.time())
     memories = [memory for memory in memories if scope.lower() in (memory.scope, "", "all")]
-    shown = memories[: caller.settings.tools.max_results]
+    shown = memories[: context.settings.tools.max_results]
     more = [f"… and {len(memories) - len(shown)} more."] if len(shown) < len(memories) else []
-    return "\n".join([*(_line(caller, memory) for memory in shown), *more]) or "There are no memories here yet."
+    return "\n".join([*(_line(context, memory) for memory in shown), *more]) or "There are no memories here yet."
 
 
-def _search(caller: Caller, text: str) -> str:
-    found = lookup.search(caller.owner, text, caller.view(), limit=caller.settings.tools.max_results)
-    scan, now = caller.settings.writes.scan, time.time()
+def _search(context: RequestContext, text: str) -> str:
+    found = lookup.search(context.owner, text, context.view(), limit=context.settings.tools.max_results)
+    scan, now = context.settings.writes.scan, time.time()
     lines = (render.record_line(item.record, item.side, screened(item.text, scan), now) for item in found)
     return "\n".join(lines) or "Nothing matches."
 
 
-def _get(caller: Caller, id: str) -> str:
-    record = lookup.record(caller.owner, id, caller.view())
+def _get(context: RequestContext, id: str) -> str:
+    record = lookup.record(context.owner, id, context.view())
     if isinstance(record, Memory):
-        return _line(caller, record)
-    scan = caller.settings.writes.scan
+        return _line(context, record)
+    scan = context.settings.writes.scan
     sides = (side for side in lookup.SIDES if record.text(side))
     return "\n".join(render.turn_line(record, side, screened(record.text(side), scan)) for side in sides)
 
 
-def _change(caller: Caller, change: Change, done: str) -> str:
-    result = writes.apply(caller.owner, [change], caller.author("/memory", by_model=False), caller.settings.writes)
+def _change(context: RequestContext, change: Change, done: str) -> str:
+    result = writes.apply(context.owner, [change], context.author("/memory", by_model=False), context.settings.writes)
     return done.format(id=result.effects[0].id) if result.outcome == "applied" else f"Not done: {result.reason}."
 
 
-def _remember(caller: Caller, text: str) -> str:
-    return _change(caller, Change(action="write", draft=Draft(content=text)), "Remembered as {id}.")
+def _remember(context: RequestContext, text: str) -> str:
+    return _change(context, Change(action="write", draft=Draft(content=text)), "Remembered as {id}.")
 
 
-def _forget(caller: Caller, id: str) -> str:
-    change = Change(action="forget", targets=(lookup.record(caller.owner, id, caller.view()).id,))
-    return _change(caller, change, "Forgotten. `memory-gateway restore {id}` undoes this.")
+def _forget(context: RequestContext, id: str) -> str:
+    change = Change(action="forget", targets=(lookup.record(context.owner, id, context.view()).id,))
+    return _change(context, change, "Forgotten. `memory-gateway restore {id}` undoes this.")
 
 
-def _export(caller: Caller, form: str) -> str:
+def _export(context: RequestContext, form: str) -> str:
     if form.lower() not in ("", "json", "markdown", "md"):
         raise BadInput("The formats are json and markdown.")
-    if caller.services.store.seal.encrypts or caller.services.is_shared or not caller.can_write():
+    if context.services.store.seal.encrypts or context.services.is_shared or not context.can_write():
         raise BadInput(
             "This gateway writes no readable file for this session. Use `memory-gateway export` or the panel."
         )
-    memories = bundle.in_use(lookup.listing(caller.owner, caller.view()), time.time())
+    memories = bundle.in_use(lookup.listing(context.owner, context.view()), time.time())
     suffix, text = (
         ("json", bundle.as_bundle(memories)) if form.lower() in ("", "json") else ("md", bundle.as_markdown(memories))
     )
-    path = caller.services.home.exports / caller.owner.name / f"{new_id(time.strftime('%Y-%m-%d'))}.{suffix}"
+    path = context.services.home.exports / context.owner.name / f"{new_id(time.strftime('%Y-%m-%d'))}.{suffix}"
     write_atomically(path, text.encode())
     return f"Wrote {len(memories)} memories to {path}"
 
 
-def _why(caller: Caller, id: str) -> str:
-    receipt = lookup.receipt(caller.owner, id or None, caller.sessions[-1])
-    if receipt.workspace != caller.workspace:
+def _why(context: RequestContext, id: str) -> str:
+    receipt = lookup.receipt(context.owner, id or None, context.sessions[-1])
+    if receipt.workspace != context.workspace:
         raise BadInput("That receipt belongs to another workspace.")
-    return "\n".join(explain(caller.owner, receipt, caller.view()))
+    return "\n".join(explain(context.owner, receipt, context.view()))
 
 
-_COMMANDS: dict[str, Callable[[Caller, str], str]] = {
+_COMMANDS: dict[str, Callable[[RequestContext, str], str]] = {
     "list": _list,
     "search": _search,
     "get": _get,
@@ -125,5 +125,5 @@ _COMMANDS: dict[str, Callable[[Caller, str], str]] = {
     "forget": _forget,
     "export": _export,
     "why": _why,
-    "help": lambda caller, argument: _HELP,
+    "help": lambda context, argument: _HELP,
 }

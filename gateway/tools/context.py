@@ -1,4 +1,4 @@
-"""Who is calling a tool, and what their calls have led to."""
+"""Who is asking, and what their tool calls have led to. The proxy and the MCP server both use these."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,33 +11,32 @@ from gateway.memory.services import Services
 from gateway.memory.write.changes import Author
 
 
-@dataclass(slots=True, kw_only=True)
-class Caller:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RequestContext:
     services: Services
     owner: OwnerMemory
     settings: Settings
-    sessions: tuple[str, ...]
+    sessions: tuple[str, ...]  # every name of the session, the most specific last
     workspace: str
-    directory: str = ""  # as the agent named it, before it was mapped to a workspace
-    header: str | None = None
-    granted: bool = False
+    folders: tuple[str, ...] = ()  # as the request named them, before they were mapped to the workspace
+    workspace_unknown: bool = False  # it has one, but nothing shows which
+    header: str | None = None  # the request's `X-Memory`
+    granted: bool = False  # by `run`
     may_write: bool = True  # False for a subagent or a side request
-    turn: str | None = None
+    turn: str | None = None  # the id of the turn under way
     ask_model: Callable[[str], str] | None = None
-    notes: list[str] = field(default_factory=list)  # why memory works less than fully
 
-    shown: list[str] = field(default_factory=list)  # ids that results quoted or changed
-    withdrawn: list[str] = field(default_factory=list)  # ids that its own calls corrected or forgot
-    used: list[str] = field(default_factory=list)  # ids that were recalled
-    marks: dict[str, int] = field(default_factory=dict)  # consolidation marks, to store once they were read
-
-    def decision(self) -> Decision:
+    def check_policy(self) -> Decision:
+        """Ask the policy as it stands now, since a session can be excluded while its model answers."""
         policy = self.services.policy_for(self.owner)
-        places = (self.workspace, self.directory)
-        return decide(policy, self.sessions, places, header=self.header, granted=self.granted)
+        places = (self.workspace, *self.folders)
+        decision = decide(policy, self.sessions, places, header=self.header, granted=self.granted)
+        if decision.on and self.workspace_unknown and policy.exclude_workspaces:
+            return Decision(False, "workspace-unknown")
+        return decision
 
     def can_write(self) -> bool:
-        decision = self.decision()
+        decision = self.check_policy()
         return self.may_write and decision.on and not decision.read_only
 
     def view(self) -> View:
@@ -52,3 +51,15 @@ class Caller:
             read_only=not self.can_write(),
             by_model=by_model,
         )
+
+
+@dataclass(slots=True, kw_only=True)
+class ToolEffects:
+    """Gathered while the calls run, and stored with the turn."""
+
+    calls: list[str] = field(default_factory=list)  # the tools' names
+    notes: list[str] = field(default_factory=list)  # for the receipt: why memory works less than fully
+    shown: list[str] = field(default_factory=list)  # ids that results quoted or changed
+    withdrawn: list[str] = field(default_factory=list)  # ids that the calls corrected or forgot
+    used: list[str] = field(default_factory=list)  # ids that were recalled
+    marks: dict[str, int] = field(default_factory=dict)  # how far consolidation has read each turn

@@ -15,9 +15,9 @@ from gateway.core.settings import ToolName, ToolSettings
 from gateway.core.validation import describe
 from gateway.dialects.base import ToolSpec, parse_object
 from gateway.tools import arguments, reading, writing
-from gateway.tools.context import Caller
+from gateway.tools.context import RequestContext, ToolEffects
 
-_TOOLS: dict[ToolName, tuple[type[arguments.Arguments], Callable[[Caller, Any], Json]]] = {
+_TOOLS: dict[ToolName, tuple[type[arguments.Arguments], Callable[[RequestContext, ToolEffects, Any], Json]]] = {
     "memory_write": (arguments.Write, writing.write),
     "memory_recall": (arguments.Recall, reading.recall),
     "memory_list": (arguments.List, reading.list_),
@@ -43,19 +43,19 @@ def specs(names: Iterable[str]) -> list[ToolSpec]:
     return [_specs()[name] for name in names if name in _TOOLS]
 
 
-def run_tool(caller: Caller, name: str, raw_arguments: str) -> tuple[str, bool]:
-    """The result as JSON text, and whether it is an error. An error says what to do differently."""
+def run_tool(context: RequestContext, effects: ToolEffects, name: str, raw_arguments: str) -> tuple[str, bool]:
+    """Return the result as JSON text, and whether it is an error. An error says what to do differently."""
     try:
-        return jsonio.dumps(_run(caller, name, raw_arguments)).decode(), False
+        return jsonio.dumps(_run(context, effects, name, raw_arguments)).decode(), False
     except GatewayError as error:
         return jsonio.dumps({"error": str(error)}).decode(), True
 
 
-def _run(caller: Caller, name: str, raw_arguments: str) -> Json:
-    caller.owner.refresh()
-    if not (decision := caller.decision()).on:
+def _run(context: RequestContext, effects: ToolEffects, name: str, raw_arguments: str) -> Json:
+    context.owner.refresh()
+    if not (decision := context.check_policy()).on:
         raise BadInput(f"Memory is off for this session: {REASONS[decision.reason]}.")
-    if name not in offered(caller.settings.tools):
+    if name not in offered(context.settings.tools):
         raise BadInput(f"{name[:80]} is switched off in the settings.")
     model, handler = _TOOLS[name]  # type: ignore[index]
     if (given := parse_object(raw_arguments.strip() or "{}")) is None:
@@ -64,7 +64,7 @@ def _run(caller: Caller, name: str, raw_arguments: str) -> Json:
         checked = model.model_validate(given)
     except ValidationError as error:
         raise BadInput(f"Bad arguments: {describe(error)}. It takes: {', '.join(model.model_fields)}.") from None
-    return handler(caller, checked)
+    return handler(context, effects, checked)
 
 
 @cache

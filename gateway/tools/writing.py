@@ -15,16 +15,15 @@ from gateway.memory.withdraw.claims import Claim, find_statements, normalise
 from gateway.memory.write import budget, writes
 from gateway.memory.write.changes import Author, Change, Draft, Result
 from gateway.memory.write.redact import redact
-from gateway.store.tables import TURNS
 from gateway.tools import arguments
-from gateway.tools.context import Caller
+from gateway.tools.context import RequestContext, ToolEffects
 from gateway.tools.reading import memory_entry
 
 NEAR_MATCHES = 5
 _CLAIM_SEARCH = 25
 
 
-def write(caller: Caller, args: arguments.Write) -> Json:
+def write(context: RequestContext, effects: ToolEffects, args: arguments.Write) -> Json:
     try:
         ttl = parse_duration(args.ttl) if args.ttl else None
         valid_until = parse_moment(args.valid_until, end_of_day=True) if args.valid_until else None
@@ -45,23 +44,22 @@ def write(caller: Caller, args: arguments.Write) -> Json:
         opposite=args.opposite,
     )
     change = Change(action="write", draft=draft, targets=(args.supersede,) if args.supersede else ())
-    return _report(caller, _apply_making_room(caller, change, caller.author("memory_write")))
+    return _report(context, _apply_making_room(context, effects, change, context.author("memory_write")))
 
 
-def correct(caller: Caller, args: arguments.Correct) -> Json:
-    view, claim = caller.view(), redact(args.claim.strip())
+def correct(context: RequestContext, effects: ToolEffects, args: arguments.Correct) -> Json:
+    view, claim = context.view(), redact(args.claim.strip())
     change = Change(action="correct", draft=Draft(content=args.truth, evidence=args.evidence))
     if normalise(claim) == normalise(args.truth):
         raise BadInput("the claim and the truth are the same")
-    with caller.owner.reading() as reader:
-        named = caller.owner.catalog.memories.get(claim) or reader.get(TURNS, claim)
+    named = context.owner.turns([claim]).get(claim) or context.owner.catalog.memories.get(claim)
     if isinstance(named, Turn) and view.sees_turn(named):
         steps = [Change(action="forget", targets=(named.id,)), change]
-        return _report(caller, _apply(caller, steps, caller.author("memory_correct")))
+        return _report(context, _apply(context, effects, steps, context.author("memory_correct")))
     if named or (claim.startswith(("m_", "t_")) and " " not in claim):
         change = replace(change, targets=(claim,))
     else:
-        found = (item.record for item in lookup.search(caller.owner, claim, view, limit=_CLAIM_SEARCH, turns=False))
+        found = (item.record for item in lookup.search(context.owner, claim, view, limit=_CLAIM_SEARCH, turns=False))
         others = [
             each for each in found if isinstance(each, Memory) and normalise(each.content) != normalise(args.truth)
         ]
@@ -69,19 +67,19 @@ def correct(caller: Caller, args: arguments.Correct) -> Json:
         if near:
             return {
                 "status": "unsure, nothing changed",
-                "near_matches": [memory_entry(caller, each) for each in near[:NEAR_MATCHES]],
+                "near_matches": [memory_entry(context, effects, each) for each in near[:NEAR_MATCHES]],
                 "next": "Call again with the wrong one's id as claim; if none is, save the truth with memory_write.",
             }
         change = replace(change, targets=tuple(each.id for each in sure), claim=claim)
-    return _report(caller, _apply_making_room(caller, change, caller.author("memory_correct")))
+    return _report(context, _apply_making_room(context, effects, change, context.author("memory_correct")))
 
 
-def forget(caller: Caller, args: arguments.Forget) -> Json:
+def forget(context: RequestContext, effects: ToolEffects, args: arguments.Forget) -> Json:
     change = Change(action="forget", targets=(args.id.strip(),))
-    return _report(caller, _apply(caller, [change], caller.author("memory_forget")))
+    return _report(context, _apply(context, effects, [change], context.author("memory_forget")))
 
 
-def batch(caller: Caller, args: arguments.Batch) -> Json:
+def batch(context: RequestContext, effects: ToolEffects, args: arguments.Batch) -> Json:
     changes = []
     for step in args.operations:
         draft = Draft(content=step.content or "", scope=args.scope, tags=_labels(step.tags))
@@ -90,11 +88,11 @@ def batch(caller: Caller, args: arguments.Batch) -> Json:
             targets, containing = ((step.id,), "") if step.id else ((), step.oldText or "")
             change = replace(change, targets=targets, containing=containing, within=args.scope, optional=True)
         changes.append(change)
-    result = _apply(caller, changes, replace(caller.author("memory_batch"), makes_room=False))
+    result = _apply(context, effects, changes, replace(context.author("memory_batch"), makes_room=False))
     if result.outcome == "pending":
-        return _report(caller, result)
+        return _report(context, result)
     counts = Counter(effect.kind for effect in result.effects)
-    place = ScopeKey(args.scope, caller.workspace if args.scope == "workspace" else "")
+    place = ScopeKey(args.scope, context.workspace if args.scope == "workspace" else "")
     return {
         "added": counts["added"],
         "replaced": counts["replaced"] + counts["confirmed"],
@@ -103,15 +101,15 @@ def batch(caller: Caller, args: arguments.Batch) -> Json:
         "skippedMissing": counts["missing"],
         "skippedAmbiguous": counts["ambiguous"],
         "ids": [effect.id for effect in result.effects if effect.kind in ("added", "replaced")],
-        "usage": budget.usage(budget.held_in(place, caller.owner.memories(), time.time())),
-        "limit": caller.settings.writes.char_limit or None,
+        "usage": budget.usage(budget.held_in(place, context.owner.memories(), time.time())),
+        "limit": context.settings.writes.char_limit or None,
     }
 
 
-def import_(caller: Caller, args: arguments.Import) -> Json:
-    author = replace(caller.author("memory_import"), is_import=True, makes_room=False)
-    report = import_bundle(caller.owner, args.bundle, author, caller.settings.writes, args.scope)
-    caller.shown += report.ids
+def import_(context: RequestContext, effects: ToolEffects, args: arguments.Import) -> Json:
+    author = replace(context.author("memory_import"), is_import=True, makes_room=False)
+    report = import_bundle(context.owner, args.bundle, author, context.settings.writes, args.scope)
+    effects.shown += report.ids
     return {
         "imported": report.imported.total(),
         "perScope": report.imported,
@@ -125,45 +123,45 @@ def _labels(labels: list[str] | None) -> tuple[str, ...] | None:
     return None if labels is None else tuple(labels)
 
 
-def _apply(caller: Caller, changes: Sequence[Change], author: Author) -> Result:
-    result = writes.apply(caller.owner, changes, author, caller.settings.writes)
+def _apply(context: RequestContext, effects: ToolEffects, changes: Sequence[Change], author: Author) -> Result:
+    result = writes.apply(context.owner, changes, author, context.settings.writes)
     if result.outcome == "refused" and result.cause != "duplicate":
         raise BadInput(f"Refused: {result.reason}")
-    caller.shown += result.ids
+    effects.shown += result.ids
     for effect in result.effects:
-        caller.withdrawn += (effect.id,) if effect.kind == "forgotten" else effect.replaces
-    caller.withdrawn += result.silenced
+        effects.withdrawn += (effect.id,) if effect.kind == "forgotten" else effect.replaces
+    effects.withdrawn += result.silenced
     return result
 
 
-def _apply_making_room(caller: Caller, change: Change, author: Author) -> Result:
-    if caller.settings.writes.compress_with_model and change.draft and not author.read_only:
-        _compress(caller, change.draft)
-    return _apply(caller, [change], author)
+def _apply_making_room(context: RequestContext, effects: ToolEffects, change: Change, author: Author) -> Result:
+    if context.settings.writes.compress_with_model and change.draft and not author.read_only:
+        _compress(context, effects, change.draft)
+    return _apply(context, effects, [change], author)
 
 
-def _compress(caller: Caller, draft: Draft) -> None:
+def _compress(context: RequestContext, effects: ToolEffects, draft: Draft) -> None:
     """Asks the model to merge memories if the draft would not fit. Whatever goes wrong, the rules follow."""
-    rules, now = caller.settings.writes, time.time()
-    scope = draft.scope or ("user" if draft.kind == "profile" else "workspace" if caller.workspace else "global")
+    rules, now = context.settings.writes, time.time()
+    scope = draft.scope or ("user" if draft.kind == "profile" else "workspace" if context.workspace else "global")
     held = budget.held_in(
-        ScopeKey(scope, caller.workspace if scope == "workspace" else ""), caller.owner.memories(), now
+        ScopeKey(scope, context.workspace if scope == "workspace" else ""), context.owner.memories(), now
     )
     excess = budget.usage(held) + len(draft.content) - rules.char_limit
     # A merge could not carry several lifetimes.
     movable = [each for each in held if each.kind != "profile" and not (each.ttl or each.valid_until)]
-    if not rules.char_limit or excess <= 0 or not movable or caller.ask_model is None:
+    if not rules.char_limit or excess <= 0 or not movable or context.ask_model is None:
         return
     try:
-        answer = caller.ask_model(model_help.compression_prompt(movable, excess))
+        answer = context.ask_model(model_help.compression_prompt(movable, excess))
     except GatewayError as error:
-        caller.notes.append(f"compression fell back to the rules: {error}")
+        effects.notes.append(f"compression fell back to the rules: {error}")
         return
     merges = model_help.compression_changes(answer, movable)
-    writes.apply_each(caller.owner, ([each] for each in merges), replace(caller.author("compress"), turn=None), rules)
+    writes.apply_each(context.owner, ([each] for each in merges), replace(context.author("compress"), turn=None), rules)
 
 
-def _report(caller: Caller, result: Result) -> Json:
+def _report(context: RequestContext, result: Result) -> Json:
     if result.outcome == "pending":
         return {
             "status": "pending",
@@ -172,7 +170,7 @@ def _report(caller: Caller, result: Result) -> Json:
         }
     main = next(effect for effect in reversed(result.effects) if effect.kind != "retired")
     report: Json = {"status": main.kind, "id": main.id}
-    if memory := caller.owner.catalog.memories.get(main.id):
+    if memory := context.owner.catalog.memories.get(main.id):
         report["scope"] = memory.scope
         if "[REDACTED: " in memory.content:
             report["note"] = "A secret in it was not stored."

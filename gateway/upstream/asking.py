@@ -11,6 +11,7 @@ from gateway.dialects.base import Dialect, parse_object
 from gateway.dialects.registry import CHAT
 from gateway.dialects.sse import BrokenReply
 from gateway.dialects.words import visible_reply
+from gateway.upstream.answers import buffered
 from gateway.upstream.choice import Upstream
 from gateway.upstream.client import Client, UpstreamError
 
@@ -27,7 +28,7 @@ _ACCESS_HEADERS = (
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Model:
-    """It holds the client's key, so it lives in memory only."""
+    """A model to ask. It holds the client's key, so it is never stored."""
 
     client: Client
     dialect: Dialect
@@ -36,7 +37,7 @@ class Model:
     name: str
 
     def or_helper(self, settings: Settings) -> "Model":
-        """The helper in the settings, if there is one. Another upstream never gets the client's key."""
+        """Return the `[helper]` of the settings, if there is one. Another upstream never gets the client's key."""
         name = settings.helper.model or self.name
         if settings.helper.upstream is None:
             return Model(self.client, self.dialect, self.url, self.headers, name)
@@ -45,17 +46,17 @@ class Model:
         headers = CIMultiDict([CHAT.key_header(key)] if key else [])
         return Model(self.client, CHAT, upstream.url(CHAT.path, had_v1=True, anthropic=False), headers, name)
 
+    def ask_from_thread(self, prompt: str) -> str:
+        return asyncio.run_coroutine_threadsafe(self.ask(prompt), self.client.loop).result()
+
     async def ask(self, prompt: str) -> str:
         headers = CIMultiDict({name: self.headers[name] for name in _ACCESS_HEADERS if name in self.headers})
         headers["Content-Type"] = "application/json"
         body = jsonio.dumps(self.dialect.question(self.name, prompt))
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                answer = await self.client.send("POST", self.url, headers, body, decompress=True)
-                try:
-                    response = parse_object(await answer.whole())
-                finally:
-                    answer.close()
+                answer = await buffered(await self.client.send("POST", self.url, headers, body, decompress=True))
+            response = parse_object(answer.body)
             if answer.status != 200 or response is None:
                 raise UpstreamError(f"the model's provider answered {answer.status}")
             reply = self.dialect.new_reply(frozenset())

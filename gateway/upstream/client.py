@@ -1,14 +1,15 @@
 """Sends a request to a provider, adding and keeping nothing of its own."""
 
+import asyncio
 import urllib.request
 from collections.abc import AsyncIterator, Mapping
-from typing import Protocol
 
 import aiohttp
 from multidict import CIMultiDict, MultiMapping
 from yarl import URL
 
 from gateway.core.errors import GatewayError
+from gateway.upstream.answers import Answer
 
 CONNECT_SECONDS = 30
 # There is no total limit, since a long answer is no fault. This one is past the official clients' own.
@@ -20,19 +21,10 @@ class UpstreamError(GatewayError):
     """The provider could not be reached, or its answer broke off."""
 
 
-class Answer(Protocol):
-    @property
-    def status(self) -> int: ...
-    @property
-    def headers(self) -> MultiMapping[str]: ...
-    def chunks(self) -> AsyncIterator[bytes]: ...
-    async def whole(self) -> bytes: ...
-    def close(self) -> None: ...
-
-
 class Client:
     def __init__(self, environ: Mapping[str, str], idle_seconds: float = IDLE_SECONDS) -> None:
         self.environ = environ
+        self.loop = asyncio.get_running_loop()
         # aiohttp's own `trust_env` would also send the passwords in ~/.netrc.
         named = {name.lower(): value for name, value in sorted(environ.items()) if value}
         self._proxies = {key: named[f"{key}_proxy"] for key in ("http", "https", "no") if f"{key}_proxy" in named}

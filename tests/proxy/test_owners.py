@@ -12,7 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from gateway.jobs import upkeep
+from gateway.memory import chores
 from gateway.store.tables import CANDIDATES, RECEIPTS, REPLAY_RECORDS
 from tests.support import postgres
 from tests.support.gateways import everything_stored, open_services, stored
@@ -159,11 +159,11 @@ async def test_an_exclusion_and_an_erase_hold_on_every_replica(replicas, provide
         assert talk.memory == "off; reason=excluded"
 
 
-async def test_chores_run_once_however_many_replicas_try(replicas):
+async def test_chores_run_once_however_many_replicas_try(replicas, monkeypatch):
     replicas[0].remember("A note")
     done = []
-    chores = [lambda services, owner: done.append(owner.name)]
-    await asyncio.gather(*(to_thread(upkeep.do_chores, each.services, chores) for each in replicas * 2))
+    monkeypatch.setattr(chores, "trim", lambda services, owner: done.append(owner.name))
+    await asyncio.gather(*(to_thread(chores.do_chores, each.services) for each in replicas * 2))
     assert done == ["default"]
 
 

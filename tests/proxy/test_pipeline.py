@@ -9,7 +9,7 @@ from dataclasses import replace
 import openai
 import pytest
 
-from gateway.jobs import upkeep
+from gateway.memory import chores
 from gateway.memory.cards import put_memory, put_turn
 from gateway.memory.write import writes
 from gateway.memory.write.changes import Author, Change, Draft
@@ -334,7 +334,7 @@ async def test_receipts_are_capped_and_idle_replay_records_are_dropped(gateway, 
         for edit in gateway.stored(REPLAY_RECORDS):
             tx.put(REPLAY_RECORDS, replace(edit, time=time.time() - 31 * 86_400))
     await living.say("Four")
-    upkeep.trim(gateway.services, owner)
+    chores.trim(gateway.services, owner)
     assert len(gateway.stored(REPLAY_RECORDS)) == 2
 
 

@@ -6,7 +6,8 @@ from gateway.core.lifetimes import DAY
 from gateway.core.records import Memory, Turn, TurnCard, View
 from gateway.recall.keywords.index import Index
 from gateway.recall.query import searches
-from gateway.recall.select import Query, pick
+from gateway.recall.query.query import Query
+from gateway.recall.retrieval import retrieve
 from gateway.recall.text.terms import memory_terms, turn_terms
 
 
@@ -40,7 +41,7 @@ class Library:
 
     def pick(self, text, **fields):
         query = Query(text=text, **{"now": self.now, "view": View()} | fields)
-        return pick(self.index, query, searches.read(query), self._load)
+        return retrieve(self.index, query, searches.read(query), self._load)
 
     def ids(self, text, **fields):
         return [item.record.id for item in self.pick(text, **fields).items]

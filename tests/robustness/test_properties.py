@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from gateway.core.text import nfkc
 from gateway.dialects import sse
-from gateway.dialects.registry import DIALECTS as BY_PATH
+from gateway.dialects.registry import dialect_at
 from gateway.memory.write.redact import LONG_TEXT, redact
 from gateway.store.tables import MEMORIES
 from tests.robustness.helpers import post, request_body
@@ -59,7 +59,7 @@ def test_any_chunking_gives_the_client_the_same_reply(dialect, text, line_end, d
     stream = b"".join(answers.MAKERS[dialect](say, 1, {}, "signed")[1]).replace(b"\n", line_end)
 
     def relayed(chunks):
-        reply = BY_PATH[answers.PATHS[dialect]].new_reply(frozenset({"memory_list"}))
+        reply = dialect_at(answers.PATHS[dialect]).new_reply(frozenset({"memory_list"}))
         sent = b"".join(map(reply.feed, events_of(chunks)))
         return sent, reply.end_round(), reply.closing(), reply.text
 

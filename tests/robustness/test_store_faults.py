@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from gateway.app import THREADS
+from gateway.proxy.workers import THREADS
 from tests.robustness.helpers import post, problems, request_body, until
 from tests.support.gateways import remember, stored
 

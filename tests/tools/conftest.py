@@ -5,7 +5,7 @@ import pytest
 
 from gateway.core.records import Turn, new_id
 from gateway.memory import archive
-from gateway.tools.context import Caller
+from gateway.tools.context import RequestContext, ToolEffects
 from gateway.tools.registry import run_tool
 
 
@@ -16,8 +16,10 @@ def tool(services, owner):
 
     def run(name, *, workspace="here", **arguments):
         settings = services.settings.current()
-        caller = Caller(services=services, owner=owner, settings=settings, sessions=("work",), workspace=workspace)
-        text, is_error = run_tool(caller, f"memory_{name}", json.dumps(arguments))
+        context = RequestContext(
+            services=services, owner=owner, settings=settings, sessions=("work",), workspace=workspace
+        )
+        text, is_error = run_tool(context, ToolEffects(), f"memory_{name}", json.dumps(arguments))
         result = json.loads(text)
         assert is_error == ("error" in result)
         return result

@@ -9,7 +9,7 @@ from tests.support.provider import Say, call
 pytestmark = pytest.mark.both_engines
 
 
-@pytest.mark.parametrize("dialect", DIALECTS.values())
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_the_eleven_schemas_are_under_6000_characters(dialect):
     tools = dialect.with_tools({}, registry.specs(registry.TOOL_NAMES))["tools"]
     assert len(tools) == 11

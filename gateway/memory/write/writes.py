@@ -22,7 +22,7 @@ from gateway.memory.write import budget
 from gateway.memory.write.changes import NO_CHANGE, Author, Change, Effect, Refusal, Result
 from gateway.memory.write.revision import Revision
 from gateway.memory.write.scan import threat_in
-from gateway.store.rows import Writer
+from gateway.store.rows import Reader, Writer
 from gateway.store.tables import CANDIDATES
 
 MAX_CONTENT = 20_000
@@ -66,6 +66,11 @@ def approve(owner: OwnerMemory, id: str, rules: WriteSettings) -> Result:
             is_import=True,
         )
         return pending.make(_change_lists().validate_python(candidate.changes), author, candidate)
+
+
+def waiting(reader: Reader) -> list[Candidate]:
+    """Return the changes that wait for approval."""
+    return reader.find(CANDIDATES, ["pending"])
 
 
 def reject(owner: OwnerMemory, id: str) -> None:
@@ -151,8 +156,7 @@ class _Attempts:
 
     def _hold(self, candidate: Candidate, changes: Sequence[Change], reason: str) -> Result:
         asked = tuple(jsonio.loads(jsonio.dumps(list(changes))))
-        waiting = self.tx.find(CANDIDATES, ["pending"])
-        same = (each for each in waiting if (each.changes, each.workspace) == (asked, candidate.workspace))
+        same = (each for each in waiting(self.tx) if (each.changes, each.workspace) == (asked, candidate.workspace))
         held = next(same, replace(candidate, outcome="pending", reason=reason, changes=asked))
         _record(self.tx, held)
         return Result(outcome="pending", candidate=held.id, reason=reason or "it waits for the person's approval")

@@ -28,8 +28,8 @@ def is_named(memory: Memory, words: Sequence[Word]) -> bool:
     return any(name and name <= terms for name in names)
 
 
-def linked(index: Index, visible: VisibilityFilter, memory: Memory) -> Iterator[tuple[str, int]]:
-    """Each entity of a memory with the slots of the others that name it, the newest first."""
+def linked(index: Index, visible: VisibilityFilter, memory: Memory) -> Iterator[tuple[str, Memory]]:
+    """Yield each entity of a memory with each other memory that names it, the newest first."""
     for name, words in list(_entities(memory).items())[:MOST_ENTITIES]:
         holders = index.holders(words).by_term()
         in_memories = (each[index.columns.traits[each] & Trait.MEMORY.value != 0] for each in holders)
@@ -39,7 +39,7 @@ def linked(index: Index, visible: VisibilityFilter, memory: Memory) -> Iterator[
         others = [slot for slot in slots.tolist() if slot != index.slot_of[memory.id] and visible.allows(slot)]
         if len(others) <= MOST_SHARERS:
             others.sort(key=lambda slot: (-index.columns.time[slot], index.columns.tiebreak[slot]))
-            yield from ((name, slot) for slot in others)
+            yield from ((name, other) for slot in others if isinstance(other := index.records[slot], Memory))
 
 
 def _entities(memory: Memory) -> dict[str, list[Word]]:

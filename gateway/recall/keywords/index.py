@@ -9,12 +9,13 @@ from typing import Literal, cast
 import numpy as np
 
 from gateway.core.records import Memory, TurnCard
+from gateway.recall.hits import Hit
 from gateway.recall.keywords.postings import LARGEST_RUN, Holders, Postings
 from gateway.recall.text.content import Word, content_words
 from gateway.recall.text.terms import Message, Trait, unpack
 from gateway.recall.text.words import key_of
 
-NOWHERE = 0  # the slot, shelf and thread that stand for none
+NOWHERE = 0  # the slot, partition and thread that stand for none
 
 Source = Literal["memory", "person", "assistant"]
 # Messages that a request sees or not as a whole, give or take excluded sessions: their source, workspace and scope.
@@ -48,17 +49,20 @@ class Index:
         self.slot_of: dict[str, int] = {}
         self.memories: dict[str, Memory] = {}
         self.partitions: dict[Partition, int] = {}
-        self.messages_in: defaultdict[int, int] = defaultdict(int)  # by shelf
+        self.messages_in: defaultdict[int, int] = defaultdict(int)  # by partition
         self.terms_in: defaultdict[int, int] = defaultdict(int)
         self.has_speakers = False  # whether any import named one
         self._threads: dict[tuple[tuple[str, ...], str], tuple[int, list[TurnCard]]] = {}
         self._postings = Postings()
 
+    def slot(self, hit: Hit) -> int:
+        return self.slot_of[hit.record.id] + (hit.side == "reply")
+
     def has(self, slot: int, trait: Trait) -> bool:
         return bool(self.columns.traits.item(slot) & int(trait))
 
     def is_statement(self, slot: int) -> bool:
-        """A memory, or a person's message that does not end by asking."""
+        """Whether it is a memory, or a person's message that does not end by asking."""
         return self.columns.traits.item(slot) & (_BY_PERSON | _ASKS) == _BY_PERSON
 
     def put_turns(self, rows: Iterable[tuple[TurnCard, bytes]]) -> None:
@@ -85,7 +89,7 @@ class Index:
             self.records[slot] = None
 
     def holders(self, words: Sequence[Word]) -> Holders:
-        """For each word, the messages that hold it. Removed ones may be among them, on no shelf."""
+        """For each word, the messages that hold it. Removed ones may be among them, in no partition."""
         found = self.holders_of_keys([word.keys[0] for word in words])
         if not (further_keys := [key for word in words for key in word.keys[1:]]):
             return found
@@ -124,7 +128,7 @@ class Index:
             self._add(batch.values())
 
     def _add(self, batch: Iterable[tuple[Memory | TurnCard, list[Message]]]) -> None:
-        """A column at a time, since a large store's start is spent here."""
+        """Append the records a column at a time, since a large store's start is spent here."""
         start, columns = len(self.records), self.columns
         messages: list[Message] = []
         turns: list[tuple[TurnCard, int]] = []

@@ -47,7 +47,7 @@ class Postings:
         self._runs: list[NDArray[np.int64]] = []
 
     def add(self, first_slot: int, messages: Sequence[Message], partitions: NDArray[np.int32]) -> None:
-        """Adds messages in consecutive slots. Those on shelf 0 are gone, and a merge leaves them out."""
+        """Adds messages in consecutive slots. Those in partition 0 are gone, and a merge leaves them out."""
         sizes = [len(message.tallies) for message in messages]
         run = np.frombuffer(b"".join([message.keys for message in messages]), "<u4").astype(np.int64)
         run <<= 32

@@ -4,7 +4,6 @@ from collections import Counter
 
 import numpy as np
 
-from gateway.core.lifetimes import is_valid
 from gateway.core.records import Memory, TurnCard
 from gateway.recall.keywords.index import NOWHERE, Index, Partition, Source
 from gateway.recall.keywords.postings import Floats, Holders, Slots
@@ -32,12 +31,12 @@ class VisibilityFilter:
             self._hide_same_request()
 
     def corpus_size(self, slots: Slots) -> Floats:
-        """For each message, how many terms there are in all those from the same kind of source."""
+        """Count the visible terms in each message's source: memories, the person or the assistant."""
         partitions = self._partition_of[slots].tolist()
         return np.array([self.terms[self._sources[partition]] for partition in partitions], np.float32)
 
     def filter(self, holders: Holders) -> Holders:
-        """Quick and coarse: by shelf. `allows` has the last word."""
+        """Drop the messages of partitions that the request cannot see. `allows` makes the exact check."""
         seen = self._open.take(self._partition_of.take(holders.slots))
         return holders if seen.all() else holders.only(seen)
 
@@ -46,14 +45,14 @@ class VisibilityFilter:
         if record is None or record.id in query.skip or self._partition_of.item(slot) not in self._sources:
             return False
         if isinstance(record, Memory):
-            return is_valid(record, query.now) and query.view.sees_memory(record)
+            return query.allows(record)
         thread = self._index.columns.thread.item(slot)
         if thread not in self._hidden_threads:
             self._hidden_threads[thread] = not query.view.sees_turn(record)
         return not self._hidden_threads[thread] and self._index.columns.digest.item(slot) not in query.held
 
     def best(self, slots: Slots, scores: Floats, count: int) -> list[int]:
-        """The best that are allowed, one for each text, however many others score higher."""
+        """Return the best allowed slots, one for each distinct text, however many hidden ones score higher."""
         columns = self._index.columns
         found: dict[tuple[int, int], int] = {}
         batch = 3 * count
@@ -75,7 +74,7 @@ class VisibilityFilter:
         return list(found.values())
 
     def _hide_same_request(self) -> None:
-        """Out of the counts too, so that a retry is ranked exactly as the first try was."""
+        """Hide turns with this very text, from the counts too, so that a retry is ranked as its first try was."""
         columns = self._index.columns
         turns = list(filter(self._opens_turn, self.identical))
         if turns:
@@ -91,7 +90,7 @@ class VisibilityFilter:
 
 
 def _score_to_beat(scores: Floats, count: int) -> float:
-    """The lowest of the best `count`. Most are far below that, and quicker dropped than ordered."""
+    """Return the lowest of the best `count` scores, without ordering the many that are far below."""
     near = scores[scores >= scores.max() / 3]
     scores = near if len(near) >= count else scores
     return float(np.partition(scores, -count)[-count]) if len(scores) > count else 0.0

@@ -1,9 +1,10 @@
-"""What recall is asked, and what it answers."""
+"""What recall is asked."""
 
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 
-from gateway.core.records import Memory, Mention, Scope, Side, Turn, View
+from gateway.core.lifetimes import is_valid
+from gateway.core.records import Memory, Scope, View
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,18 +22,6 @@ class Query:
     scope: Scope | None = None  # of memories
     explicit: bool = False  # a deliberate search: any shared word counts, and so does the same text
 
-
-@dataclass(frozen=True)
-class Item:
-    record: Memory | Turn
-    side: Side | None
-    text: str  # raw: a memory's content, or an excerpt of one side of a turn
-    score: float
-    words: tuple[str, ...]  # the person's words that matched, as typed
-    reason: str
-
-
-@dataclass(frozen=True)
-class Picked:
-    items: tuple[Item, ...] = ()
-    passed_over: tuple[Mention, ...] = ()
+    def allows(self, memory: Memory) -> bool:
+        wanted = memory.id not in self.skip and self.scope in (None, memory.scope)
+        return wanted and is_valid(memory, self.now) and self.view.sees_memory(memory)

@@ -2,9 +2,8 @@ import time
 
 import pytest
 
-from gateway import app
-from gateway.jobs import upkeep
-from gateway.jobs.retention import erase_old_turns
+from gateway.memory import chores
+from gateway.memory.chores import erase_old_turns
 from gateway.wiring import attach_derived_files
 from tests.support.disk import files_holding, in_use, message, write_lines
 from tests.support.gateways import stored
@@ -20,7 +19,7 @@ def test_retention_erases_old_turns_and_keeps_memories(cli, services, owner, hom
     assert len(stored(services)) == 2
 
     services.home.config.write_text("[store]\nretention_days = 30")
-    upkeep.do_chores(services, app.CHORES)
+    chores.do_chores(services)
 
     assert ([each.words for each in stored(services)], in_use(cli)) == (["recent"], ["Likes tea"])
     assert files_holding(home, "ancient") == []

@@ -1,0 +1,86 @@
+"""A client's request, read and addressed to its provider."""
+
+import asyncio
+from dataclasses import dataclass
+
+from aiohttp import web
+from multidict import CIMultiDict
+
+from gateway.core.errors import BadInput
+from gateway.core.settings import Settings, UpstreamSettings
+from gateway.dialects.base import Dialect
+from gateway.dialects.conversation import Conversation
+from gateway.dialects.registry import MESSAGES, api_of
+from gateway.proxy import headers
+from gateway.proxy.access import Access
+from gateway.proxy.bodies import decompress, read_body
+from gateway.proxy.failures import NoWebSocket
+from gateway.proxy.route import Route
+from gateway.upstream.answers import Answer
+from gateway.upstream.asking import Model
+from gateway.upstream.choice import Upstream, choose, upstreams_of
+from gateway.upstream.client import Client
+from gateway.upstream.echo import echo
+
+
+@dataclass(frozen=True, slots=True, repr=False)  # it holds the client's key
+class Outbound:
+    request: web.Request
+    route: Route
+    dialect: Dialect | None  # None where memory never applies
+    client: Client
+    upstream: Upstream
+    url: str
+    headers: CIMultiDict[str]
+    raw: bytes  # as the client sent it
+    plain: bytes | None  # decompressed, if it could be
+
+    async def send(self, edited: bytes | None = None, *, readable: bool = False) -> Answer:
+        """Send `edited`, or else the client's own bytes."""
+        if self.upstream.is_echo:
+            return echo(self.dialect, self.route.path, edited or self.plain or b"")
+        sent = self.headers if edited is None else headers.without_encoding(self.headers)
+        if readable:
+            sent = sent.copy()
+            sent["Accept-Encoding"] = "identity"
+        return await self.client.send(self.request.method, self.url, sent, edited or self.raw, decompress=readable)
+
+    async def ask(self, edited: bytes | None) -> Answer:
+        """Like `send`, for an answer that the gateway will read, and so wants uncompressed."""
+        return await self.send(edited, readable=True)
+
+    def helper_model(self, conversation: Conversation, settings: Settings) -> Model | None:
+        """Return the model for summaries and compression, or None if neither is on."""
+        if self.upstream.is_echo or not (settings.writes.auto_summarize or settings.writes.compress_with_model):
+            return None
+        dialect = conversation.dialect
+        return Model(self.client, dialect, self.url, self.headers, dialect.model(conversation.body)).or_helper(settings)
+
+
+async def read_outbound(request: web.Request, access: Access, client: Client, default_upstream: str | None) -> Outbound:
+    route = access.route
+    if "websocket" in request.headers.get("Upgrade", "").lower():
+        raise NoWebSocket("The gateway speaks HTTP only; use POST.")
+    if route.leaves_base_url:
+        raise BadInput("A path cannot hold `..`.")
+    upstream = _upstream(access, default_upstream)
+    raw = await read_body(request)
+    dialect = route.dialect if request.method == "POST" else None
+    encoding = request.headers.get("Content-Encoding") if dialect else None
+    plain = await asyncio.to_thread(decompress, raw, encoding) if encoding else raw
+
+    api = api_of(route.path, request.headers)
+    # Until the keys have been read once, nobody is known to be entitled to the upstream's own.
+    key = access.services.keyring.is_loaded and client.environ.get(upstream.settings.api_key_env or "")
+    sent = headers.for_provider(request.headers, api.key_header(key) if key else None)
+    url = upstream.url(route.path, had_v1=route.had_v1, anthropic=api is MESSAGES) + route.query
+    return Outbound(request, route, dialect, client, upstream, url, sent, raw, plain)
+
+
+def _upstream(access: Access, default_upstream: str | None) -> Upstream:
+    """Choose the one that `/u/NAME` names, among those of the request's `run` or of the settings."""
+    name, settings = access.route.upstream, access.services.settings.current()
+    if access.grant and (url := access.grant.upstreams.get(name)):
+        configured = (Upstream(known, each) for known, each in settings.upstreams.items() if each.url == url)
+        return next(configured, None) or Upstream(name, UpstreamSettings.model_construct(url=url))
+    return choose(upstreams_of(settings, default_upstream), name)

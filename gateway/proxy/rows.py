@@ -1,0 +1,118 @@
+"""Builds the rows that one request leaves: its turn, its replay record and its receipt."""
+
+from dataclasses import replace
+
+from gateway.core.records import Receipt, ReplayRecord, Turn
+from gateway.dialects.conversation import reply_fingerprint
+from gateway.memory.request_rows import RequestRows
+from gateway.proxy.state import Prepared, Progress
+
+
+def build_rows(prepared: Prepared, progress: Progress, *, finished: bool) -> RequestRows:
+    receipt = _receipt(prepared, progress)
+    if progress.stage == "refused":
+        notes = (*receipt.notes, "the provider gave no reply, so nothing was archived")
+        receipt = replace(receipt, turn=None, notes=notes)
+        return RequestRows(time=prepared.time, store_seq=prepared.store_seq, receipt=receipt)
+
+    conversation, injection, effects = prepared.conversation, prepared.injection, progress.effects
+    turn = _turn(prepared, progress, finished=finished)
+    record = None if conversation.side_request else _replay_record(prepared, progress, turn, finished=finished)
+    state_ids = conversation.dialect.provider_state_ids(conversation.body, progress.reply) if finished else []
+    used = (*injection.profile, *(item.record.id for item in injection.picked.items), *effects.used)
+    return RequestRows(
+        time=prepared.time,
+        store_seq=prepared.store_seq,
+        turn=turn,
+        turn_lookup=prepared.turn.target.lookup if prepared.turn.target else None,
+        replay_record=record,
+        replayed=prepared.history.going_idle(prepared.time) if record else (),
+        provider_state=_provider_state(prepared, progress, record, state_ids[-1]) if record and state_ids else None,
+        provider_state_ids=tuple(state_ids),
+        receipt=None if prepared.turn.command else receipt,
+        used=used if finished else (),
+        marks=dict(effects.marks) if finished and not progress.reply.call_ids else {},
+    )
+
+
+def _turn(prepared: Prepared, progress: Progress, *, finished: bool) -> Turn | None:
+    if (target := prepared.turn.target) is None:
+        return None
+    if target.replaces and not finished:  # a try that fails must not cost the reply that an earlier one gave
+        return target.replaces
+    shown_earlier = (id for record in prepared.history.applied_records for id in record.shown)
+    text = "" if prepared.upstream.is_echo else prepared.conversation.prefill + progress.reply.spoken
+    turn = target.with_reply(text, (*shown_earlier, *prepared.injection.shown, *progress.effects.shown))
+    return turn if turn.words or turn.reply else None
+
+
+def _replay_record(prepared: Prepared, progress: Progress, turn: Turn | None, *, finished: bool) -> ReplayRecord:
+    conversation, history, injection = prepared.conversation, prepared.history, prepared.injection
+    reply, effects, results = progress.reply, progress.effects, progress.waiting_results
+    continued_turn = history.parent.turn if history.parent and not prepared.turn.is_new else None
+    prefill = conversation.items[-1:] if conversation.prefill and progress.hidden_items and finished else []
+    return ReplayRecord(
+        id="",
+        time=prepared.time,
+        request=history.head,
+        reply=reply_fingerprint(conversation.prefill + reply.text, *reply.call_ids).hex() if finished else "",
+        parent=next((slot.record.id for slot in reversed(history.slots) if slot.record), None),
+        sessions=prepared.context.sessions,
+        workspace=prepared.context.workspace,
+        dialect=conversation.dialect.name,
+        block=injection.block,
+        rounds=(*prefill, *progress.hidden_items) if finished or not results else (),
+        results=tuple(results),
+        call_order=tuple(call.id for call in reply.rounds[-1].calls) if results else (),
+        tools=prepared.tools.fixed,
+        omitted=bool(prepared.turn.command),
+        unsigned=progress.unsigned,
+        shown=tuple(dict.fromkeys((*injection.shown, *effects.shown))),
+        noticed=(*injection.noticed, *effects.withdrawn),
+        reminded=injection.reminded,
+        turn=turn.id if turn else continued_turn,
+        turn_length=len(turn.reply) if turn else 0,
+        reading=dict(effects.marks) if reply.call_ids or not finished else {},
+    )
+
+
+def _provider_state(prepared: Prepared, progress: Progress, record: ReplayRecord, provider_id: str) -> ReplayRecord:
+    """Sum up a history that the provider holds: all that a request continuing from this reply must know."""
+    conversation, earlier = prepared.conversation, prepared.history.provider_state
+    owed = (*record.results, *progress.unsent_results)
+    if prepared.turn.command:  # the provider never saw it, so the next request skips back over it
+        provider_id = earlier.provider_id if earlier else conversation.dialect.continues(conversation.body)
+        owed = earlier.results if earlier else ()
+    records = [*prepared.history.records, record]
+    return replace(
+        record,
+        request="",
+        block="",
+        rounds=(),
+        results=owed,
+        # The history holds the conversation's own turns too.
+        shown=tuple(dict.fromkeys(id for each in records for id in (*each.shown, each.turn) if id)),
+        noticed=tuple(dict.fromkeys(id for each in records for id in each.noticed)),
+        reminded=any(each.reminded for each in records),
+        provider_id=provider_id,
+    )
+
+
+def _receipt(prepared: Prepared, progress: Progress) -> Receipt:
+    context, injection = prepared.context, prepared.injection
+    return Receipt(
+        id=prepared.receipt_id,
+        time=prepared.time,
+        sessions=context.sessions,
+        workspace=context.workspace,
+        agent=prepared.conversation.agent,
+        upstream=prepared.upstream.name,
+        turn=context.turn,
+        profile=injection.profile,
+        recalled=injection.mentions(),
+        passed_over=injection.picked.passed_over,
+        chars=len(injection.block),
+        tool_calls=tuple(progress.effects.calls),
+        rounds=tuple(round.usage for round in progress.reply.rounds),
+        notes=tuple(progress.effects.notes),
+    )

@@ -1,0 +1,98 @@
+"""What the steps of a request hand to each other."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+from gateway.core.jsonio import Json
+from gateway.core.records import ReplayRecord, ToolResult
+from gateway.core.traffic import Counters
+from gateway.dialects.base import Reply
+from gateway.dialects.conversation import Conversation
+from gateway.memory.archive import TurnTarget
+from gateway.memory.injection import Injection
+from gateway.memory.replay import ReplayHistory
+from gateway.tools.context import RequestContext, ToolEffects
+from gateway.upstream.asking import Model
+from gateway.upstream.choice import Upstream
+
+
+@dataclass(frozen=True, slots=True)
+class Bypass:
+    """The request gets no memory: its bytes pass unchanged both ways."""
+
+    status: str  # for the response's `X-Memory`
+
+
+@dataclass(frozen=True, slots=True)
+class ToolChoice:
+    fixed: tuple[str, ...] | None  # for the whole conversation, by its first request that could take tools
+    sent: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CurrentTurn:
+    is_new: bool  # the request ends on the person's words, and not on a tool result
+    words: str = ""  # those words, redacted
+    command: str = ""  # or the `/memory` command that they are
+    target: TurnTarget | None = None  # where the reply is archived, if it is
+
+    @property
+    def id(self) -> str | None:
+        return self.target.turn.id if self.target else None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prepared:
+    """A request with memory on, as `prepare` left it."""
+
+    context: RequestContext
+    conversation: Conversation
+    history: ReplayHistory
+    tools: ToolChoice
+    turn: CurrentTurn
+    injection: Injection
+    first_try: ReplayRecord | None  # if this is the retry of a request that broke off after memory calls
+    local_answer: str | None  # to a `/memory` command
+    upstream: Upstream
+    helper: Model | None  # for summaries and compression, where one of them is on
+    notes: tuple[str, ...]  # for the receipt
+    receipt_id: str
+    time: float
+    store_seq: int  # the owner's counter at the start, which shows whether an erase can have come since
+
+
+@dataclass(slots=True, kw_only=True)
+class Progress:
+    """What has happened since `prepare`. The tool loop writes it, and `commit` stores it."""
+
+    reply: Reply
+    effects: ToolEffects
+    counters: Counters
+    status: str  # for the response's `X-Memory`
+    stage: Literal["asking", "refused", "answering"] = "asking"  # how the provider took the first round
+    # The rounds as the model saw them, from the first memory call on. They replace the client's copy of the reply.
+    hidden_items: list[Json] = field(default_factory=list)
+    waiting_results: list[ToolResult] = field(default_factory=list)  # of memory calls made beside the client's
+    unsent_results: list[ToolResult] = field(default_factory=list)  # if the provider was not asked again
+    unsigned: bool = False  # signed reasoning was rejected, and is left out
+
+    @classmethod
+    def start(cls, prepared: Prepared, counters: Counters) -> Self:
+        status = f"on; recalled={len(prepared.injection.picked.items)}; receipt={prepared.receipt_id}"
+        progress = cls(
+            reply=prepared.conversation.dialect.new_reply(frozenset(prepared.tools.sent)),
+            effects=ToolEffects(notes=list(prepared.notes)),
+            counters=counters,
+            status="degraded; reason=earlier-write-failed" if counters.write_failure else status,
+        )
+        if (parent := prepared.history.parent) and not prepared.turn.is_new:
+            progress.effects.marks |= parent.reading
+        if first_try := prepared.first_try:
+            progress.effects.marks |= first_try.reading
+            progress.hidden_items, progress.unsigned = list(first_try.rounds), first_try.unsigned
+        return progress
+
+    def count_tokens(self) -> None:
+        for kind in ("input", "output", "cached"):
+            tokens = sum(getattr(round.usage, kind) for round in self.reply.rounds)
+            self.counters.tokens.labels(kind).inc(max(0, tokens))
