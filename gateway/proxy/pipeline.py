@@ -150,6 +150,6 @@ def commit(prepared: Prepared, progress: Progress, *, finished: bool) -> None:
     rows = build_rows(prepared, progress, finished=finished)
     if context.services.is_shared:
         context.owner.refresh()  # an exclusion may have come through another replica
-    if progress.stage == "refused" or context.check_policy().on:
+    if context.check_policy().on:
         rows = rows if context.can_write() else rows.without_changes_to_memory()
         request_rows.store(context.owner, rows, context.settings.store.max_receipts)

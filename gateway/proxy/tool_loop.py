@@ -114,7 +114,7 @@ class _Rounds:
             return rejection
         progress.unsigned = True
         progress.hidden_items = without_signed(conversation.dialect, progress.hidden_items)
-        if (unsigned := await self._body(must_answer=False)) == body:
+        if (unsigned := await self._body(must_answer=must_answer)) == body:
             return rejection
         progress.effects.notes.append("the provider rejected signed reasoning, so it was removed")
         return await self.send(unsigned)

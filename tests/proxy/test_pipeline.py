@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import openai
 import pytest
+from aiohttp import web
 
 from gateway.memory import chores
 from gateway.memory.cards import put_memory, put_turn
@@ -360,3 +361,23 @@ async def test_no_request_waits_for_the_word_list_of_anothers_language(gateway, 
     finally:
         loaded.set()
         await greek
+
+
+async def test_a_session_excluded_while_its_request_fails_leaves_nothing(gateway, provider):
+    def overloaded(seen):
+        gateway.policy(allow=["work"], exclude=["work"])
+        return web.json_response({"error": {"message": "Slow down."}}, status=429)
+
+    provider.will(overloaded)
+    with pytest.raises(openai.RateLimitError):
+        await gateway.talk().say("Hello")
+    assert not any(everything_stored(gateway.services).values())
+
+
+async def test_the_retry_without_signed_reasoning_still_demands_an_answer(gateway, provider):
+    gateway.configure("[tools]\nmax_rounds = 1")
+    listing = Say(calls=[("memory_list", {})], reasoning=True)
+    rejection = web.json_response({"error": {"message": "Invalid signature in thinking block"}}, status=400)
+    provider.will(listing, listing, rejection, "Done.")
+    assert (await gateway.talk("messages", tools=True).say("List it all")).text == "Done."
+    assert [seen.body.get("tool_choice") for seen in provider.seen[-2:]] == [{"type": "none"}] * 2
