@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gateway.core.errors import GatewayError
 from gateway.core.records import Turn
@@ -83,4 +83,6 @@ def _save_facts(context: RequestContext, turns: list[Turn], answer: str) -> None
     if len(_readable(context, [turn.id for turn in turns])) < len(turns):
         raise GatewayError("a turn was erased or forgotten meanwhile")
     rules = context.services.settings.current().writes
-    writes.apply_each(context.owner, ([change] for change in changes), context.author("auto_summarize"), rules)
+    for change in changes:
+        author = replace(context.author("auto_summarize"), turn=model_help.source_turn(change, turns))
+        writes.apply(context.owner, [change], author, rules)

@@ -79,3 +79,18 @@ async def test_compression_falls_back_to_the_rules_and_never_loses_a_record(gate
     kept = "Orange kayak, in the garage" if answer == "good" else "The kayak is in the garage"
     assert active(gateway) == sorted([kept, "Owns a violin"])
     assert set(ids) <= {memory.id for memory in gateway.stored(MEMORIES)}
+
+
+async def test_each_fact_names_the_turn_that_it_came_from(gateway, provider):
+    facts = [{"content": text} for text in ("Lives in Oslo", "Owns a red kayak", "Seems cheerful")]
+    provider.will("Ok.", "Ok.", "Ok.", json.dumps(facts))
+    gateway.configure(SUMMARIZE.format(600))
+    await (chat := gateway.talk()).say("I live in Oslo")
+    await chat.say("My kayak is red")
+    gateway.configure(SUMMARIZE.format(0))
+    await chat.say("What time is it?")
+    await until(lambda: len(gateway.stored(MEMORIES)) == 3)
+
+    words = {turn.id: turn.words for turn in gateway.stored()}
+    sources = {memory.content: words.get(memory.source_turn) for memory in gateway.stored(MEMORIES)}
+    assert sources == {"Lives in Oslo": "I live in Oslo", "Owns a red kayak": "My kayak is red", "Seems cheerful": None}
