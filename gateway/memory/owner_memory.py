@@ -4,7 +4,7 @@ import struct
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -52,8 +52,13 @@ class OwnerMemory:
             yield reader
 
     @contextmanager
-    def writing(self) -> Iterator[Writer]:
-        """Open one transaction. The caches show its changes only once it has committed."""
+    def writing(self, *, searches: bool = False) -> Iterator[Writer]:
+        """Open one transaction. The caches show its changes only once it has committed.
+
+        Say so if it `searches`: the index is then loaded first, and not while other writers wait.
+        """
+        with self.reading() as reader, self.searching(reader) if searches else nullcontext():
+            pass
         with self.store.writing(self.name) as tx:
             with self._lock:
                 self._catch_up(tx, tx.version())

@@ -58,6 +58,8 @@ class Silencer:
 
 def causes_to_silence(owner: OwnerMemory, reader: Reader, turn: Turn) -> tuple[str, ...]:
     """For a new turn: which of the records that its model was shown are withdrawn, and echoed in it."""
+    if not turn.shown:
+        return ()
     memories = owner.catalog.memories
     claims = {}
     for memory in filter(None, map(memories.get, turn.shown)):

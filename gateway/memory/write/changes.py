@@ -56,6 +56,11 @@ class Change:
     def subject(self) -> Draft | Memory | None:
         return self.draft or self.memory
 
+    @property
+    def may_withdraw(self) -> bool:
+        """Whether it can take something back or undo that, which means searching for the turns that said it."""
+        return bool(self.targets or self.claim or self.containing)
+
     def texts(self) -> list[str]:
         """All that it would store, the content first."""
         if (subject := self.subject) is None:

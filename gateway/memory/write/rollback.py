@@ -15,7 +15,7 @@ from gateway.store.tables import CANDIDATES
 
 def roll_back(owner: OwnerMemory, snapshot: Sequence[Memory], save_first: Callable[[], None]) -> int:
     """Gives how many of them were taken, which is all but the erased."""
-    with owner.writing() as tx:
+    with owner.writing(searches=True) as tx:
         save_first()
         now = dict(owner.catalog.memories)
         then = {each.id: each for each in snapshot if each.id in now or not is_erased(owner, tx, each)}

@@ -40,7 +40,8 @@ def apply_each(
 ) -> list[Result]:
     """Several attempts in one transaction. Each succeeds or fails by itself."""
     redacted = [[change.redacted() for change in changes] for changes in attempts]
-    with _attempts(owner, rules) as pending:
+    searches = any(change.may_withdraw for changes in redacted for change in changes)
+    with _attempts(owner, rules, searches=searches) as pending:
         return [pending.make(changes, author) for changes in redacted]
 
 
@@ -48,7 +49,7 @@ def rehearse(
     owner: OwnerMemory, attempts: Iterable[Sequence[Change]], author: Author, rules: WriteSettings
 ) -> list[Result]:
     """What `apply_each` would answer. Nothing is stored."""
-    with suppress(_Rehearsed), _attempts(owner, rules) as pending:
+    with suppress(_Rehearsed), _attempts(owner, rules, searches=False) as pending:
         results = [pending.make([change.redacted() for change in changes], author) for changes in attempts]
         raise _Rehearsed
     return results
@@ -56,7 +57,7 @@ def rehearse(
 
 def approve(owner: OwnerMemory, id: str, rules: WriteSettings) -> Result:
     """Applies a pending candidate to the memories as they are now."""
-    with _attempts(owner, rules) as pending:
+    with _attempts(owner, rules, searches=True) as pending:
         candidate = _pending(pending.tx, id)
         author = Author(
             origin=candidate.origin,
@@ -171,8 +172,8 @@ class _Attempts:
 
 
 @contextmanager
-def _attempts(owner: OwnerMemory, rules: WriteSettings) -> Iterator[_Attempts]:
-    with owner.writing() as tx:
+def _attempts(owner: OwnerMemory, rules: WriteSettings, *, searches: bool) -> Iterator[_Attempts]:
+    with owner.writing(searches=searches) as tx:
         attempts = _Attempts(owner, tx, rules)
         yield attempts
         if attempts.memories.maps[0]:
