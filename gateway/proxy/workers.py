@@ -1,26 +1,38 @@
-"""The threads on which requests do whatever may block."""
+"""The threads on which requests do whatever may block.
+
+Work runs in a lane for each owner and kind, and a lane gets only a few threads. So requests that wait for one
+owner's index, lock or helper model queue on the event loop, and leave the other threads to everyone else.
+"""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, TypeVar, TypeVarTuple
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
-Lane = Literal["prepare", "body", "tools", "save"]
+Kind = Literal["prepare", "body", "tools", "save"]
 
-THREADS = 16  # each may hold one connection to the store
+THREADS = 32  # each may hold one connection to the store
+THREADS_PER_LANE = 4
 
 
 class Workers:
     def __init__(self) -> None:
-        # Writes have threads of their own, so that those waiting for a lock keep no new request from its provider.
-        self._readers, self._writers = ThreadPoolExecutor(THREADS), ThreadPoolExecutor(8)
+        self._pool = ThreadPoolExecutor(THREADS)
+        self._lanes: dict[tuple[str, Kind], asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(THREADS_PER_LANE)
+        )
         self._tasks: set[asyncio.Task[Any]] = set()
 
-    async def run(self, owner: str, lane: Lane, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        pool = self._writers if lane == "save" else self._readers
-        return await asyncio.get_running_loop().run_in_executor(pool, work, *arguments)
+    async def run(self, owner: str, kind: Kind, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        lane = self._lanes[owner, kind]
+        await lane.acquire()
+        running = asyncio.get_running_loop().run_in_executor(self._pool, work, *arguments)
+        # A thread goes on when its client leaves, so its place is free only when it ends.
+        running.add_done_callback(lambda _: lane.release())
+        return await asyncio.shield(running)
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Run it as a task that outlives its request, and that `close` waits for."""
@@ -30,5 +42,4 @@ class Workers:
 
     async def close(self) -> None:
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        self._readers.shutdown(wait=False)
-        self._writers.shutdown(wait=False)
+        self._pool.shutdown(wait=False)

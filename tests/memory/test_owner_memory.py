@@ -1,5 +1,8 @@
 """Loading one owner's index holds up nobody else."""
 
+import asyncio
+import threading
+
 import pytest
 
 from gateway.core.records import Turn
@@ -8,7 +11,9 @@ from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.request_rows import RequestRows, store
 from gateway.memory.write import writes
 from gateway.memory.write.changes import Author, Change
+from gateway.proxy.workers import THREADS
 from gateway.store.rows import Writer
+from tests.robustness.helpers import metric, post, request_body, until
 from tests.support.gateways import remember
 
 
@@ -24,3 +29,29 @@ def test_a_cold_index_is_not_loaded_inside_a_transaction(services, monkeypatch, 
         writes.apply(cold, [forget], Author(origin="test"), services.settings.current().writes)
     assert readers
     assert not any(isinstance(reader, Writer) for reader in readers)
+
+
+async def test_requests_that_wait_for_an_index_leave_threads_for_other_owners(gateway, provider, monkeypatch):
+    keys = {name: gateway.services.keyring.create(name, "key")[1] for name in ("large", "small")}
+    loading, loaded, load = threading.Event(), threading.Event(), SearchCache.load
+
+    def slow_load(cache, reader, since):
+        if reader.owner == "large":
+            loading.set()
+            loaded.wait()
+        load(cache, reader, since)
+
+    def ask(owner):
+        return post(gateway, request_body(), headers={"X-Memory-Key": keys[owner]})
+
+    monkeypatch.setattr(SearchCache, "load", slow_load)
+    crowd = asyncio.gather(*(ask("large") for _ in range(THREADS + 8)))
+    try:
+        await until(loading.is_set)
+        while await metric(gateway, "open_requests") < THREADS + 8:
+            await asyncio.sleep(0.005)
+        async with asyncio.timeout(10), ask("small") as response:
+            assert response.headers["X-Memory"].startswith("on")
+    finally:
+        loaded.set()
+        await crowd
