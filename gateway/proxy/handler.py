@@ -87,8 +87,11 @@ class Proxy:
 
     async def _prepare(self, access: Access, outbound: Outbound) -> Prepared | Bypass:
         """Run `prepare` on a thread. Whatever goes wrong there, the client's own request still goes through."""
+        started, counters = time.perf_counter(), self.traffic.counters
         try:
-            with self.traffic.counters.prepare_seconds.time():
-                return await self.workers.run(access.owner.name, "prepare", prepare, access, outbound)
+            plan = await self.workers.run(access.owner.name, "prepare", prepare, access, outbound)
         except Exception as error:
-            return Bypass(f"degraded; reason={report_failure(self.traffic.counters, error)}")
+            return Bypass(f"degraded; reason={report_failure(counters, error)}")
+        if isinstance(plan, Prepared):
+            counters.prepare_seconds.observe(time.perf_counter() - started)
+        return plan
