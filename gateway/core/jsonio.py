@@ -35,7 +35,7 @@ def loads(raw: bytes | str) -> Any:
 
 
 def top_level_keys(raw: bytes) -> list[str] | None:
-    """Of a JSON object, whose values are only skipped. None if it takes `loads` to tell."""
+    """Return an object's keys without parsing its values, or None if it takes `loads` to tell."""
     try:
         return list(_SKIMMER.decode(raw))
     except (ValueError, RecursionError):

@@ -18,7 +18,7 @@ def is_valid(memory: Memory, now: float) -> bool:
 
 
 def weight(memory: Memory, now: float) -> float:
-    """From 0 to 1, by use and age. It moves only at midnight UTC, so a day's blocks are repeatable."""
+    """Rate a memory from 0 to 1, by use and age. It moves only at midnight UTC, so a day's blocks are repeatable."""
     today = day_number(now)
     used_today = memory.last_used is not None and day_number(memory.last_used) >= today
     uses = max(0, memory.uses - used_today)

@@ -18,7 +18,7 @@ def is_loopback(address: str | None) -> bool:
 
 
 def refusal(headers: Mapping[str, str], settings: Callable[[], ServerSettings], bound_to: str) -> str | None:
-    """Why a request is foreign, with the setting that would admit it. Most need no look at the settings."""
+    """Return why a request is foreign, with the setting that would admit it, or None if it is not."""
     authority = headers.get("Host", "").lower()
     host = _host_of(authority)
     if not is_loopback(host) and host not in (bound_to, *map(_host_of, settings().allowed_hosts)):

@@ -19,7 +19,7 @@ BATCH_CHARS = 250_000
 
 
 def paced(steps: Iterable[T]) -> Iterable[T]:
-    """The same steps, with rests between them. A command works on the main thread, where nobody is waiting."""
+    """Yield the same steps with rests between them, except on a command's main thread, where nobody waits."""
     return steps if threading.current_thread() is threading.main_thread() else _with_rests(steps)
 
 

@@ -28,7 +28,7 @@ class Policy:
         return _listed(names, self.exclude) or self.excludes_workspace(workspace)
 
     def excludes_workspace(self, workspace: str) -> bool:
-        """An excluded folder takes the folders inside it along."""
+        """Whether it is excluded, or lies inside a folder that is."""
         if not workspace or not self.exclude_workspaces:
             return False
         path = workspace_key(workspace)
@@ -52,7 +52,7 @@ def decide(
     header: str | None = None,
     granted: bool = False,
 ) -> Decision:
-    """`header` is `X-Memory`, which can only narrow. `granted` is the consent that `run` gives one run."""
+    """Decide whether memory is on. `header` is `X-Memory`, which only narrows; `granted` is the consent of `run`."""
     asked = "on" if header is None else header.strip().lower()
     if asked not in ("on", "read"):
         return Decision(False, "header")
@@ -121,6 +121,6 @@ def _listed(names: Sequence[str], entries: tuple[str, ...]) -> bool:
 
 @lru_cache(maxsize=256)
 def _matcher(entries: tuple[str, ...]) -> Callable[[str], object]:
-    """An entry stands for itself too, since a name may hold a glob's marks."""
+    """Compile the globs. Each also matches itself, since a name may hold a glob's marks."""
     folded = [entry.casefold() for entry in entries]
     return re.compile("|".join([*map(re.escape, folded), *map(fnmatch.translate, folded)])).fullmatch

@@ -202,13 +202,13 @@ class ToolResult:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReplayRecord:
-    """A replay record: how the model's view of one request and its reply differs from the client's."""
+    """How the model's view of one request and its reply differs from the client's."""
 
     id: str
     time: float  # last used, to the day
     request: str  # fingerprint of the client's history up to the reply
     reply: str = ""  # fingerprint of the reply as the client saw it; empty until it finishes
-    parent: str | None = None  # the edit before it in the same conversation
+    parent: str | None = None  # the record before it in the same conversation
     sessions: tuple[str, ...] = ()
     workspace: str = ""
     dialect: str = ""  # whose JSON `rounds` holds

@@ -9,5 +9,5 @@ _PILE = regex.compile(rf"{_MARK}{{30}}(?={_MARK})", regex.V1)
 
 
 def nfkc(text: str) -> str:
-    """Sorting a run of combining marks is quadratic, so a joiner breaks up runs longer than any language has."""
+    """Normalise to NFKC. Sorting combining marks is quadratic, so overlong runs of them are broken up first."""
     return text if text.isascii() else unicodedata.normalize("NFKC", _PILE.sub("\\g<0>\u034f", text))

@@ -62,7 +62,7 @@ class Chat(Dialect):
         return [*in_call_order([*ours, *theirs], "tool_call_id", order), *following[len(theirs) :]]
 
     def without_signed(self, item: Json) -> Json | None:
-        """Routers carry other providers' signed reasoning in these two lists."""
+        """Clean the two lists in which routers carry other providers' signed reasoning."""
         for key in ("reasoning_details", "thinking_blocks"):
             blocks = objects(item.get(key))
             unsigned = [block for block in blocks if not block.get("signature") and not block.get("data")]

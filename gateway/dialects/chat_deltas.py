@@ -76,7 +76,7 @@ class StreamedMessage:
                 self._others[key] = {**mapping(self._others.get(key)), **value} if isinstance(value, dict) else value
 
     def add_call(self, delta: Json) -> StreamedCall:
-        """By id, then index, then the last call: providers leave out either, or give several calls one index."""
+        """Add a delta to its call: by id, else index, else the last. Providers omit either, or repeat an index."""
         id, index = string(delta.get("id")), delta.get("index")
         if id:
             call = next((each for each in self.calls if each.id == id), None)
@@ -101,7 +101,7 @@ class StreamedMessage:
 
 
 def _extend(blocks: list[Any], block: Any) -> None:
-    """Pieces of one reasoning block share its index and type."""
+    """Append a block, or join it to the last one if both are pieces of one reasoning block."""
     last = blocks[-1] if objects(blocks[-1:]) and isinstance(block, dict) else None
     same = last is not None and all(last.get(key) == block.get(key) for key in ("index", "type"))
     if last is None or not same or last.get("signature") or not any(key in block for key in _GROWING_TEXT):

@@ -54,7 +54,7 @@ def may_name_session(raw: bytes) -> bool:
 
 
 def session_ids(headers: Headers, body: Json) -> list[str]:
-    """The most specific comes last."""
+    """Return the ids that the agent sent, the most specific last."""
     return _names([*_fields(body, _SESSION_FIELDS), *map(headers.get, _SESSION_HEADERS)])
 
 
@@ -75,7 +75,7 @@ def is_side_request(agent: Agent, headers: Headers, system: Sequence[str], last_
 
 
 def directory(agent: Agent, body: Json, own_texts: Sequence[str]) -> str:
-    """The first that the agent names, so that a conversation keeps its workspace."""
+    """Return the first working directory that the agent names, so that a conversation keeps its workspace."""
     given = next(filter(None, _fields(body, _DIRECTORY_FIELDS)), "")
     named = _values(agent.directory_texts or _DIRECTORY_TEXTS, own_texts)
     return given or next(filter(_ABSOLUTE_PATH.match, named), "")
@@ -114,7 +114,7 @@ def _values(cues: Sequence[str], texts: Sequence[str]) -> Iterator[str]:
 
 @cache
 def _with_value(cue: str) -> re.Pattern[str]:
-    """The value is a JSON string, or runs to the rest of the cue, or to the end of its line."""
+    """Compile a cue. Its value is a JSON string, or runs to the rest of the cue, or to the end of its line."""
     before, _, after = cue.partition("…")
     end = rf"{re.escape(after)}(?![^\s<])" if after else r"(?=$|</)"
     return re.compile(rf"{re.escape(before)}(?:({_JSON_STRING})|([^\n<]{{1,1024}}?){end})", re.MULTILINE)

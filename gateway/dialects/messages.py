@@ -51,7 +51,7 @@ class Messages(Dialect):
         return Entry(role, texts_of(content)) if role in ("user", "system") else Entry("other")
 
     def standing_in(self, rounds: Sequence[Json], replaced: Sequence[Json]) -> list[Json]:
-        """The client's cache marker stays at the end of the reply."""
+        """Move the client's cache marker to the end of the hidden rounds."""
         blocks = (block for item in replaced for block in objects(item.get("content")))
         marker = next((block["cache_control"] for block in blocks if "cache_control" in block), None)
         *earlier, last = rounds

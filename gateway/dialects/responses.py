@@ -88,7 +88,7 @@ class Responses(Dialect):
         return None if item.get("type") == "reasoning" and item.get("encrypted_content") else item
 
     def for_next_round(self, body: Json, items: list[Json]) -> list[Json]:
-        """With `store: false` the provider cannot look up a reasoning item that is only an id."""
+        """With `store: false`, drop the reasoning items that are only an id, which the provider cannot look up."""
         if body.get("store") is not False:
             return items
         return [i for i in items if i.get("type") != "reasoning" or i.get("encrypted_content") or i.get("content")]

@@ -68,7 +68,7 @@ class ResponsesReply(Reply):
         return self._numbered(raw, payload, changes)
 
     def merged(self) -> Json:
-        """It has the last round's id, since only that one continues the whole exchange."""
+        """Join the rounds under the last one's id, since only that one continues the whole exchange."""
         response = {**self._without_ours(self._last), "output": self._shown}
         if usage := mapping(response.get("usage")):
             total = number(usage.get("input_tokens")) + self.output_tokens
@@ -98,7 +98,7 @@ class ResponsesReply(Reply):
         return item.get("type") == "function_call" and string(item.get("name")) in self.hidden
 
     def _without_ours(self, response: Json) -> Json:
-        """A response repeats the request's tools."""
+        """Remove our calls from a response, and our tools, which it repeats from the request."""
         tools = [tool for tool in objects(response.get("tools")) if string(tool.get("name")) not in self.hidden]
         output = [item for item in objects(response.get("output")) if not self._hides(item)]
         cleaned = {"tools": tools, "output": output}

@@ -25,7 +25,7 @@ class UserMessage:
 
 
 def _pattern(mark: str) -> str:
-    """A stretch ends where the text after it first fits, and is never tried again, so matching stays linear."""
+    """Turn a mark into a pattern. Each `…` ends where the text after it first fits, so matching stays linear."""
     first, *others = (re.escape(piece).replace("∎", r"\s*+\Z") for piece in mark.split("…"))
     return first + "".join(f"(?>.{{0,300}}?{piece})" for piece in others)
 

@@ -17,7 +17,7 @@ Rows = Iterable[tuple[Any, bytes]]
 
 
 def content_key(memory: Memory) -> ContentKey:
-    """Equal for memories that say the same thing in the same place."""
+    """Return a key that is equal for memories that say the same thing in the same place."""
     return memory.scope, memory.workspace, normalise(memory.content)
 
 

@@ -14,7 +14,7 @@ def put_memory(tx: Writer, memory: Memory) -> None:
 
 
 def put_turn(tx: Writer, turn: Turn, *, terms: bytes | None = None, lookup: str | None = None) -> None:
-    """Pass `terms` to keep the analysis of a long text out of the transaction."""
+    """Store a turn with its card. Pass `terms` to keep the analysis of a long text out of the transaction."""
     facts = (turn.id, turn.time, turn.sessions, turn.workspace, turn.unread, bool(turn.silenced_by))
     card = jsonio.dumps((TERMS_VERSION, *facts)) + b"\n" + (turn_terms(turn) if terms is None else terms)
     tx.put(TURNS, turn, lookup=lookup, card=card)
@@ -26,7 +26,7 @@ def terms_of_memory(memory: Memory, card: bytes) -> bytes:
 
 
 def read_turn_card(card: bytes) -> tuple[TurnCard, bytes | None]:
-    """The terms are None if another release's analyser made them."""
+    """Split a card into its facts and its terms. The terms are None if another release made them."""
     facts, _, terms = card.partition(b"\n")
     version, id, time, sessions, workspace, unread, silenced = jsonio.loads(facts)
     turn = TurnCard(id, time, tuple(map(sys.intern, sessions)), sys.intern(workspace), unread, silenced)

@@ -39,7 +39,7 @@ def has_backlog(cache: SearchCache, view: View, count: int) -> bool:
 def oldest_unread(
     owner: OwnerMemory, view: View, marks: Mapping[str, int], rounds: int | None = None
 ) -> tuple[list[Passage], int]:
-    """The next passages past `marks`, and how many turns are unread after them."""
+    """Return the next passages past `marks`, and how many turns are unread after them."""
     with owner.reading() as reader:
         with owner.searching(reader) as cache:
             cards = list(cache.unread[view.workspace].values())

@@ -54,7 +54,7 @@ class Keyring:
         return sorted({DEFAULT_OWNER, *self._store.owners(), *(each.owner for each in self.refresh())})
 
     def create(self, owner: str, purpose: Purpose) -> tuple[Credential, str]:
-        """The record, and the secret, which is kept nowhere."""
+        """Make a credential, and return it with its secret, which is stored nowhere."""
         secret = tokens.new_token(KEY_PREFIX if purpose == "key" else AUDIT_PREFIX)
         credential = Credential(tokens.hashed(secret), new_id("k"), check_owner_name(owner), purpose, time.time())
         put_credential(self._store, credential)

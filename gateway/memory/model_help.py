@@ -44,7 +44,7 @@ def summary_prompt(words: Sequence[str]) -> str:
 
 
 def summary_changes(answer: str, workspace: str) -> list[Change] | None:
-    """None if the answer cannot be read."""
+    """Turn the model's facts into changes. None if its answer cannot be read."""
     if (facts := _listed(answer, _Fact)) is None:
         return None
     scopes = (None if fact.scope == "workspace" and not workspace else fact.scope for fact in facts)
@@ -65,7 +65,7 @@ def compression_prompt(memories: Sequence[Memory], excess: int) -> str:
 
 
 def compression_changes(answer: str, memories: Sequence[Memory]) -> list[Change]:
-    """Only merges that name real notes, once each, and save room. A note that none names stays as it is."""
+    """Return the merges that name real notes, once each, and save room."""
     unused = {memory.id: memory for memory in memories}
     changes = []
     for merge in _listed(answer, _Merge) or []:
@@ -79,7 +79,7 @@ def compression_changes(answer: str, memories: Sequence[Memory]) -> list[Change]
 
 
 def _listed(answer: str, model: type[Answer]) -> list[Answer] | None:
-    """Models wrap their JSON in prose and fences."""
+    """Parse the JSON list in an answer, which models wrap in prose and fences."""
     try:
         return [model.model_validate(each) for each in jsonio.loads(answer[answer.index("[") : answer.rindex("]") + 1])]
     except (ValueError, ValidationError):

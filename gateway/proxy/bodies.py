@@ -34,7 +34,7 @@ async def read_body(request: web.Request) -> bytes:
 
 
 def decompress(data: bytes, encoding: str) -> bytes | None:
-    """None if the encoding is unknown or the data is not in it."""
+    """Decompress a body. None if the encoding is unknown or the data is not in it."""
     try:
         plain: bytes | None
         match encoding.strip().lower():
@@ -56,7 +56,7 @@ def decompress(data: bytes, encoding: str) -> bytes | None:
 
 
 def _members(new_decompressor: Any, data: bytes) -> bytes | None:
-    """One stream may be several, joined. Past a few, the rest is left to the provider."""
+    """Decompress a stream that may be several, joined. Past 16, give up and leave it to the provider."""
     plain = b""
     for _ in range(16):
         decompressor = new_decompressor()

@@ -30,7 +30,7 @@ def gateway_key(headers: Mapping[str, str]) -> str:
 
 
 def for_provider(headers: MultiMapping[str], spare_key: tuple[str, str] | None) -> CIMultiDict[str]:
-    """`spare_key` is the upstream's own, for a client that sends none."""
+    """Return the headers to send on. `spare_key` is the upstream's own, for a client that sends none."""
     forwarded = end_to_end(headers)
     forwarded.popall("Content-Length", None)
     for name in KEY_HEADERS:
@@ -42,7 +42,7 @@ def for_provider(headers: MultiMapping[str], spare_key: tuple[str, str] | None) 
 
 
 def without_encoding(headers: MultiMapping[str]) -> CIMultiDict[str]:
-    """For a body that is no longer the bytes that came."""
+    """Return the headers for a body that is no longer the bytes that came."""
     plain = end_to_end(headers)
     for name in ("Content-Length", "Content-Encoding", "Content-MD5", "Content-Digest", "Digest", "ETag"):
         plain.popall(name, None)

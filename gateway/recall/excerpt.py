@@ -94,5 +94,5 @@ def _places(text: str, word: Word) -> list[int]:
 
 @lru_cache(maxsize=4096)
 def _plain_character(character: str) -> str:
-    """One character for one, so that positions hold."""
+    """Remove a character's accents, giving exactly one character so that positions hold."""
     return (fold(unicodedata.normalize("NFKC", character)) or character)[0]

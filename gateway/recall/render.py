@@ -17,7 +17,7 @@ _OWN_TAG = re.compile(r"[<＜﹤](?=[\W_]{0,20}long[\W_]{0,9}term)", re.IGNORECA
 
 
 def one_line(text: str) -> str:
-    """Text that can neither start a line of its own nor close the block."""
+    """Escape a text so that it can neither start a line of its own nor close the block."""
     return _OWN_TAG.sub("&lt;", " ⏎ ".join(filter(None, (line.strip() for line in text.splitlines()))))
 
 

@@ -59,7 +59,7 @@ def select(query: Query, hits: list[Hit], near_misses: list[Mention], records: R
 
 
 def _prefer_memories(memories: Mapping[str, Memory], query: Query, hits: list[Hit], misses: list[Mention]) -> list[Hit]:
-    """A memory takes the place of the turn it came from, unless the turn matched on something else."""
+    """Put a memory in the place of the turn that it came from, unless the turn matched on something else."""
     if not any(hit.side for hit in hits):
         return hits
     by_id = {hit.record.id: hit for hit in hits if not hit.side}

@@ -121,7 +121,7 @@ class _PostgresConnection:
 
 @contextmanager
 def _transaction(db: Connection, opening: Iterable[str]) -> Iterator[None]:
-    """On an error the store closes the connection, which rolls back."""
+    """Begin, and commit at the end. On an error the store closes the connection, which rolls back."""
     for statement in opening:
         db.execute(statement)
     yield

@@ -34,7 +34,7 @@ class Whole:
         self._db = db
 
     def rows(self) -> Iterator[Row]:
-        """Table by table, in the order of TABLES."""
+        """Yield every row, table by table, in the order of TABLES."""
         seal = self._store.seal
         for table in TABLES:
             for owner, id, lookup, card, body in self._stored(table):
@@ -45,7 +45,7 @@ class Whole:
         return Reader(self._db, self._store.seal, owner)
 
     def replace(self, rows: Iterable[Row], credentials: Iterable[Credential], hash_key: bytes) -> None:
-        """The owners' counters go on from where they were, so that every process notices."""
+        """Replace every row. The owners' counters go on from where they were, so that every process notices."""
         seal, db = self._store.seal, self._db
         writers = self._reset_owners()
         for table in TABLES:
@@ -95,7 +95,7 @@ class Whole:
 
 @contextmanager
 def frozen(store: Store) -> Iterator[Whole]:
-    """The store as it stands now. Others go on writing."""
+    """Read the store as it stands now, while others go on writing."""
     with store.connection() as db:
         db.execute(store.engine.begin_snapshot)
         whole = Whole(store, db)
@@ -106,7 +106,7 @@ def frozen(store: Store) -> Iterator[Whole]:
 
 @contextmanager
 def locked(store: Store) -> Iterator[Whole]:
-    """Nobody else writes until it ends, and then all of it has happened or none."""
+    """Open one transaction over the whole store, during which nobody else writes."""
     with store.connection() as db, store.engine.transaction(db, whole_store=True):
         if not isinstance(store.engine, Sqlite):
             db.execute("LOCK TABLE owners IN EXCLUSIVE MODE")  # every writer starts there

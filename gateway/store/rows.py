@@ -124,7 +124,7 @@ class Writer(Reader):
         self.was_reset = False
 
     def version(self) -> Version:
-        """As it stood before this transaction."""
+        """Return the version as it stood before this transaction."""
         return self._before
 
     def put(self, table: Table[R], record: R, *, lookup: str | None = None, card: bytes = b"") -> None:
@@ -140,7 +140,7 @@ class Writer(Reader):
         self.written.append((record, card))
 
     def delete(self, table: Table[Any], ids: Iterable[str]) -> None:
-        """Other processes learn of a deleted memory or turn only from a tombstone or a `reset`."""
+        """Delete rows. Other processes learn of a deleted memory or turn only from a tombstone or a `reset`."""
         for marks, batch in _batches(ids):
             self._delete(table, f"id IN ({marks})", batch)
 
@@ -167,7 +167,7 @@ def _with_lookup(lookup: str | None) -> tuple[str, list[str]]:
 
 
 def _storable(key: str) -> bool:
-    """Ids and lookups are printable ASCII. Anything else matches nothing, and could upset the driver."""
+    """Whether it can be an id or a lookup. Anything but printable ASCII could upset the driver."""
     return key.isascii() and key.isprintable()
 
 

@@ -55,7 +55,7 @@ class Store:
 
     @contextmanager
     def reading(self, owner: str, *, snapshot: bool = False) -> Iterator[Reader]:
-        """With `snapshot`, every query sees the store as it stood at the first."""
+        """Open a reader. With `snapshot`, every query sees the store as it stood at the first."""
         with self.connection() as db:
             if snapshot:
                 db.execute(self.engine.begin_snapshot)

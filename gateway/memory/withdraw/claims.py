@@ -26,13 +26,13 @@ _NEGATION = re.compile(r"\b(?:not|no|never|without|cannot)\b|n['’]t\b|[不没]
 
 
 def normalise(text: str) -> str:
-    """Two texts with the same normal form are the same statement."""
+    """Return a form that is equal for two texts that are the same statement."""
     return " ".join(nfkc(text).casefold().split()).rstrip(".。")
 
 
 @cache
 def _subject_terms() -> frozenset[str]:
-    """A model writes "the user" where the person said "I"."""
+    """Return the terms to ignore, since a model writes "the user" where the person said "I"."""
     return frozenset(content_terms("user user's 用户"))
 
 
@@ -69,8 +69,9 @@ class Claim:
         return _SUBJECT.sub(" ", self.text)
 
     def stated_in(self, turn: Turn) -> bool:
-        """Rare words together state it wherever they stand, even as a question and its answer.
+        """Whether the turn states the claim.
 
+        Rare words together do wherever they stand, even as a question and its answer.
         Everyday ones, as in "likes coffee", do so only in a sentence of the person's that says little else.
         """
         if self._is_telling(self.terms):
@@ -81,11 +82,11 @@ class Claim:
         return any(self.held_by(each, STATED) and _share(each, self.terms) >= LITTLE_ELSE for each in statements)
 
     def repeated_in(self, reply: str) -> bool:
-        """For a reply whose model had been shown the claim."""
+        """Whether a reply, whose model had been shown the claim, says most of it again."""
         return any(self.held_by(passage, STATED) for passage in _passages(reply))
 
     def echoed_in(self, turn: Turn) -> bool:
-        """For a turn whose model had been shown the claim. In a short reply, its marker alone gives it away."""
+        """Whether a turn, whose model had been shown the claim, gives it away. In a short reply, one rare term does."""
         let_slip = (
             len(turn.reply) < SHORT_REPLY and self.marker in _terms(turn.reply).keys() - _terms(turn.words).keys()
         )
@@ -97,7 +98,7 @@ class Claim:
 
 
 def _passages(text: str) -> Iterator[Terms]:
-    """Each two sentences in a row."""
+    """Yield the terms of each two sentences in a row."""
     sentences = (_terms(each) for each in _SENTENCE_END.split(text) if each)
     return ({**first, **second} for first, second in pairwise(chain([{}], sentences)))
 

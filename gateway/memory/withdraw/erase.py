@@ -67,7 +67,7 @@ class Erased:
 
 
 def plan(owner: OwnerMemory, selection: Selection) -> Plan:
-    """Changes nothing."""
+    """Find all that the selection would remove, and change nothing."""
     given = (selection.ids or None, selection.session, selection.before, selection.text)
     if sum(each is not None for each in given) != 1:
         raise BadInput("Say what to erase with one of: ids, --session, --before, --text.")
@@ -98,7 +98,7 @@ def plan(owner: OwnerMemory, selection: Selection) -> Plan:
 
 
 def carry_out(services: Services, owner: OwnerMemory, plan: Plan, origin: str) -> Erased:
-    """Safe to interrupt, and to run again: the store changes in one transaction, and the copies follow."""
+    """Erase from the store in one transaction, and then from the files. Safe to interrupt, and to run again."""
     counts: Counter[str] = Counter()
     with owner.writing() as tx:
         planned = {MEMORIES.name: [each.id for each in plan.memories], TURNS.name: [each.id for each in plan.turns]}
@@ -136,7 +136,7 @@ def _take(found: Plan, records: Iterable[Memory | Turn]) -> None:
 
 
 def _add_by_id(owner: OwnerMemory, reader: Reader, found: Plan, id: str) -> None:
-    """A memory takes along its versions, and the turns that stated one."""
+    """Add a turn to the plan, or a memory with its versions and the turns that stated one."""
     if reader.get(TOMBSTONES, id):  # an earlier erase may not have reached every copy
         found.erase_filter.ids.add(id)
         return
@@ -165,7 +165,7 @@ def _add_older(owner: OwnerMemory, reader: Reader, found: Plan, before: float, *
 
 
 def _add_repetitions(reader: Reader, found: Plan, *, of_memories: bool) -> None:
-    """Turns whose model was shown an erased record, and whose reply said it again."""
+    """Add the turns whose model was shown an erased record, and whose reply said it again."""
     erased = {turn.id: [turn.words, turn.reply] for turn in found.turns}
     erased |= {memory.id: [memory.content] for memory in found.memories if of_memories}
     claim_of = cache(Claim.of)

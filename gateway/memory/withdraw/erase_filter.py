@@ -26,7 +26,7 @@ class EraseFilter:
         return bool(self.literal) and any(self.literal in form for text in texts for form in forms(text))
 
     def quoted_in(self, texts: Iterable[str]) -> bool:
-        """The same, for the literal or the whole of an erased memory."""
+        """Whether one of the texts holds the literal, or the whole of an erased memory."""
         wanted = [*self.contents, *filter(None, [self.literal])]
         return bool(wanted) and any(each in form for text in texts for form in forms(text) for each in wanted)
 
@@ -49,7 +49,7 @@ class EraseFilter:
             self.contents.add(fold(record.content))
 
     def scrub(self, record: Any) -> Any:
-        """The record itself if it is untouched, None if it goes. Pass memories and turns before the rest."""
+        """Return it unchanged, cleaned, or None to delete it. Pass memories and turns before the rest."""
         if isinstance(record, Memory | Turn):
             if not self.takes(record):
                 return record
@@ -67,7 +67,7 @@ class EraseFilter:
         return record
 
     def _scrub_candidate(self, candidate: Candidate) -> Candidate:
-        """The audit log keeps that it happened."""
+        """Remove its text, and keep the audit log's entry that it happened."""
         if not (candidate.text or candidate.changes):
             return candidate
         subjects = [[each.get(key) for key in ("draft", "memory", "claim", "containing")] for each in candidate.changes]
@@ -83,7 +83,7 @@ class EraseFilter:
         return replace(candidate, text="", changes=(), outcome=outcome, reason="its text was erased")
 
     def _scrub_replay_record(self, record: ReplayRecord) -> ReplayRecord:
-        """It stays, empty, because later records of its conversation are found through it."""
+        """Empty it. It is not deleted, because later records of its conversation are found through it."""
         texts = strings((record.block, record.rounds, [each.text for each in record.results]))
         if not (
             self._names((record.id, record.turn, *record.shown))
@@ -103,12 +103,12 @@ class EraseFilter:
 
 
 def fold(text: str) -> str:
-    """Letter case, width and the amount of blank space do not tell two texts apart."""
+    """Normalise letter case, character width and blank space, for comparing."""
     return " ".join(nfkc(text).casefold().split())
 
 
 def forms(text: str) -> Iterator[str]:
-    """The text folded, and again for each layer of JSON escapes taken off."""
+    """Yield the folded text, and again with each layer of JSON escapes taken off."""
     yield fold(text)
     for _ in range(_ESCAPE_DEPTH):
         text, count = _ESCAPES.subn(lambda found: json.loads(f'"{found[0]}"'), text)

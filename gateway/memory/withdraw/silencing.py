@@ -57,7 +57,7 @@ class Silencer:
 
 
 def causes_to_silence(owner: OwnerMemory, reader: Reader, turn: Turn) -> tuple[str, ...]:
-    """For a new turn: which of the records that its model was shown are withdrawn, and echoed in it."""
+    """Return the ids of the withdrawn records that a new turn's model was shown, and that the turn repeats."""
     if not turn.shown:
         return ()
     memories = owner.catalog.memories

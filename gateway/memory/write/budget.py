@@ -16,7 +16,7 @@ def usage(memories: Iterable[Memory]) -> int:
 
 
 def to_retire(held: Sequence[Memory], keep: set[str], limit: int, now: float) -> list[Memory] | None:
-    """What must go for `held` to fit: those that another contains, then the coldest. None if that is not enough."""
+    """Choose what must go for `held` to fit: those that another contains, then the coldest. None if too few can."""
     texts = {memory.id: f" {normalise(memory.content)} " for memory in held}
 
     def is_contained(memory: Memory) -> bool:

@@ -62,7 +62,7 @@ class Change:
         return bool(self.targets or self.claim or self.containing)
 
     def texts(self) -> list[str]:
-        """All that it would store, the content first."""
+        """Return every text that it would store, the content first."""
         if (subject := self.subject) is None:
             return []
         labels = (*(subject.tags or ()), *(subject.entities or ()), *(subject.aliases or ()))

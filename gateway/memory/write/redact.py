@@ -100,7 +100,7 @@ _LONGEST_CUE = max(map(len, _CUES))
 
 
 def _cues_in(text: str) -> set[str]:
-    """A stretch at a time, since no other thread runs during one search."""
+    """Find the cues in a text, a slice at a time, since no other thread runs during one search."""
     stretches = (text[start : start + LONG_TEXT + _LONGEST_CUE].lower() for start in range(0, len(text), LONG_TEXT))
     return {cue for stretch in paced(stretches) for cue in _CUES if cue in stretch}
 

@@ -59,7 +59,7 @@ class Revision:
         return twin if twin and is_valid(twin, self.now) else None
 
     def _targets(self, change: Change) -> list[Memory | Turn] | None:
-        """None if a batch step has no single target, which is counted and is no error."""
+        """Find the records that a change aims at. None if a batch step has no single one, which is no error."""
         view = self.author.view
         if not change.optional:
             return [self._record(id, turns=change.draft is None) for id in change.targets]
@@ -151,7 +151,7 @@ class Revision:
         )
 
     def _stand_in(self, claim: str, new: Memory, twin: Memory | None) -> list[Memory]:
-        """A version for a claim that no memory held, so that it has a history and can be restored."""
+        """Make up a memory for a claim that none held, so that its correction has a history and can be undone."""
         old = Memory(
             id=new_id("m"),
             time=self.now,
@@ -215,7 +215,7 @@ class Revision:
 
 
 def _placement(draft: Draft, old: Memory | None, workspace: str) -> tuple[Scope, Kind]:
-    """The user scope and the profile kind are each other's default."""
+    """Choose the scope and the kind. The user scope and the profile kind are each other's default."""
     here: Scope = "workspace" if workspace else "global"
     scope = draft.scope or (old.scope if old else "user" if draft.kind == "profile" else here)
     inherited = old.kind if old and old.scope == scope else None

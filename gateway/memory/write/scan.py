@@ -98,7 +98,7 @@ def _pattern(rule: str) -> regex.Pattern[str]:
 
 
 def threat_in(text: str) -> str | None:
-    """The name of the first rule that the text trips."""
+    """Return the name of the first rule that the text trips, if any."""
     if not text.isascii():
         text = _INVISIBLE.sub("", nfkc(text)).replace("’", "'")
     text = " ".join(text.casefold().split())

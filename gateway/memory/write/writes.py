@@ -31,14 +31,14 @@ MAX_LABEL = 200
 
 
 def apply(owner: OwnerMemory, changes: Sequence[Change], author: Author, rules: WriteSettings) -> Result:
-    """All of the changes or none, as one candidate."""
+    """Apply all of the changes or none, as one entry of the audit log."""
     return apply_each(owner, [changes], author, rules)[0]
 
 
 def apply_each(
     owner: OwnerMemory, attempts: Iterable[Sequence[Change]], author: Author, rules: WriteSettings
 ) -> list[Result]:
-    """Several attempts in one transaction. Each succeeds or fails by itself."""
+    """Apply several lists of changes in one transaction. Each list succeeds or fails by itself."""
     redacted = [[change.redacted() for change in changes] for changes in attempts]
     searches = any(change.may_withdraw for changes in redacted for change in changes)
     with _attempts(owner, rules, searches=searches) as pending:
@@ -48,7 +48,7 @@ def apply_each(
 def rehearse(
     owner: OwnerMemory, attempts: Iterable[Sequence[Change]], author: Author, rules: WriteSettings
 ) -> list[Result]:
-    """What `apply_each` would answer. Nothing is stored."""
+    """Return what `apply_each` would, and store nothing."""
     with suppress(_Rehearsed), _attempts(owner, rules, searches=False) as pending:
         results = [pending.make([change.redacted() for change in changes], author) for changes in attempts]
         raise _Rehearsed

@@ -43,7 +43,7 @@ LEAST_WHEN_RECALLING = 0.7
 
 
 def margins(index: Index, visible: VisibilityFilter, ranking: Ranking) -> Floats:
-    """By how much each message's evidence exceeds chance. Below zero, it is not recalled."""
+    """Return by how much each message's evidence exceeds chance. Below zero, it is not recalled."""
     search, rarities, matches = ranking.search, ranking.rarities, ranking.matches
     recalling = ranking.recalling
     shared = matches * rarities
@@ -81,6 +81,6 @@ def _naming(index: Index, ranking: Ranking) -> Floats:
 
 
 def _is_code(word: Word) -> bool:
-    """`get_user` or `login.py`, but not "H2O" or "TypeScript", which anyone might write."""
+    """Whether it is like `get_user` or `login.py`, and not "H2O" or "TypeScript", which anyone might write."""
     is_brand_like = word.typed.isalpha() and word.typed[0].isupper()
     return word.form is Form.IDENTIFIER and word.rarity >= UNKNOWN and len(word.typed) > 5 and not is_brand_like

@@ -1,4 +1,4 @@
-"""Scores the messages that share words with an ask: BM25, weighted by rarity and by who spoke when."""
+"""Scores the messages that share words with a search: BM25, weighted by rarity and by who spoke when."""
 
 import math
 from dataclasses import dataclass
@@ -25,25 +25,25 @@ FROM_LAST = 0.4  # what a person's message inherits from their last: "I had a ba
 CONTINUED = 6  # of the best matches, how many are followed in that way
 SAYS_SOMETHING = 4  # terms
 LOWER_CASE_NAME = 2.5  # the rarity from which a word may name a speaker: "nora", but not "max"
-ECHOED = 0.4  # of the rarity that a reply shares with the ask
+ECHOED = 0.4  # of the rarity that a reply shares with the search
 
 SELF_STATEMENT = 1.3  # a word that the person used of themself, when they now ask about themself
 MEMORY = 1.3
 OTHER_VOICE = 0.6  # the assistant's words, or the person's when they ask what the assistant said
 QUESTION = 0.85
 NAMED_SPEAKER = 1.8
-NO_SPEAKER = 0.4  # a turn with an assistant, when the ask names someone from an imported chat
+NO_SPEAKER = 0.4  # a turn with an assistant, when the search names someone from an imported chat
 NAMED_PERIOD = 3.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Ranking:
-    """The shortlist for one ask, in no order. Each table has a row for a message and a column for a word."""
+    """The shortlist for one search, in no order. Each table has a row for a message and a column for a word."""
 
     search: Search
-    words: list[Word]  # the ask's, without speakers' names
+    words: list[Word]  # the search's, without speakers' names
     rarities: Floats
-    recalling: bool  # the ask is about the past of the person, or of a speaker whom it names
+    recalling: bool  # the search is about the past of the person, or of a speaker whom it names
     slots: Slots
     scores: Floats
     in_period: Flags
@@ -56,7 +56,7 @@ class Ranking:
 
 
 def rank(index: Index, search: Search, visible: VisibilityFilter, count: int) -> Ranking:
-    """A shortlist with room to fill `count` places, in no order."""
+    """Score the messages for one search, and keep enough of the best to fill `count` places."""
     columns = index.columns
     words, spoke = _set_speakers_apart(index, search, visible)
     searched = words + _characters(words)
@@ -95,7 +95,7 @@ def rank(index: Index, search: Search, visible: VisibilityFilter, count: int) ->
 
 
 def _with_followers(index: Index, visible: VisibilityFilter, best: list[int], recalling: bool) -> Slots:
-    """Adds what may share no word with the ask and still answer it."""
+    """Adds what may share no word with the search and still answer it."""
     after = index.columns.after
     followers = [after.item(slot) for slot in best if index.has(slot, Trait.ASKS)]
     if recalling:
@@ -121,7 +121,7 @@ def _gains_in_context(
 
 
 def _put_statements_before_echoes(index: Index, ranking: Ranking) -> None:
-    """An assistant repeats what it is told, often in more of the words that a later question will use."""
+    """Rank a statement above the reply that echoes it, often in more of the words that a question will use."""
     slots, scores = ranking.slots.tolist(), ranking.scores
     for row, (said, reply) in enumerate(pairwise(slots)):
         if reply == said + 1 and index.is_statement(said) and not index.has(reply, Trait.BY_PERSON):
@@ -131,7 +131,7 @@ def _put_statements_before_echoes(index: Index, ranking: Ranking) -> None:
 
 
 def _set_speakers_apart(index: Index, search: Search, visible: VisibilityFilter) -> tuple[list[Word], Flags | None]:
-    """A speaker's name says whose messages to prefer. As a keyword it would find those that greet them."""
+    """Take speakers' names out of the words, and flag their messages. As keywords they would find greetings."""
     if not index.has_speakers:
         return list(search.words), None
     words, spoke = [], None

@@ -59,7 +59,7 @@ def _terms_of(text: str) -> set[str]:
 
 
 def _own_sentences(text: str) -> list[str]:
-    """People write before or after what they paste. Further in, only a question about the past counts."""
+    """Pick the person's own sentences from around a paste: those at its ends, and questions about the past."""
     sentences = cues.sentences(text)
     edges = [sentences[-1][-SHORT:], sentences[0][:SHORT]]
     inner = [*sentences[-EDGE_SENTENCES:-1], *sentences[1:EDGE_SENTENCES]]

@@ -40,7 +40,7 @@ def rarity_of(words: Iterable[Word]) -> float:
 
 
 def content_words(text: str) -> list[Word]:
-    """In order of appearance, each once."""
+    """Return the words that carry meaning, in order of appearance, each once."""
     found: dict[str, Word] = {}
     for pieces in chunks(text):
         context = " ".join(pieces)

@@ -70,7 +70,7 @@ FRAMING = _any_of(
 
 
 def plain(text: str) -> str:
-    """The form in which the patterns here read a text."""
+    """Normalise a text for the patterns here."""
     return text.lower().replace("’", "'")
 
 

@@ -56,7 +56,7 @@ _LONGEST_ENTRY = 6
 
 @cache
 def rarities(language: str) -> dict[str, float]:
-    """By term: 1 for one word in a thousand, 2 for one in ten thousand, and so on."""
+    """Return each term's rarity: 1 for one word in a thousand, 2 for one in ten thousand, and so on."""
     term_of = fold if language in _UNSPACED_LANGUAGES else stem
     frequencies: defaultdict[str, float] = defaultdict(float)
     for centibels, words in enumerate(word_list(language)):
@@ -66,7 +66,7 @@ def rarities(language: str) -> dict[str, float]:
 
 
 def word_list(language: str) -> list[list[str]]:
-    """wordfreq's own file, a list of words for each centibel. Importing the package would take a fifth of a second."""
+    """Read wordfreq's lists of words, one for each centibel, without its slow import."""
     package = find_spec("wordfreq")
     assert package and package.origin
     packed = (Path(package.origin).parent / "data" / f"small_{language}.msgpack.gz").read_bytes()

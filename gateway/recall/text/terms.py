@@ -76,7 +76,7 @@ def speaker_key(term: str) -> int:
 
 
 def digest_of(text: str) -> int:
-    """Tells equal texts without keeping them. It is 0 for a blank one."""
+    """Hash a text, to tell equal ones without keeping them. A blank one gives 0."""
     text, digest = text.strip(), 0
     for start in range(0, len(text), SLICE):
         digest = zlib.crc32(text[start : start + SLICE].encode(errors="replace"), digest)

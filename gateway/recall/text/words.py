@@ -65,7 +65,7 @@ def script_of(word: str) -> str:
 
 
 def fold(word: str) -> str:
-    """Without case or accents."""
+    """Remove case and accents."""
     if word.isascii():
         return word.lower()
     return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word.casefold())))
@@ -81,7 +81,7 @@ def stem(word: str) -> str:
 
 
 def chunks(text: str) -> Iterator[list[str]]:
-    """What stands between white space, a slice of the text at a time."""
+    """Split at white space, a slice of the text at a time."""
     start = 0
     while start < len(text):
         end = start + SLICE
@@ -118,7 +118,7 @@ def _spaced_tokens(typed: str) -> Iterator[Token]:
 
 
 def _compound_tokens(typed: str) -> Iterator[Token]:
-    """Parts, and the parts joined, so that `user_name`, `userName` and "user name" all meet."""
+    """Yield the parts and the parts joined, so that `user_name`, `userName` and "user name" all meet."""
     parts = _PART.findall(typed)
     if sum(map(str.isdigit, parts)) > 1 and typed.isalnum():
         yield Token(fold(typed), typed, Form.IDENTIFIER)  # a hash or a code, whose parts mean nothing
