@@ -5,19 +5,15 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import Literal
 
-from aiohttp import web
 from pydantic import BaseModel, Field
 
-from gateway.api.access import api_owner
-from gateway.api.http import ADMIN, from_body, from_query
+from gateway.api.http import Call
 from gateway.api.shapes import Named, NextCursor, Paged, Seconds, Strict, excerpt, first_page, position
 from gateway.core.errors import NotFound
 from gateway.core.records import Memory, Mention, Receipt, Turn, Usage
 from gateway.memory import injection, lookup, workspaces
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.write.redact import redact
-from gateway.store.rows import Reader
-from gateway.store.tables import RECEIPTS, TURNS
 
 QUOTE_CHARS = 240
 
@@ -91,48 +87,41 @@ class Tried(Recalled):
     block: str = Field(description="What would be added to the message. Empty if nothing is due.")
 
 
-def receipts(request: web.Request, body: bytes) -> RequestPage:
+def receipts(call: Call, query: Paged) -> RequestPage:
     """The requests that had memory on, the newest first."""
-    owner, query = api_owner(request), from_query(request, Paged)
-    with owner.reading() as reader:
-        rows = reader.scan(RECEIPTS, newest_first=True, after=position(query.cursor), page=query.limit + 1)
-        found, cursor = first_page(rows, query.limit)
-        return RequestPage(receipts=_lines(reader, found), next_cursor=cursor)
+    found, cursor = first_page(lookup.receipts(call.owner, position(query.cursor)), query.limit)
+    return RequestPage(receipts=_lines(call.owner, found), next_cursor=cursor)
 
 
-def receipt(request: web.Request, body: bytes) -> FullReceipt:
+def receipt(call: Call, query: Named) -> FullReceipt:
     """One request's receipt: what was injected, on which words, and what nearly was."""
-    owner = api_owner(request)
-    found = lookup.receipt(owner, from_query(request, Named).id)
-    with owner.reading() as reader:
-        return FullReceipt(
-            request=_lines(reader, [found])[0],
-            profile=_quotes(owner, reader, _profile(found.profile)),
-            recalled=_quotes(owner, reader, found.recalled),
-            passed_over=_quotes(owner, reader, found.passed_over),
-        )
+    owner, found = call.owner, lookup.receipt(call.owner, query.id)
+    return FullReceipt(
+        request=_lines(owner, [found])[0],
+        profile=_quotes(owner, _profile(found.profile)),
+        recalled=_quotes(owner, found.recalled),
+        passed_over=_quotes(owner, found.passed_over),
+    )
 
 
-def chart(request: web.Request, body: bytes) -> Chart:
+def chart(call: Call, query: ChartQuery) -> Chart:
     """Requests, recalls and cached tokens over time, from the receipts that are kept."""
-    owner, query = api_owner(request), from_query(request, ChartQuery)
     latest = (time.time() + query.utc_offset) // query.step * query.step - query.utc_offset
     starts = [latest - back * query.step for back in reversed(range(query.buckets))]
     buckets = [Bucket(time=start, requests=0, recalls=0, input_tokens=0, cached_tokens=0) for start in starts]
-    with owner.reading() as reader:
-        rows = reader.scan(RECEIPTS, newest_first=True, after=(latest + query.step, ""))
-        for each in takewhile(lambda each: each.time >= starts[0], rows):
-            bucket = buckets[int((each.time - starts[0]) // query.step)]
-            bucket.requests += 1
-            bucket.recalls += bool(each.recalled)
-            bucket.input_tokens += sum(usage.input for usage in each.rounds)
-            bucket.cached_tokens += sum(usage.cached for usage in each.rounds)
+    rows = lookup.receipts(call.owner, (latest + query.step, ""))
+    for each in takewhile(lambda each: each.time >= starts[0], rows):
+        bucket = buckets[int((each.time - starts[0]) // query.step)]
+        bucket.requests += 1
+        bucket.recalls += bool(each.recalled)
+        bucket.input_tokens += sum(usage.input for usage in each.rounds)
+        bucket.cached_tokens += sum(usage.cached for usage in each.rounds)
     return Chart(buckets=buckets)
 
 
-def try_prompt(request: web.Request, body: bytes) -> Tried:
+def try_prompt(call: Call, given: Trial) -> Tried:
     """What a prompt would recall as the first message of an allowed session. Nothing is stored."""
-    services, owner, given = request.app[ADMIN].services, api_owner(request), from_body(body, Trial)
+    services, owner = call.services, call.owner
     settings = services.settings.current()
     if given.upstream is not None:
         if given.upstream not in settings.upstreams:
@@ -145,16 +134,16 @@ def try_prompt(request: web.Request, body: bytes) -> Tried:
     with owner.reading() as reader:
         view = services.view(owner, workspace)
         due = injection.due(owner, reader, words, view, injection.AlreadyShown(texts=[words]), settings, time.time())
-        return Tried(
-            block=due.block,
-            profile=_quotes(owner, reader, _profile(due.profile)),
-            recalled=_quotes(owner, reader, due.mentions()),
-            passed_over=_quotes(owner, reader, due.picked.passed_over),
-        )
+    return Tried(
+        block=due.block,
+        profile=_quotes(owner, _profile(due.profile)),
+        recalled=_quotes(owner, due.mentions()),
+        passed_over=_quotes(owner, due.picked.passed_over),
+    )
 
 
-def _lines(reader: Reader, found: list[Receipt]) -> list[RequestLine]:
-    turns = reader.get_many(TURNS, (each.turn or "" for each in found))
+def _lines(owner: OwnerMemory, found: list[Receipt]) -> list[RequestLine]:
+    turns = lookup.turns_by_id(owner, (each.turn for each in found))
     same = ("id", "time", "sessions", "workspace", "agent", "upstream", "chars", "tool_calls", "rounds", "notes")
     return [
         RequestLine(
@@ -170,9 +159,9 @@ def _profile(ids: Iterable[str]) -> list[Mention]:
     return [Mention(id=id, reason="") for id in ids]
 
 
-def _quotes(owner: OwnerMemory, reader: Reader, mentions: Sequence[Mention]) -> list[Quote]:
-    turns = reader.get_many(TURNS, (each.id for each in mentions))
-    return [_quote(each, owner.catalog.memories.get(each.id) or turns.get(each.id)) for each in mentions]
+def _quotes(owner: OwnerMemory, mentions: Sequence[Mention]) -> list[Quote]:
+    records = lookup.records(owner, (each.id for each in mentions))
+    return [_quote(each, records.get(each.id)) for each in mentions]
 
 
 def _quote(mention: Mention, record: Memory | Turn | None) -> Quote:

@@ -2,19 +2,15 @@
 
 from typing import Annotated, Literal
 
-from aiohttp import web
 from pydantic import BaseModel, Field
 
-from gateway.api.access import api_owner
-from gateway.api.http import ADMIN, Refused, from_body, from_query
+from gateway.api.http import Call
 from gateway.api.shapes import Milliseconds, NextCursor, Paged, first_page, position
-from gateway.core.records import Candidate, Outcome
+from gateway.core.records import Candidate, Memory, Outcome
 from gateway.core.validation import AnyCase
+from gateway.memory import lookup
 from gateway.memory.owner_memory import OwnerMemory
-from gateway.memory.write import writes
 from gateway.memory.write.changes import Effect
-from gateway.store.rows import Reader
-from gateway.store.tables import CANDIDATES, TURNS
 
 QUOTE_CHARS = 400
 
@@ -70,41 +66,26 @@ class Decided(BaseModel):
     result: Ruling
 
 
-def page(request: web.Request, body: bytes) -> AttemptPage:
+def page(call: Call, query: CandidateQuery) -> AttemptPage:
     """Every attempt to change memories, the newest first."""
-    owner, query = api_owner(request), from_query(request, CandidateQuery)
-    with owner.reading() as reader:
-        rows = reader.scan(
-            CANDIDATES, newest_first=True, after=position(query.cursor), lookup=query.outcome, page=query.limit + 1
-        )
-        found, cursor = first_page(rows, query.limit)
-        return AttemptPage(items=_attempts(owner, reader, found), next_cursor=cursor)
+    found, cursor = first_page(lookup.candidates(call.owner, position(query.cursor), query.outcome), query.limit)
+    return AttemptPage(items=_attempts(call.owner, found), next_cursor=cursor)
 
 
-def pending(request: web.Request, body: bytes) -> Queue:
+def pending(call: Call) -> Queue:
     """All the changes that wait for approval."""
-    owner = api_owner(request)
-    with owner.reading() as reader:
-        waiting = list(reader.scan(CANDIDATES, lookup="pending"))
-        return Queue(items=_attempts(owner, reader, waiting), autoApproveAfterMs=0)
+    return Queue(items=_attempts(call.owner, call.actions().pending()), autoApproveAfterMs=0)
 
 
-def decide(request: web.Request, body: bytes) -> Decided:
+def decide(call: Call, given: Verdict) -> Decided:
     """Approve or reject a pending change."""
-    owner, given = api_owner(request), from_body(body, Verdict)
-    if given.action == "reject":
-        writes.reject(owner, given.id)
-        return Decided(ok=True, result=Ruling(id=given.id, outcome="refused", effects=()))
-    result = writes.approve(owner, given.id, request.app[ADMIN].services.settings.current().writes)
-    if result.outcome != "applied":
-        raise Refused(422, f"It can no longer be applied: {result.reason}.")
-    return Decided(ok=True, result=Ruling(id=given.id, outcome=result.outcome, effects=result.effects))
+    result = call.actions().decide(given.id, approve=given.action == "approve")
+    return Decided(ok=True, result=Ruling(id=result.candidate, outcome=result.outcome, effects=result.effects))
 
 
-def _attempts(owner: OwnerMemory, reader: Reader, candidates: list[Candidate]) -> list[Attempt]:
-    ids = {id for candidate in candidates for id in candidate.ids}
-    texts = {id: turn.words or turn.reply for id, turn in reader.get_many(TURNS, ids).items()}
-    texts |= {memory.id: memory.content for memory in filter(None, map(owner.catalog.memories.get, ids))}
+def _attempts(owner: OwnerMemory, candidates: list[Candidate]) -> list[Attempt]:
+    records = lookup.records(owner, (id for candidate in candidates for id in candidate.ids))
+    texts = {id: each.content if isinstance(each, Memory) else each.words or each.reply for id, each in records.items()}
     return [_attempt(candidate, texts) for candidate in candidates]
 
 

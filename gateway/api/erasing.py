@@ -1,10 +1,8 @@
 """Erasing for good, with a look first at what would go."""
 
-from aiohttp import web
 from pydantic import BaseModel, Field
 
-from gateway.api.access import api_owner
-from gateway.api.http import ADMIN, from_body
+from gateway.api.http import Call
 from gateway.api.shapes import Moment, Strict, excerpt
 from gateway.core.errors import BadInput
 from gateway.memory.withdraw import erase
@@ -32,9 +30,9 @@ class Erased(BaseModel):
     out_of_reach: list[str]
 
 
-def erase_records(request: web.Request, body: bytes) -> Erased:
+def erase_records(call: Call, given: Erasure) -> Erased:
     """Show what an erase would remove or, with `confirm`, remove it from every copy. It cannot be undone."""
-    services, owner, given = request.app[ADMIN].services, api_owner(request), from_body(body, Erasure)
+    services, owner = call.services, call.owner
     if sum(each is not None for each in (given.ids or None, given.session, given.before, given.text)) != 1:
         raise BadInput("Give one of ids, session, before and text.")
     plan = erase.plan(owner, erase.Selection(**given.model_dump(exclude={"confirm"})))

@@ -1,21 +1,23 @@
 """What every route of the gateway's own shares: its wiring, its JSON, and its errors."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from aiohttp import web
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from gateway.core import jsonio
 from gateway.core.errors import BadInput, GatewayError, NotFound, StoreUnavailable
 from gateway.core.traffic import Traffic
-from gateway.core.validation import describe
+from gateway.memory.actions import Actions, Refused
+from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
-Model = TypeVar("Model", bound=BaseModel)
+
+OPERATOR = "operator"
+_REFUSAL_STATUS = {"not-found": 404, "budget": 409, "threat": 422, "outdated": 422}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,10 +27,38 @@ class Admin:
     token: str
 
 
-ADMIN = web.AppKey("admin", Admin)
+@dataclass(frozen=True, slots=True)
+class Visitor:
+    holder: str  # OPERATOR, or the id of a client key
+    owner: str
+
+    @property
+    def is_operator(self) -> bool:
+        return self.holder == OPERATOR
 
 
-class Refused(GatewayError):
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A request that has passed its route's guard."""
+
+    request: web.Request
+    admin: Admin
+    visitor: Visitor
+
+    @property
+    def services(self) -> Services:
+        return self.admin.services
+
+    @property
+    def owner(self) -> OwnerMemory:
+        assert self.visitor.owner, "a route without a guard has no owner"
+        return self.services.owners.get(self.visitor.owner)
+
+    def actions(self, workspace: str = "") -> Actions:
+        return Actions.of_person(self.services, self.owner, "api", workspace)
+
+
+class HttpError(GatewayError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -42,31 +72,23 @@ def json_response(body: Any, status: int = 200) -> web.Response:
 
 
 def error_response(request: web.Request, status: int, message: str) -> web.Response:
-    """Each plugin's routes keep that plugin's error shape."""
+    """Return an error in the shape that the route's plugin uses."""
     is_v2 = request.path.startswith("/memory-v2")
     return json_response({"ok": False, "message": message} if is_v2 else {"error": message}, status)
 
 
-def blocking(work: Callable[[web.Request, bytes], Any]) -> Handler:
-    """A handler that runs `work` off the event loop, with the body, and answers with what it gives."""
-
-    async def handler(request: web.Request) -> web.StreamResponse:
-        try:
-            result = await asyncio.to_thread(work, request, await request.read())
-        except web.HTTPRequestEntityTooLarge:
-            return error_response(request, 413, f"The body is over {request.client_max_size >> 20} MiB.")
-        except GatewayError as error:
-            return error_response(request, _status_of(error), str(error))
-        return result if isinstance(result, web.StreamResponse) else json_response(result)
-
-    return handler
+def failure_response(request: web.Request, error: GatewayError) -> web.Response:
+    match error:
+        case Refused():
+            return error_response(request, _REFUSAL_STATUS.get(error.cause or "", 400), error.reason)
+        case HttpError():
+            status = error.status
+        case _:
+            status = 404 if isinstance(error, NotFound) else 503 if isinstance(error, StoreUnavailable) else 400
+    return error_response(request, status, str(error))
 
 
-def from_query(request: web.Request, model: type[Model]) -> Model:
-    return _checked({key: value for key, value in request.query.items() if value}, model)
-
-
-def from_body(body: bytes, model: type[Model]) -> Model:
+def json_object(body: bytes) -> jsonio.Json:
     try:
         value = jsonio.loads(body)
         jsonio.check_depth(value)
@@ -74,17 +96,6 @@ def from_body(body: bytes, model: type[Model]) -> Model:
         raise BadInput(f"The body is nested more than {jsonio.MAX_DEPTH} levels deep.") from None
     except ValueError:
         raise BadInput("The body is not valid JSON.") from None
-    return _checked(value, model)
-
-
-def _checked(value: Any, model: type[Model]) -> Model:
-    try:
-        return model.model_validate(value)
-    except ValidationError as error:
-        raise BadInput(describe(error)) from None
-
-
-def _status_of(error: GatewayError) -> int:
-    if isinstance(error, Refused):
-        return error.status
-    return 404 if isinstance(error, NotFound) else 503 if isinstance(error, StoreUnavailable) else 400
+    if not isinstance(value, dict):
+        raise BadInput("The body is not a JSON object.")
+    return value

@@ -1,40 +1,104 @@
-"""Reading and changing memories. All but `forget` and `restore` keep the shapes of dsh-long-term-memory."""
+"""Listing, saving, forgetting and restoring memories."""
 
-from typing import Annotated, Any
+from collections import Counter
+from typing import Annotated, Literal
 
-from aiohttp import web
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, Field
 
-from gateway.api.access import api_owner
-from gateway.api.http import ADMIN, Refused, from_body, from_query
-from gateway.api.shapes import Named, Record
-from gateway.core.errors import NotFound
-from gateway.core.records import EVERYTHING, Kind, Memory, Scope, View
-from gateway.core.validation import AnyCase, Words, parse_duration, parse_moment
+from gateway.api.http import Call
+from gateway.api.shapes import ArchivedTurn, Named, NextCursor, Record, Strict
+from gateway.core.records import EVERYTHING, SCOPES, Kind, Memory, Scope
+from gateway.core.validation import AnyCase, AnyScope, OneScope, Words
 from gateway.memory import lookup, workspaces
+from gateway.memory.actions import new_draft
 from gateway.memory.owner_memory import OwnerMemory
-from gateway.memory.write import writes
-from gateway.memory.write.changes import Author, Change, Draft, Effect, Result
-from gateway.tools.arguments import AnyScope, OneScope
+from gateway.memory.write.changes import Effect
 
-SEARCH_RESULTS = 25
-_STATUS = {"not-found": 404, "budget": 409, "threat": 422}
-_Duration = Annotated[
-    float | None,
-    BeforeValidator(lambda value: value and parse_duration(str(value)), json_schema_input_type=str | None),
-]
-_LastDay = Annotated[
-    float | None,
-    BeforeValidator(
-        lambda value: value and parse_moment(value, end_of_day=True), json_schema_input_type=str | float | None
-    ),
-]
+KEYWORD_RESULTS = 100
+TAGS_LISTED = 200
 
 
-class Filter(BaseModel):
+class MemoryQuery(Strict):
+    q: str = Field(default="", max_length=1000, description="Matched by keyword, and as parts of words.")
     scope: AnyScope = None
-    workspace: str | None = Field(default=None, description="Only what a request in this workspace sees.")
-    q: str = ""
+    workspace: str | None = Field(default=None, description="Only that workspace's own memories.")
+    kind: Annotated[Kind | None, AnyCase] = None
+    tag: str | None = None
+    status: Annotated[Literal["active", "superseded", "forgotten", "retired", "all"], AnyCase] = "active"
+    limit: int = Field(default=50, ge=1, le=500)
+    cursor: int = Field(default=0, ge=0, description="The `next_cursor` of the page before.")
+
+
+class Group(BaseModel):
+    scope: Scope
+    workspace: str
+    count: int
+
+
+class MemoryPage(BaseModel):
+    results: list[Record] = Field(description="By scope and workspace, then the best match or the newest first.")
+    total: int
+    groups: list[Group] = Field(description="How many match in each scope and workspace, on all pages.")
+    tags: list[str] = Field(description="The most used tags among memories of that status.")
+    next_cursor: NextCursor
+
+
+class History(BaseModel):
+    versions: list[Record] = Field(description="The oldest first. Empty for a turn.")
+    turns: list[ArchivedTurn] = Field(description="The turn asked for, or those that the versions came from.")
+
+
+class Workspaces(BaseModel):
+    workspaces: list[workspaces.Workspace]
+
+
+def page(call: Call, query: MemoryQuery) -> MemoryPage:
+    """Filter and search memories, a page at a time."""
+    owner = call.owner
+    in_status = [each for each in lookup.listing(owner, EVERYTHING) if query.status in ("all", each.status)]
+    found = [
+        memory
+        for memory in in_status
+        if query.scope in (None, memory.scope) and query.workspace in (None, memory.workspace)
+        if query.kind in (None, memory.kind) and (query.tag is None or query.tag in memory.tags)
+    ]
+    found = _matching(owner, found, query.q) if query.q.strip() else found
+    found.sort(key=lambda memory: (SCOPES.index(memory.scope), memory.workspace))
+    groups = Counter((memory.scope, memory.workspace) for memory in found)
+    tags = Counter(tag for memory in in_status for tag in memory.tags)
+    end = query.cursor + query.limit
+    return MemoryPage(
+        results=[Record.of(memory) for memory in found[query.cursor : end]],
+        total=len(found),
+        groups=[Group(scope=scope, workspace=workspace, count=count) for (scope, workspace), count in groups.items()],
+        tags=[tag for tag, _ in tags.most_common(TAGS_LISTED)],
+        next_cursor=str(end) if end < len(found) else None,
+    )
+
+
+def history(call: Call, query: Named) -> History:
+    """Every version of a memory with its source turns, or one whole turn."""
+    found = call.actions().history(query.id)
+    return History(versions=list(map(Record.of, found.versions)), turns=list(map(ArchivedTurn.of, found.turns)))
+
+
+def known_workspaces(call: Call) -> Workspaces:
+    """The workspaces that hold memories or turns, or that were registered."""
+    return Workspaces(workspaces=workspaces.known(call.owner))
+
+
+def _matching(owner: OwnerMemory, memories: list[Memory], text: str) -> list[Memory]:
+    """Filter and rank by keyword, and also by substring, since the index lacks old versions and partial words."""
+    items = lookup.search(owner, text, EVERYTHING, limit=KEYWORD_RESULTS, turns=False)
+    scores = {item.record.id: item.score for item in items if item.words}
+    parts = text.casefold().split()
+
+    def holds_every_part(memory: Memory) -> bool:
+        held = " ".join((memory.content, *memory.tags, *memory.entities, *memory.aliases)).casefold()
+        return all(part in held for part in parts)
+
+    found = (each for each in memories if each.id in scores or each.id == text.strip() or holds_every_part(each))
+    return sorted(found, key=lambda memory: -scores.get(memory.id, 0))
 
 
 class Put(BaseModel):
@@ -46,25 +110,8 @@ class Put(BaseModel):
     tags: Words | None = None
     entities: Words | None = None
     aliases: Words | None = None
-    ttl: _Duration = Field(default=None, description="When it may go stale: 12h, 3d, 2w, 6mo.")
-    valid_until: _LastDay = Field(default=None, description="Its last day, year first.")
-
-
-class Listing(BaseModel):
-    results: list[Record]
-
-
-class ScoredRecord(Record):
-    score: float
-
-
-class Found(BaseModel):
-    query: str
-    results: list[ScoredRecord]
-
-
-class One(BaseModel):
-    record: Record
+    ttl: str | None = Field(default=None, description="When it may go stale: 12h, 3d, 2w, 6mo.")
+    valid_until: str | float | None = Field(default=None, description="Its last day.")
 
 
 class Saved(BaseModel):
@@ -72,101 +119,25 @@ class Saved(BaseModel):
     record: Record
 
 
-class Deleted(BaseModel):
-    deleted: bool
-    scope: Scope
-
-
 class Changed(BaseModel):
     effects: tuple[Effect, ...]
     muted: tuple[str, ...] = Field(description="Turns that are kept out of recall because of it.")
 
 
-def list_(request: web.Request, body: bytes) -> Listing:
-    """All memories in use and their earlier versions, the newest first."""
-    owner, query = api_owner(request), from_query(request, Filter)
-    memories = lookup.listing(owner, _view(owner, query), query.scope)
-    return Listing(results=[Record.of(each) for each in memories if each.status in ("active", "superseded")])
-
-
-def search(request: web.Request, body: bytes) -> Found:
-    """The 25 memories that match best by keyword or, without `q`, the newest."""
-    owner, query = api_owner(request), from_query(request, Filter)
-    view = _view(owner, query)
-    if query.q.strip():
-        items = lookup.search(owner, query.q, view, scope=query.scope, limit=SEARCH_RESULTS, turns=False)
-        found = [(item.record, item.score) for item in items if isinstance(item.record, Memory)]
-    else:
-        found = [(each, 0) for each in lookup.listing(owner, view, query.scope) if each.status == "active"]
-    return Found(query=query.q, results=[ScoredRecord.of(each, score=score) for each, score in found[:SEARCH_RESULTS]])
-
-
-def get(request: web.Request, body: bytes) -> One:
-    """One memory. A forgotten one is not found."""
-    return One(record=Record.of(_named(request, api_owner(request))))
-
-
-def delete(request: web.Request, body: bytes) -> Deleted:
-    """Forget a memory. `restore` undoes it."""
-    owner = api_owner(request)
-    memory = _named(request, owner)
-    apply(request, owner, Change(action="forget", targets=(memory.id,)))
-    return Deleted(deleted=True, scope=memory.scope)
-
-
-def forget(request: web.Request, body: bytes) -> Changed:
+def forget(call: Call, given: Named) -> Changed:
     """Stop recalling a memory or a turn. `restore` undoes it."""
-    result = apply(request, api_owner(request), Change(action="forget", targets=(from_body(body, Named).id,)))
+    result = call.actions().forget(given.id)
     return Changed(effects=result.effects, muted=result.silenced)
 
 
-def restore(request: web.Request, body: bytes) -> Changed:
+def restore(call: Call, given: Named) -> Changed:
     """Undo a forget or a correction, by the id of what was withdrawn."""
-    result = apply(request, api_owner(request), Change(action="restore", targets=(from_body(body, Named).id,)))
+    result = call.actions().restore(given.id)
     return Changed(effects=result.effects, muted=result.silenced)
 
 
-def put(request: web.Request, body: bytes) -> Saved:
+def put(call: Call, given: Put) -> Saved:
     """Save a memory, or a new version of one. The new version has a new id."""
-    owner, given = api_owner(request), from_body(body, Put)
-    labels: dict[str, Any] = {
-        key: tuple(value) for key in ("tags", "entities", "aliases") if (value := getattr(given, key)) is not None
-    }
-    draft = Draft(
-        content=given.content,
-        scope=given.scope,
-        kind=given.kind,
-        ttl=given.ttl,
-        valid_until=given.valid_until,
-        **labels,
-    )
-    result = apply(
-        request,
-        owner,
-        Change(action="write", draft=draft, targets=(given.id,) if given.id else ()),
-        given.workspace,
-    )
-    return Saved(ok=True, record=Record.of(owner.catalog.memories[result.effects[0].id]))
-
-
-def apply(request: web.Request, owner: OwnerMemory, change: Change, workspace: str = "") -> Result:
-    owner.refresh()
-    view = View(workspace=workspaces.resolve(owner, workspace, ""), all_turns=True, all_memories=True)
-    rules = request.app[ADMIN].services.settings.current().writes
-    result = writes.apply(owner, [change], Author(origin="api", view=view), rules)
-    if result.outcome == "refused" and result.cause != "duplicate":
-        raise Refused(_STATUS.get(result.cause or "", 400), result.reason)
-    return result
-
-
-def _view(owner: OwnerMemory, query: Filter) -> View:
-    return EVERYTHING if query.workspace is None else View(workspace=workspaces.resolve(owner, query.workspace, ""))
-
-
-def _named(request: web.Request, owner: OwnerMemory) -> Memory:
-    """To a program written for the plugin, a forgotten memory is gone."""
-    id = from_query(request, Named).id
-    owner.refresh()
-    if (memory := owner.catalog.memories.get(id)) is None or memory.status in ("forgotten", "retired"):
-        raise NotFound(f"No memory has the id {id[:80]!r}.")
-    return memory
+    draft = new_draft(**given.model_dump(exclude={"id", "workspace"}))
+    result = call.actions(given.workspace).remember(draft, given.id)
+    return Saved(ok=True, record=Record.of(call.owner.catalog.memories[result.effects[0].id]))

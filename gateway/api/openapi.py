@@ -10,9 +10,9 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from gateway.api.access import PANEL_HEADER
-from gateway.api.audit_shapes import AuditError
-from gateway.api.routes import ROUTES, Guard, Route
+from gateway.api.auth import PANEL_HEADER, Guard
+from gateway.api.plugins.audit_shapes import AuditError
+from gateway.api.routes import ROUTES, Route
 from gateway.api.shapes import Error
 from gateway.core.jsonio import Json
 

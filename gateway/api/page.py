@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from aiohttp import web
 
-from gateway.api.http import Refused
+from gateway.api.http import Call, HttpError
 
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
 _POLICY = (
@@ -22,17 +22,17 @@ _HEADERS = {
 }
 
 
-def file(request: web.Request, body: bytes) -> web.Response:
+def file(call: Call) -> web.Response:
     """The panel's page, or one of its scripts and styles."""
-    name = request.match_info.get("file") or "index.html"
+    name = call.request.match_info.get("file") or "index.html"
     if name not in _files():
-        raise Refused(404, "The panel has no such file.")
+        raise HttpError(404, "The panel has no such file.")
     content_type = _TYPES[name.rpartition(".")[2]]
     return web.Response(body=_files()[name], content_type=content_type, charset="utf-8", headers=_HEADERS)
 
 
 @cache
 def _files() -> dict[str, bytes]:
-    """A request only ever picks from these, so its path never reaches the file system."""
+    """Return the panel's files by name. A request picks from these, so its path never reaches the file system."""
     folder = files("gateway.api") / "panel"
     return {each.name: each.read_bytes() for each in folder.iterdir() if each.name.rpartition(".")[2] in _TYPES}

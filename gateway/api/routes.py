@@ -1,18 +1,18 @@
 """The gateway's own routes. Nothing under their prefixes is ever forwarded to a provider."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, get_type_hints
+from functools import partial
+from typing import get_type_hints
 
 from aiohttp import web
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from gateway.api import (
     activity,
     archive,
-    audit,
-    audit_shapes,
-    browsing,
+    auth,
     bundles,
     candidates,
     erasing,
@@ -21,17 +21,17 @@ from gateway.api import (
     runs,
     sessions,
     settings,
-    sign_in,
     status,
 )
-from gateway.api.http import ADMIN, Admin, blocking, error_response
+from gateway.api.auth import Guard
+from gateway.api.http import Admin, Call, HttpError, error_response, failure_response, json_object, json_response
+from gateway.api.plugins import audit, audit_shapes
+from gateway.api.plugins import long_term_memory as plugin
 from gateway.api.shapes import Done, Named, Paged, RunEnded, RunGranted
+from gateway.core.errors import GatewayError
+from gateway.core.validation import describe
 
 PREFIXES = ("/healthz", "/metrics", "/memory-v2", "/api/memory", "/panel")
-
-# Who may call: anyone; the audit token; the admin token, a client key or the panel; the same without the
-# panel; the admin token or its panel. Each handler checks for itself, and a test holds it to this table.
-Guard = Literal["none", "audit", "owner", "token", "operator"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,16 +40,38 @@ class Route:
 
     method: str
     path: str
-    work: Callable[[web.Request, bytes], object]
+    work: Callable[..., object]  # takes the `Call`, then the parsed query or body if the route has one
     guard: Guard = "owner"
     query: type[BaseModel] | None = None
     body: type[BaseModel] | None = None
     gives: type[BaseModel] | None = None  # where `work` does not return its model
+    invalid_status: int = 400  # for input that the model refuses
 
     @property
     def answer(self) -> type[BaseModel] | None:
         returned = get_type_hints(self.work)["return"]
         return returned if isinstance(returned, type) and issubclass(returned, BaseModel) else self.gives
+
+    async def handle(self, admin: Admin, request: web.Request) -> web.StreamResponse:
+        try:
+            result = await asyncio.to_thread(self._run, admin, request, await request.read())
+        except web.HTTPRequestEntityTooLarge:
+            return error_response(request, 413, f"The body is over {request.client_max_size >> 20} MiB.")
+        except GatewayError as error:
+            return failure_response(request, error)
+        return result if isinstance(result, web.StreamResponse) else json_response(result)
+
+    def _run(self, admin: Admin, request: web.Request, body: bytes) -> object:
+        """Check the guard, parse the input, and do the work. No handler can skip the first two."""
+        call = Call(request, admin, auth.admit(admin, request, self.guard))
+        if (model := self.body or self.query) is None:
+            return self.work(call)
+        given = json_object(body) if self.body else {key: value for key, value in request.query.items() if value}
+        try:
+            parsed = model.model_validate(given)
+        except ValidationError as error:
+            raise HttpError(self.invalid_status, describe(error)) from None
+        return self.work(call, parsed)
 
 
 ROUTES = (
@@ -65,18 +87,18 @@ ROUTES = (
         gives=audit_shapes.AuditedCandidates,
     ),
     Route("GET", "/memory-v2/receipts", audit.receipts, "audit", audit.AuditQuery, gives=audit_shapes.AuditedReceipts),
-    Route("GET", "/api/memory/list", memories.list_, query=memories.Filter),
-    Route("GET", "/api/memory/search", memories.search, query=memories.Filter),
-    Route("GET", "/api/memory/get", memories.get, query=Named),
+    Route("GET", "/api/memory/list", plugin.list_, query=plugin.Filter),
+    Route("GET", "/api/memory/search", plugin.search, query=plugin.Filter),
+    Route("GET", "/api/memory/get", plugin.get, query=Named),
     Route("POST", "/api/memory/put", memories.put, body=memories.Put),
-    Route("POST", "/api/memory/delete", memories.delete, query=Named),
-    Route("DELETE", "/api/memory/delete", memories.delete, query=Named),
+    Route("POST", "/api/memory/delete", plugin.delete, query=Named),
+    Route("DELETE", "/api/memory/delete", plugin.delete, query=Named),
     Route("POST", "/api/memory/forget", memories.forget, body=Named),
     Route("POST", "/api/memory/restore", memories.restore, body=Named),
     Route("POST", "/api/memory/erase", erasing.erase_records, body=erasing.Erasure),
-    Route("GET", "/api/memory/memories", browsing.page, query=browsing.MemoryQuery),
-    Route("GET", "/api/memory/history", browsing.history, query=Named),
-    Route("GET", "/api/memory/workspaces", browsing.known_workspaces),
+    Route("GET", "/api/memory/memories", memories.page, query=memories.MemoryQuery),
+    Route("GET", "/api/memory/history", memories.history, query=Named),
+    Route("GET", "/api/memory/workspaces", memories.known_workspaces),
     Route("GET", "/api/memory/export", bundles.export, query=bundles.ExportQuery),
     Route("POST", "/api/memory/import", bundles.import_, body=bundles.Import),
     Route("GET", "/api/memory/days", archive.days, query=archive.DayQuery),
@@ -93,14 +115,21 @@ ROUTES = (
     Route("GET", "/api/memory/receipt", activity.receipt, query=Named),
     Route("GET", "/api/memory/chart", activity.chart, query=activity.ChartQuery),
     Route("POST", "/api/memory/try", activity.try_prompt, body=activity.Trial),
-    Route("GET", "/api/memory/settings", settings.plugin_settings),
-    Route("POST", "/api/memory/settings", settings.change_plugin_settings, "operator", body=settings.PluginSettings),
+    Route("GET", "/api/memory/settings", plugin.plugin_settings),
+    Route(
+        "POST",
+        "/api/memory/settings",
+        plugin.change_plugin_settings,
+        "operator",
+        body=plugin.PluginSettings,
+        invalid_status=422,
+    ),
     Route("GET", "/api/memory/config", settings.config),
     Route("POST", "/api/memory/config", settings.change_config, "operator", body=settings.ConfigPatch),
-    Route("GET", "/api/memory/me", sign_in.me),
-    Route("POST", "/api/memory/sign-in-code", sign_in.new_code, "token"),
-    Route("POST", "/api/memory/sign-in", sign_in.sign_in, "none", body=sign_in.Credentials, gives=Done),
-    Route("POST", "/api/memory/sign-out", sign_in.sign_out, "none", gives=Done),
+    Route("GET", "/api/memory/me", status.me),
+    Route("POST", "/api/memory/sign-in-code", auth.new_code, "token"),  # or a cookie could renew itself for ever
+    Route("POST", "/api/memory/sign-in", auth.sign_in, "none", body=auth.Credentials, gives=Done),
+    Route("POST", "/api/memory/sign-out", auth.sign_out, "none", gives=Done),
     Route("GET", "/panel", page.file, "none"),
     Route("GET", "/panel/", page.file, "none"),
     Route("GET", "/panel/{file}", page.file, "none"),
@@ -108,8 +137,7 @@ ROUTES = (
 
 
 def add_routes(app: web.Application, admin: Admin) -> None:
-    app[ADMIN] = admin
-    app.add_routes(web.route(route.method, route.path, blocking(route.work)) for route in ROUTES)
+    app.add_routes(web.route(route.method, route.path, partial(route.handle, admin)) for route in ROUTES)
     for prefix in PREFIXES:
         # As one pattern, the router would try it on every proxied request.
         for path in (prefix, prefix + "/{rest:(?s:.*)}"):

@@ -4,11 +4,10 @@ import threading
 import time
 from typing import Annotated
 
-from aiohttp import web
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
-from gateway.api.access import api_owner, is_operator
-from gateway.api.http import ADMIN, Refused, from_body, from_query
+from gateway.api.auth import has_admin_token
+from gateway.api.http import Call, HttpError
 from gateway.api.shapes import RunEnded, RunGranted
 from gateway.core.errors import NotFound
 from gateway.core.policy import REASONS, decide
@@ -44,11 +43,11 @@ class Lease(Run):
     seconds: float = Field(default=LEASE_SECONDS, gt=0, le=LEASE_SECONDS)
 
 
-def grant(request: web.Request, body: bytes) -> RunGranted:
+def grant(call: Call, lease: Lease) -> RunGranted:
     """Starts or renews a lease, and says whether the policy leaves memory on for it."""
-    admin, owner, lease = request.app[ADMIN], api_owner(request), from_body(body, Lease)
-    if lease.upstreams and not is_operator(request):
-        raise Refused(403, "Only the admin token can name an upstream URL.")
+    admin, owner = call.admin, call.owner
+    if lease.upstreams and not has_admin_token(call):
+        raise HttpError(403, "Only the admin token can name an upstream URL.")
     if (held := admin.traffic.grant(lease.id)) is None:
         owner.refresh()
         root = lease.root and workspaces.register_root(owner, lease.root)
@@ -56,16 +55,16 @@ def grant(request: web.Request, body: bytes) -> RunGranted:
         held = Grant(owner.name, tuple(lease.names), lease.upstreams, workspace, lease.directory)
         held = _add(admin.traffic, lease.id, held)
     if held.owner != owner.name:
-        raise Refused(409, "That id is taken.")
+        raise HttpError(409, "That id is taken.")
     held.expires = time.monotonic() + lease.seconds
     places = (held.workspace, held.directory)
     decision = decide(admin.services.policy_for(owner), (lease.id, *held.names), places, granted=True)
     return RunGranted(id=lease.id, workspace=held.workspace, on=decision.on, why=REASONS[decision.reason])
 
 
-def revoke(request: web.Request, body: bytes) -> RunEnded:
+def revoke(call: Call, query: Run) -> RunEnded:
     """Ends a lease, and says whether any conversation came under it."""
-    traffic, owner, id = request.app[ADMIN].traffic, api_owner(request).name, from_query(request, Run).id
+    traffic, owner, id = call.admin.traffic, call.visitor.owner, query.id
     with _changing:
         if id not in traffic.grants or traffic.grants[id].owner != owner:
             raise NotFound("There is no such run.")
@@ -73,10 +72,10 @@ def revoke(request: web.Request, body: bytes) -> RunEnded:
 
 
 def _add(traffic: Traffic, id: str, grant: Grant) -> Grant:
-    """Gives the grant that the id then has."""
+    """Register a grant, or return the one that the id already has."""
     with _changing:
         for lapsed in [name for name in traffic.grants if not traffic.grant(name)]:
             del traffic.grants[lapsed]
         if sum(each.owner == grant.owner for each in traffic.grants.values()) >= RUNS_PER_OWNER:
-            raise Refused(429, f"An owner can have {RUNS_PER_OWNER} runs at a time.")
+            raise HttpError(429, f"An owner can have {RUNS_PER_OWNER} runs at a time.")
         return traffic.grants.setdefault(id, grant)

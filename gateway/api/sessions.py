@@ -3,11 +3,9 @@
 from functools import partial
 from typing import get_args
 
-from aiohttp import web
 from pydantic import BaseModel, Field
 
-from gateway.api.access import Visitor, api_owner, visitor
-from gateway.api.http import ADMIN, Refused, from_body
+from gateway.api.http import Call, HttpError, Visitor
 from gateway.api.shapes import Seconds, Strict
 from gateway.core.policy import REASONS, ListName, decide, with_entry
 from gateway.memory.owner_memory import OwnerMemory
@@ -46,9 +44,9 @@ class ListChange(Strict):
     present: bool = Field(default=True, description="False takes it off the list.")
 
 
-def seen(request: web.Request, body: bytes) -> Sessions:
+def seen(call: Call) -> Sessions:
     """The sessions that this process has seen, each with the decision that its next request would get."""
-    admin, owner = request.app[ADMIN], api_owner(request)
+    admin, owner = call.admin, call.owner
     owner.refresh()
     policy, found = admin.services.policy_for(owner), []
     for each in admin.traffic.sessions.latest(owner.name):
@@ -60,10 +58,9 @@ def seen(request: web.Request, body: bytes) -> Sessions:
     return Sessions(sessions=found)
 
 
-def lists(request: web.Request, body: bytes) -> Lists:
+def lists(call: Call) -> Lists:
     """The lists in force for the caller."""
-    services, who = request.app[ADMIN].services, visitor(request)
-    owner = services.owners.get(who.owner)
+    services, who, owner = call.services, call.visitor, call.owner
     own, policy, in_file = _edits_own_lists(services, owner, who), services.policy_for(owner), services.policy.current()
     found: dict[ListName, list[Entry]] = {}
     for name in get_args(ListName):
@@ -75,10 +72,9 @@ def lists(request: web.Request, body: bytes) -> Lists:
     return Lists(lists=found, allow_all=policy.allow_all, own=own)
 
 
-def change_list(request: web.Request, body: bytes) -> Lists:
+def change_list(call: Call, given: ListChange) -> Lists:
     """Add an entry to a list, or take one off. A change that would switch other sessions is refused."""
-    services, who, given = request.app[ADMIN].services, visitor(request), from_body(body, ListChange)
-    owner = services.owners.get(who.owner)
+    services, who, owner = call.services, call.visitor, call.owner
     edit = partial(with_entry, name=given.list, entry=given.entry, present=given.present)
     if _edits_own_lists(services, owner, who):
         services.change_own_lists(owner, edit)
@@ -86,12 +82,12 @@ def change_list(request: web.Request, body: bytes) -> Lists:
         try:
             services.policy.change(edit)
         except OSError as error:
-            raise Refused(409, f"The policy file cannot be written: {error.strerror or 'it is locked'}") from None
-    return lists(request, body)
+            raise HttpError(409, f"The policy file cannot be written: {error.strerror}") from None
+    return lists(call)
 
 
 def _edits_own_lists(services: Services, owner: OwnerMemory, who: Visitor) -> bool:
-    """A file would hold on one replica only, and its allow list says nothing once the owner has their own."""
+    """Return whether changes go to the owner's lists in the store, and not to this machine's policy file."""
     owner.refresh()
     has_own = services.policy_for(owner) != services.policy.current()
     return not who.is_operator or services.is_shared or has_own

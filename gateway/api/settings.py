@@ -1,28 +1,14 @@
-"""Reading and saving settings: in the gateway's own terms, and in those of dsh-long-term-memory."""
+"""Reading and saving settings."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from aiohttp import web
-from pydantic import BaseModel, BeforeValidator, Field, RootModel, ValidationError
+from pydantic import BaseModel, Field
 
-from gateway.api.access import visitor
-from gateway.api.http import ADMIN, Refused, from_body
+from gateway.api.http import Call, HttpError
 from gateway.api.shapes import Strict
 from gateway.core.errors import BadInput
-from gateway.core.settings import Count, Positive, RecallMode, RecallSettings, ToolSettings, WriteSettings
+from gateway.core.settings import Count, Positive, RecallSettings, ToolSettings, WriteSettings
 from gateway.core.settings_edit import CannotSave, Patch, save_settings
-from gateway.core.validation import Words, describe
-
-_PLUGIN_KEYS = {
-    "autoSummarize": ("writes", "auto_summarize"),
-    "compressWithLLM": ("writes", "compress_with_model"),
-    "injectContext": ("recall", "mode"),
-    "injectTags": ("recall", "tags"),
-    "requireApprovalForWrite": ("writes", "approval"),
-    "charLimit": ("writes", "char_limit"),
-}
-_AnyObject = RootModel[dict[str, Any]]
-_mode_of_boolean = BeforeValidator(lambda value: ("recent" if value else "off") if isinstance(value, bool) else value)
 
 
 class Retention(BaseModel):
@@ -53,20 +39,9 @@ class ConfigPatch(Strict):
     store: dict[Literal["retention_days", "max_receipts"], Any] = Field(default={})
 
 
-class PluginSettings(BaseModel):
-    """In a request, any of them."""
-
-    autoSummarize: bool | None = None
-    compressWithLLM: bool | None = None
-    injectContext: Annotated[RecallMode | None, _mode_of_boolean] = None
-    injectTags: Words | None = None
-    requireApprovalForWrite: bool | None = None
-    charLimit: Count | None = None
-
-
-def config(request: web.Request, body: bytes) -> Config:
+def config(call: Call) -> Config:
     """The settings in force for recall, tools, writes and retention."""
-    who, settings = visitor(request), request.app[ADMIN].services.settings.current()
+    who, settings = call.visitor, call.services.settings.current()
     upstreams = settings.upstreams if who.is_operator else {}
     # Validated afresh, so that defaults count as set and appear in the answer.
     values = settings.model_dump(include={"recall", "tools", "writes", "store"})
@@ -74,46 +49,16 @@ def config(request: web.Request, body: bytes) -> Config:
     return Config.model_validate(values | {"upstreams": listed})
 
 
-def change_config(request: web.Request, body: bytes) -> Config:
+def change_config(call: Call, given: ConfigPatch) -> Config:
     """Save settings to `config.toml`, keeping its comments. They apply to the next request."""
-    _require_operator(request)
-    _save(request, from_body(body, ConfigPatch).model_dump())
-    return config(request, body)
+    save_patch(call, given.model_dump())
+    return config(call)
 
 
-def plugin_settings(request: web.Request, body: bytes) -> PluginSettings:
-    """Six of the settings, under the plugin's names."""
-    visitor(request)
-    settings = request.app[ADMIN].services.settings.current().model_dump()
-    return PluginSettings(**{name: settings[section][key] for name, (section, key) in _PLUGIN_KEYS.items()})
-
-
-def change_plugin_settings(request: web.Request, body: bytes) -> PluginSettings:
-    """Save any of those six settings to `config.toml`."""
-    _require_operator(request)
+def save_patch(call: Call, patch: Patch) -> None:
     try:
-        given = PluginSettings.model_validate(from_body(body, _AnyObject).root).model_dump(exclude_none=True)
-    except ValidationError as error:
-        raise Refused(422, describe(error)) from None
-    if not given:
-        raise BadInput(f"Give at least one of {', '.join(_PLUGIN_KEYS)}.")
-    patch: dict[str, dict[str, Any]] = {}
-    for name, value in given.items():
-        section, key = _PLUGIN_KEYS[name]
-        patch.setdefault(section, {})[key] = value
-    _save(request, patch)
-    return plugin_settings(request, body)
-
-
-def _require_operator(request: web.Request) -> None:
-    if not visitor(request).is_operator:
-        raise Refused(403, "Settings hold for every owner, so only the admin token can change them.")
-
-
-def _save(request: web.Request, patch: Patch) -> None:
-    try:
-        save_settings(request.app[ADMIN].services.settings.path, patch)
+        save_settings(call.services.settings.path, patch)
     except CannotSave as error:
-        raise Refused(409, str(error)) from None
+        raise HttpError(409, str(error)) from None
     except BadInput as error:
-        raise Refused(422, str(error)) from None
+        raise HttpError(422, str(error)) from None

@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from gateway.core.errors import BadInput
 from gateway.core.lifetimes import is_expired, is_valid
 from gateway.core.records import Candidate, Kind, Memory, Receipt, Scope, Status, Turn
-from gateway.core.validation import parse_moment
+from gateway.core.times import parse_moment
 from gateway.store.rows import Position
 
 Row = TypeVar("Row", Turn, Candidate, Receipt)
@@ -23,7 +23,7 @@ Moment = Annotated[
     BeforeValidator(
         lambda value: None if value is None else parse_moment(value), json_schema_input_type=float | str | None
     ),
-    Field(description="Epoch seconds, or a year-first date or time."),
+    Field(description="Epoch seconds, or a date or time."),
 ]
 NextCursor = Annotated[str | None, Field(description="Pass it as `cursor` for the next page. Null on the last.")]
 
@@ -135,7 +135,7 @@ class ArchivedTurn(BaseModel):
 
 
 def excerpt(text: str, words: Iterable[str], chars: int) -> str:
-    """About `chars` characters, from a little before the first of the words that the text holds."""
+    """Return about `chars` characters, starting a little before the first of `words` that the text holds."""
     if len(text) <= chars:
         return text
     places = (re.search(re.escape(word), text, re.IGNORECASE) for word in words)
@@ -145,7 +145,7 @@ def excerpt(text: str, words: Iterable[str], chars: int) -> str:
 
 
 def first_page(rows: Iterable[Row], limit: int) -> tuple[list[Row], str | None]:
-    """The first rows, and the cursor of the next page if there is one."""
+    """Return the first rows, and the cursor of the next page if there is one."""
     found = list(islice(rows, limit + 1))
     return found[:limit], cursor_after(found[limit - 1]) if len(found) > limit else None
 

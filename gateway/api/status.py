@@ -4,10 +4,11 @@ from typing import Literal
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from gateway.api.http import ADMIN
+from gateway.api.http import Admin, Call
 from gateway.core.errors import StoreUnavailable
+from gateway.memory import lookup
 
 
 class Health(BaseModel):
@@ -15,9 +16,9 @@ class Health(BaseModel):
     problems: list[str]
 
 
-def health(request: web.Request, body: bytes) -> Health:
+def health(call: Call) -> Health:
     """Always 200 while requests are proxied. It is open to all, so it gives no detail."""
-    admin = request.app[ADMIN]
+    admin = call.admin
     services, problems = admin.services, []
     try:
         services.owners.get().refresh()
@@ -34,7 +35,38 @@ def health(request: web.Request, body: bytes) -> Health:
     return Health(status="degraded" if problems else "ok", problems=problems)
 
 
-def metrics(request: web.Request, body: bytes) -> web.Response:
+def metrics(call: Call) -> web.Response:
     """Counters in Prometheus's text format. They hold no names and no content."""
-    text = generate_latest(request.app[ADMIN].traffic.counters.registry)
+    text = generate_latest(call.admin.traffic.counters.registry)
     return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+
+class Me(BaseModel):
+    owner: str
+    operator: bool = Field(description="Whether the caller may change settings and the policy file.")
+    shared: bool = Field(description="Whether other replicas may be using the same store.")
+    pending: int = Field(description="Changes that wait for approval.")
+    problems: list[str] = Field(description="What is wrong with the gateway, for the operator only.")
+
+
+def me(call: Call) -> Me:
+    """Whose memory the caller reaches, and what needs their attention."""
+    admin, who = call.admin, call.visitor
+    pending = lookup.count_candidates(call.owner, "pending")
+    problems = _problems(admin) if who.is_operator else []
+    return Me(
+        owner=who.owner, operator=who.is_operator, shared=admin.services.is_shared, pending=pending, problems=problems
+    )
+
+
+def _problems(admin: Admin) -> list[str]:
+    settings, policy = admin.services.settings, admin.services.policy
+    restart, broken = ", ".join(settings.awaiting_restart()), policy.current().problem
+    failure = admin.traffic.counters.write_failure
+    problems = (
+        settings.problem,
+        broken and f"Memory is off, because {policy.path.name} is broken: {broken}",
+        restart and f"A restart is needed for: {restart}",
+        failure and f"The latest write failed: {failure}",
+    )
+    return list(filter(None, problems))

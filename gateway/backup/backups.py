@@ -36,13 +36,13 @@ class Restored:
 
 
 def back_up(services: Services, path: Path, passphrase: str | None = None) -> Counter[str]:
-    """Gives the number of rows, by table."""
+    """Write a backup, and return the number of rows by table."""
     with rewriting.frozen(services.store) as whole:
         return _write(services, whole, path, passphrase)
 
 
 def restore(services: Services, path: Path, passphrase: str | None = None, owner: str | None = None) -> Restored:
-    """Nothing changes unless the whole file can be read."""
+    """Restore a backup or a snapshot. Nothing changes unless the whole file can be read."""
     secrets = Secrets(services.store.seal, passphrase)
     header, rows = packs.read(path, secrets)
     if header.memory_gateway == "snapshot":
@@ -107,7 +107,7 @@ def _restore_backup(services: Services, header: Header, path: Path, secrets: Sec
 def _mark_erased(
     services: Services, whole: Whole, rows: Iterable[Row], stones: dict[str, dict[str, Tombstone]], hash_key: bytes
 ) -> int:
-    """Gives each erased record of the backup a tombstone under the backup's own hash key."""
+    """Give each erased record of the backup a tombstone under the backup's hash key, and count them."""
     by_digest = {(owner, each.digest): each for owner in stones for each in stones[owner].values()}
     count = 0
     for row in rows:

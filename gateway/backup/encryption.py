@@ -59,7 +59,7 @@ def change_key(before: Services, after: Services) -> list[str]:
 
 
 def _take_edits(services: Services) -> None:
-    """The files are about to be removed, so all that they hold must be in the store."""
+    """Take the editable files' edits into the store before the files are removed."""
     for owner in () if services.is_shared else services.keyring.owners():
         files = FileSync(services, services.owners.get(owner))
         files.catch_up()

@@ -90,14 +90,14 @@ def is_pack(start: bytes) -> bool:
 
 
 def sealed_by(path: Path) -> str:
-    """One of "key", "passphrase" and ""."""
+    """Return what seals the pack: "key", "passphrase", or "" if nothing does."""
     with path.open("rb") as file:
         start = file.read(100)
     return start.removeprefix(_SEALED).partition(b" ")[0].decode(errors="replace") if start.startswith(_SEALED) else ""
 
 
 def read(path: Path, secrets: Secrets) -> tuple[Header, Iterator[Row]]:
-    """The rows raise BadInput at the place where the file is damaged or cut short."""
+    """Open a pack. Iterating its rows raises BadInput where the file is damaged or cut short."""
     lines = _lines(path, secrets)
     try:
         header = header_of(json_of(next(lines, b"")))

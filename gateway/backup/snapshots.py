@@ -12,7 +12,7 @@ from gateway.backup.packs import Header, Secrets
 from gateway.core.errors import GatewayError
 from gateway.core.home import Home, locked
 from gateway.core.records import Candidate, new_id
-from gateway.core.validation import local_day
+from gateway.core.times import local_day
 from gateway.memory.derived_files import DerivedFiles
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.withdraw.erase_filter import EraseFilter
@@ -52,7 +52,7 @@ def snapshot_folder(home: Home, owner: str) -> Path:
 
 
 def replaced_folder(home: Home) -> Path:
-    """It holds every owner's rows."""
+    """Return the folder for what a restore replaced. Its files hold every owner's rows."""
     return home.path / "replaced"
 
 
@@ -61,21 +61,21 @@ def path_for_replaced(folder: Path, suffix: str) -> Path:
 
 
 def packs_in(folder: Path) -> list[Path]:
-    """Also removes the half-written files that a crash left, since nothing could read or clean them."""
+    """List a folder's packs, and delete half-written ones that a crash left, which erase could not clean."""
     for path in folder.glob(".*.tmp"):
         path.unlink(missing_ok=True)
     return sorted(path for path in folder.glob("[!.]*") if path.is_file())
 
 
 def write_snapshot(owner: OwnerMemory, path: Path) -> None:
-    """Call it inside a transaction, so that no erase can come between the reading and the writing."""
+    """Write the memories to a pack. Call it inside a transaction, so that no erase can come in between."""
     rows = (Row(owner.name, MEMORIES, memory) for memory in list(owner.catalog.memories.values()))
     header = Header(memory_gateway="snapshot", time=time.time(), owner=owner.name)
     packs.write(path, header, rows, Secrets(owner.store.seal))
 
 
 def without(rows: Iterable[Row], erased: dict[str, EraseFilter]) -> Iterator[Row]:
-    """`gone` is by owner."""
+    """Yield the rows with erased text removed. `erased` holds a filter for each owner."""
     for row in rows:
         left = erased[row.owner].scrub(row.record) if row.owner in erased else row.record
         if left is row.record:

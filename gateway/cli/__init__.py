@@ -1,20 +1,19 @@
-"""The command line. A command imports what it needs when it runs, so that `--help` stays quick."""
+"""The command line."""
 
 import sys
+from contextlib import ExitStack
 
+from gateway.cli.commands import app
+from gateway.cli.output import printable
 from gateway.core.errors import GatewayError
+
+after_command = ExitStack()  # what is left to do when the command has ended, however it ends
 
 
 def main() -> None:
-    from gateway.cli import afterwards
-    from gateway.cli.commands import app
-    from gateway.cli.output import printable
-
     try:
-        try:
+        with after_command:
             app(prog_name="memory-gateway")
-        finally:
-            afterwards.finish()
     except GatewayError as error:
         sys.exit(f"Error: {printable(str(error))}")
     except OSError as error:

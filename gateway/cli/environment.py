@@ -1,21 +1,25 @@
-"""Reads the environment, and opens the home that it names."""
+"""Reads the environment and the options that commands share, and opens the home that they name."""
 
 import json
 import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 import platformdirs
+import typer
 
-from gateway.cli import afterwards
+from gateway.cli import after_command
 from gateway.cli.output import printable
 from gateway.core.errors import BadInput, GatewayError, NotFound
 from gateway.core.home import Home
 from gateway.core.policy_file import PolicyFile
+from gateway.core.reading import read_text
 from gateway.core.records import DEFAULT_OWNER
 from gateway.core.settings import SettingsFile
 from gateway.memory import workspaces
+from gateway.memory.actions import Actions
 from gateway.memory.keyring import check_owner_name
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
@@ -24,6 +28,14 @@ from gateway.store.sealing import parse_key
 from gateway.store.store import Store
 from gateway.wiring import attach_derived_files
 
+Id = Annotated[str, typer.Argument(metavar="ID", help="A start of it will do.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Owner = Annotated[
+    str | None, typer.Option("--owner", help="Whose memory, on a gateway for a team.", show_default=False)
+]
+ConfigPath = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings, in place of config.toml.")]
+PolicyPath = Annotated[Path | None, typer.Option("--policy", metavar="FILE", help="Policy, in place of sessions.json.")]
+
 
 def find_home() -> Home:
     given = os.environ.get("MEMORY_GATEWAY_HOME")
@@ -31,14 +43,14 @@ def find_home() -> Home:
 
 
 def running_server(home: Home) -> dict[str, str]:
-    """What the server on this home left at its start: its `url`, `config` and `policy`."""
+    """Return what the server on this home noted at its start: its `url`, `config` and `policy`."""
     with suppress(OSError, ValueError):
         return dict(json.loads(home.address.read_bytes()))
     return {}
 
 
 def open_services(config: Path | None = None, policy: Path | None = None, *, follow_server: bool = True) -> Services:
-    """Unless told otherwise, a command uses the files that the running server uses."""
+    """Open the home. By default it uses the same settings and policy files as the running server."""
     home = find_home()
     if config and not config.is_file():
         raise BadInput(f"There is no settings file at {config}.")
@@ -50,16 +62,21 @@ def open_services(config: Path | None = None, policy: Path | None = None, *, fol
     return services
 
 
-def open_owner(owner_name: str | None = None) -> tuple[Services, OwnerMemory]:
-    services = open_services()
+def require_good_settings(services: Services) -> None:
     if services.settings.problem:
         raise BadInput(f"{services.settings.problem} ({services.settings.path})")
+
+
+def open_owner(owner_name: str | None = None) -> tuple[Services, OwnerMemory]:
+    """Open an owner's memory, and sync the derived files now and again after the command."""
+    services = open_services()
+    require_good_settings(services)
     owner = owner_named(services, owner_name)
     said: set[str] = set()
     owner.refresh()
 
     def update_derived_files() -> None:
-        """Before the command, to take in hand edits, and after it, because no server may be running."""
+        """Take in hand edits and write out changes, since no server may be running to do it."""
         try:
             problems = services.update_derived_files(owner)
         except (OSError, GatewayError) as error:
@@ -69,14 +86,18 @@ def open_owner(owner_name: str | None = None) -> tuple[Services, OwnerMemory]:
         said.update(problems)
 
     update_derived_files()
-    afterwards.steps.append(update_derived_files)
+    after_command.callback(update_derived_files)
     return services, owner
+
+
+def open_actions(owner_name: str | None) -> Actions:
+    return Actions.of_person(*open_owner(owner_name), "cli")
 
 
 def owner_named(services: Services, owner_name: str | None) -> OwnerMemory:
     name = check_owner_name(owner_name or DEFAULT_OWNER)
     if name != DEFAULT_OWNER and name not in services.keyring.owners():
-        raise NotFound(f"No owner_name is called {name!r}. `memory-gateway key create {name}` makes one.")
+        raise NotFound(f"No owner is called {name!r}. `memory-gateway key create {name}` makes one.")
     return services.owners.get(name)
 
 
@@ -87,7 +108,7 @@ def encryption_key(settings: SettingsFile) -> bytes | None:
         return None
     path = settings.path.parent / path.expanduser()
     try:
-        return parse_key(path.read_text("utf-8-sig", "replace"))
+        return parse_key(read_text(path))
     except OSError as error:
         raise BadInput(f"The key file {path} cannot be read: {error.strerror}") from None
 
@@ -98,7 +119,7 @@ def git_root(directory: Path) -> Path | None:
 
 
 def current_workspace(owner: OwnerMemory, named: str | None = None) -> str:
-    """The one named, else the git repository around the working directory, else none."""
+    """Return the named workspace, else the git repository around the working directory, else none."""
     owner.refresh()
     if named is not None:
         return workspaces.resolve(owner, named, "")

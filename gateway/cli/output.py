@@ -1,5 +1,7 @@
 """Printing. Stored text stays text: it cannot move the cursor, change colours or be read as markup."""
 
+import dataclasses
+import json
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -16,16 +18,13 @@ def say(*lines: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    import dataclasses
-    import json
-
     text = json.dumps(value, ensure_ascii=False, indent=2, default=dataclasses.asdict)
     print(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], *, empty: str) -> None:
-    """The first column is never wrapped, so that an id can be copied."""
-    from rich.console import Console
+    """Print a table. The first column is never wrapped, so that an id can be copied."""
+    from rich.console import Console  # here, since loading rich doubles the time of `--help`
     from rich.table import Table
     from rich.text import Text
 

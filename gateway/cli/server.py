@@ -80,8 +80,7 @@ async def _serve(
             await web.TCPSite(runner, server.host, server.port, ssl_context=tls, backlog=1024).start()
         except OSError as error:
             raise BadInput(f"Cannot listen on {server.host}:{server.port}: {error.strerror}. Try --port.") from None
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(server.host, server.host)
-        url = f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+        url = server.url(runner.addresses[0][1])
         _stop_on_signals(stop)
         _leave_address(services, server, url, upstream)
         say(*_start_message(services, url, upstream))

@@ -10,6 +10,7 @@ import aiohttp
 from gateway.cli.environment import running_server
 from gateway.core.errors import GatewayError
 from gateway.core.home import Home
+from gateway.core.reading import read_text
 
 _HEALTH = "/healthz"
 
@@ -43,7 +44,7 @@ def call(home: Home, method: str, path: str, body: Any = None, *, server: dict[s
 
 
 def health(home: Home) -> list[str] | None:
-    """The running gateway's problems; None if none is running, whatever address a dead one has left."""
+    """Return the running gateway's problems, or None if no gateway answers."""
     try:
         return list(call(home, "GET", _HEALTH)["problems"])
     except (GatewayError, OSError, ValueError, LookupError, TypeError):
@@ -51,11 +52,11 @@ def health(home: Home) -> list[str] | None:
 
 
 def _admin_token(home: Home) -> str:
-    return os.environ.get("MEMORY_GATEWAY_ADMIN_TOKEN") or home.admin_token.read_text("utf-8-sig")
+    return os.environ.get("MEMORY_GATEWAY_ADMIN_TOKEN") or read_text(home.admin_token)
 
 
 def _pinned(server: dict[str, str]) -> ssl.SSLContext | bool:
-    """The certificate names the public host, not this address, so it is itself what is trusted."""
+    """Trust exactly the server's own certificate, which names its public host and not this address."""
     if "certificate" not in server:
         return True
     context = ssl.create_default_context(cafile=server["certificate"])

@@ -14,8 +14,6 @@ from filelock import FileLock, Timeout
 from gateway.core.errors import StoreUnavailable
 from gateway.core.records import DEFAULT_OWNER
 
-_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
-
 
 @dataclass(frozen=True, slots=True)
 class Home:
@@ -55,21 +53,9 @@ class Home:
 
 
 def make_folder(path: Path) -> None:
-    """For its owner only, as is each folder that is made on the way, which `Path.mkdir` would leave open."""
+    """Create a folder and its missing parents, each readable only by this user."""
     for folder in reversed([*takewhile(lambda each: not each.exists(), (path, *path.parents))]):
         folder.mkdir(mode=0o700, exist_ok=True)
-
-
-def read_bytes(path: str) -> bytes:
-    """For the files that every request reads: it takes half the time of `Path.read_bytes`."""
-    handle = os.open(path, _READ_ONLY)
-    try:
-        data = b""
-        while chunk := os.read(handle, 65_536):
-            data += chunk
-        return data
-    finally:
-        os.close(handle)
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
@@ -79,7 +65,7 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
 
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
-    """Readers see the old file or the new one, never a part. Only its owner can read the new one."""
+    """Yield a file that atomically replaces `path` when the block ends. Only this user can read it."""
     path = path.resolve()  # keep a symbolic link a link
     make_folder(path.parent)
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".tmp")
@@ -95,10 +81,10 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def locked(folder: Path, seconds: float = 60) -> Iterator[None]:
-    """One process, and one thread of it, at a time. Take it before the store's write lock, never after."""
+def locked(folder: Path, seconds: float = 60, name: str = ".lock") -> Iterator[None]:
+    """Hold a lock file in the folder against other processes and threads. Take it before the store's lock."""
     make_folder(folder)
-    lock = FileLock(folder / ".lock", mode=0o600)
+    lock = FileLock(folder / name, mode=0o600)
     try:
         lock.acquire(timeout=seconds, poll_interval=0.005)
     except Timeout:

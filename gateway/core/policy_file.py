@@ -7,11 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, StrictStr, ValidationError
 
 from gateway.core.errors import BadInput
-from gateway.core.home import make_folder, read_bytes, write_atomically
+from gateway.core.home import locked, write_atomically
 from gateway.core.policy import Policy
 from gateway.core.validation import describe
 
@@ -41,7 +40,7 @@ def _english(key: str) -> str:
 
 
 def _merge_spellings(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A key given twice must not drop the first list: that could be an exclusion."""
+    """Merge keys that are given twice, so that no list of exclusions is dropped."""
     merged: dict[str, Any] = {}
     for spelling, value in pairs:
         key = _english(spelling)
@@ -55,7 +54,7 @@ def _merge_spellings(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def parse_policy(raw: bytes) -> Policy:
-    """Never raises: a file that cannot be trusted gives a policy under which everything is off."""
+    """Parse the file. If it is broken, return a policy under which everything is off."""
     try:
         document = _Document.model_validate(json.loads(raw, object_pairs_hook=_merge_spellings))
     except ValidationError as error:
@@ -80,12 +79,11 @@ def _entries(entries: list[str]) -> tuple[str, ...]:
 class PolicyFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._name = str(path)
         self._last: tuple[bytes, Policy] | None = None
 
     def current(self) -> Policy:
         try:
-            raw = read_bytes(self._name)
+            raw = self.path.read_bytes()
         except FileNotFoundError:
             return Policy(missing=True)
         except OSError as error:
@@ -98,8 +96,7 @@ class PolicyFile:
 
     def change(self, edit: Callable[[Policy], Policy]) -> None:
         """Rewrites only the keys that `edit` changes, under the spelling that the file uses."""
-        make_folder(self.path.parent)
-        with FileLock(f"{self.path}.lock", timeout=10, mode=0o600):
+        with locked(self.path.parent, 10, f"{self.path.name}.lock"):
             before = self.current()
             if before.problem:
                 raise BadInput(f"{self.path} is broken, so it was left as it is: {before.problem}")

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from gateway.core.errors import BadInput
-from gateway.core.home import read_bytes
+from gateway.core.reading import text_of
 from gateway.core.validation import AnyCase, Words, describe
 
 log = logging.getLogger(__name__)
@@ -58,6 +58,11 @@ class ServerSettings(Section):
     allowed_origins: Words = []
     tls_cert: Path | None = None
     tls_key: Path | None = None
+
+    def url(self, port: int | None = None) -> str:
+        """Return the server's address as seen from this machine."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"{'https' if self.tls_cert else 'http'}://{f'[{host}]' if ':' in host else host}:{port or self.port}"
 
 
 class UpstreamSettings(Section):
@@ -145,13 +150,13 @@ class Settings(Section):
 
 def parse_settings(raw: bytes) -> Settings:
     try:
-        return Settings.model_validate(tomllib.loads(raw.decode("utf-8-sig")))
+        return Settings.model_validate(tomllib.loads(text_of(raw)))
     except ValidationError as error:
         raise BadInput(describe(error)) from None
-    except UnicodeDecodeError:
-        raise BadInput("it is not UTF-8; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"it is not valid TOML: {error}") from None
+    except ValueError as error:
+        raise BadInput(str(error)) from None
 
 
 class SettingsFile:
@@ -159,7 +164,6 @@ class SettingsFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._name = str(path)
         self.problem = ""
         self._raw: bytes | None = None
         self._settings = Settings()
@@ -168,7 +172,7 @@ class SettingsFile:
     def current(self) -> Settings:
         # Comparing the bytes takes microseconds and, unlike a timestamp, cannot miss an edit.
         try:
-            raw = read_bytes(self._name)
+            raw = self.path.read_bytes()
         except FileNotFoundError:
             raw = b""
         except OSError as error:

@@ -5,35 +5,34 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from filelock import FileLock
 
 from gateway.core.errors import BadInput, GatewayError
-from gateway.core.home import make_folder, write_atomically
+from gateway.core.home import locked, write_atomically
+from gateway.core.reading import text_of
 from gateway.core.settings import parse_settings
 
 Patch = Mapping[str, Mapping[str, Any]]  # values by section and key; None brings back the default
 
 
 class CannotSave(GatewayError):
-    """The fault is in the file, not in the change."""
+    """The settings file is broken or cannot be written."""
 
 
 def save_settings(path: Path, patch: Patch) -> None:
-    """All of the patch or, if the result would not be valid, none of it."""
+    """Apply the whole patch or, if the result would not be valid, none of it."""
     try:
-        make_folder(path.parent)
-        with FileLock(f"{path}.lock", timeout=10, mode=0o600):
+        with locked(path.parent, 10, f"{path.name}.lock"):
             before = path.read_bytes() if path.exists() else b""
             try:
                 parse_settings(before)
             except BadInput as error:
                 raise CannotSave(f"{path.name} is broken, so it was left as it is: {error}") from None
-            after = _patched(before.decode("utf-8-sig"), patch)
+            after = _patched(text_of(before), patch)
             parse_settings(after)
             if after != before:
                 write_atomically(path, after)
     except OSError as error:
-        raise CannotSave(f"{path.name} cannot be written: {error.strerror or 'it is locked'}") from None
+        raise CannotSave(f"{path.name} cannot be written: {error.strerror}") from None
 
 
 def _patched(text: str, patch: Patch) -> bytes:

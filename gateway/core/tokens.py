@@ -1,8 +1,8 @@
 """Bearer tokens and client keys: making, hashing and comparing them."""
 
+import hashlib
+import hmac
 import secrets
-
-from cryptography.hazmat.primitives import constant_time, hashes
 
 from gateway.core.jsonio import encode
 
@@ -15,9 +15,7 @@ def new_token(prefix: str) -> str:
 
 
 def hashed(token: str) -> str:
-    digest = hashes.Hash(hashes.SHA256())
-    digest.update(encode(token))
-    return _HASHED + digest.finalize().hex()
+    return _HASHED + hashlib.sha256(encode(token)).hexdigest()
 
 
 def bearer(authorization: str) -> str:
@@ -27,8 +25,8 @@ def bearer(authorization: str) -> str:
 
 
 def matches(presented: str, stored: str | None) -> bool:
-    """`stored` is the token or its hash. The hash is never itself accepted."""
+    """Check a token against a stored token or its hash. The hash itself is never accepted as the token."""
     if not stored or len(presented) < MIN_LENGTH:
         return False
     expected = stored.lower() if stored.lower().startswith(_HASHED) else hashed(stored)
-    return constant_time.bytes_eq(encode(hashed(presented)), encode(expected))
+    return hmac.compare_digest(encode(hashed(presented)), encode(expected))

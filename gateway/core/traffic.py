@@ -1,11 +1,12 @@
 """What a running server counts and recalls about its traffic. No content, and none of it on disk."""
 
 import math
+import threading
 import time
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from cachetools import FIFOCache
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from gateway.core.policy import Decision
@@ -47,30 +48,34 @@ class SeenSessions:
     """The sessions seen lately, by owner and most specific name."""
 
     def __init__(self) -> None:
-        self._seen: OrderedDict[tuple[str, str], SeenSession] = OrderedDict()
+        self._seen: FIFOCache[tuple[str, str], SeenSession] = FIFOCache(SESSIONS_KEPT)
+        self._lock = threading.Lock()
 
     def note(self, owner: str, names: tuple[str, ...], agent: str, workspace: str, decision: Decision) -> None:
-        key = (owner, names[-1] if names else "")
-        before = self._seen.pop(key, None)
+        before = self._get(owner, names[-1] if names else "")
         requests = before.requests + 1 if before else 1
         workspace = workspace or (before.workspace if before else "")
-        self._seen[key] = SeenSession(names, agent, workspace, decision, requests, time.time())
-        if len(self._seen) > SESSIONS_KEPT:
-            self._seen.popitem(last=False)
+        seen = SeenSession(names, agent, workspace, decision, requests, time.time())
+        with self._lock:
+            self._seen[owner, names[-1] if names else ""] = seen
 
     def lineage(self, owner: str, parents: Sequence[str]) -> list[str]:
-        """Those names, after all the names that each was seen with."""
-        if not parents:
-            return []
-        known = (self._seen.get((owner, parent)) for parent in parents)
+        """Return the parents' names, preceded by every name that each parent was seen with."""
+        known = (self._get(owner, parent) for parent in parents)
         return [*(name for seen in known if seen for name in seen.names), *parents]
 
     def workspace_of(self, owner: str, names: Sequence[str]) -> str | None:
-        seen = self._seen.get((owner, names[-1])) if names else None
+        seen = self._get(owner, names[-1]) if names else None
         return seen.workspace if seen else None
 
     def latest(self, owner: str) -> list[SeenSession]:
-        return [seen for (whose, _), seen in reversed(list(self._seen.items())) if whose == owner]
+        with self._lock:
+            own = [seen for (whose, _), seen in self._seen.items() if whose == owner]
+        return sorted(own, key=lambda seen: -seen.time)
+
+    def _get(self, owner: str, name: str) -> SeenSession | None:
+        with self._lock:
+            return self._seen.get((owner, name))
 
 
 @dataclass(slots=True)
@@ -93,6 +98,6 @@ class Traffic:
     grants: dict[str, Grant] = field(default_factory=dict)  # by URL session
 
     def grant(self, name: str) -> Grant | None:
-        """The one in force under that name."""
+        """Return the unexpired grant with that name."""
         grant = self.grants.get(name)
         return grant if grant and time.monotonic() < grant.expires else None

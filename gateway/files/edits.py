@@ -31,6 +31,7 @@ def fingerprint(owner: OwnerMemory, line: Line) -> str:
 def adopt_edits(
     owner: OwnerMemory, place: ScopeKey, lines: dict[int, Line], synced: Synced, rules: WriteSettings
 ) -> Adoption:
+    """Write the differences between a file's lines and its last synced state to the store."""
     memories = {each.id: each for each in owner.memories()}
     here = by_line_id(memories, place)
     known = {line_id(memories, each) for each in memories.values()} | here.keys()
@@ -65,7 +66,7 @@ def adopt_edits(
 
 
 def _with_distinct_ids(owner: OwnerMemory, lines: dict[int, Line], synced: Synced) -> dict[int, tuple[Line, str]]:
-    """A line copied to make a new memory carries the old one's id, which the unchanged line keeps."""
+    """Return each line with its fingerprint. Where lines share an id, the unchanged one keeps it."""
     digests = {number: fingerprint(owner, line) for number, line in lines.items()}
     owners: dict[str, int] = {}
     for number, line in lines.items():

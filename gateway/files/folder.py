@@ -28,7 +28,7 @@ def file_stem(key: ScopeKey) -> str:
 
 
 def stamp_of(path: Path) -> Stamp:
-    """Differs after any edit. None for a file that is not there."""
+    """Return a value that changes with any edit of the file, or None if it is missing."""
     try:
         stat = path.stat()
     except OSError:
@@ -37,7 +37,7 @@ def stamp_of(path: Path) -> Stamp:
 
 
 class Folder:
-    """Links are kept here and not in the store, so that no backup or import can name a file to open."""
+    """The paths and sync records. Links are kept here, so that no backup or import can name a file to open."""
 
     def __init__(self, path: Path, *, linked_only: bool) -> None:
         self.path = path
@@ -64,7 +64,7 @@ class Folder:
         return self.path / f"{file_stem(place)}.jsonl"
 
     def files(self, owner: OwnerMemory, places: set[ScopeKey]) -> dict[ScopeKey, Path]:
-        """For those places, the two that everyone has, and all that are linked."""
+        """Return the file of each given scope, of the user and global scopes, and of each linked project."""
         own = (
             {}
             if self.linked_only
@@ -73,7 +73,7 @@ class Folder:
         return own | self.linked(owner)
 
     def recorded_places(self) -> set[ScopeKey]:
-        """Also those that have no memory left."""
+        """Return every scope that has been synced, including those with no memory left."""
         places = set()
         for record in self.records.glob("*.json"):
             with suppress(OSError, ValueError, TypeError), record.open("rb") as file:
@@ -81,7 +81,7 @@ class Folder:
         return places
 
     def synced(self, path: Path) -> Synced:
-        """Without the record, every line counts as an edit and none as removed."""
+        """Return the file's line fingerprints at its last sync, or nothing if there is no record."""
         with suppress(OSError, ValueError, IndexError):
             return dict(jsonio.loads(self._record_of(path).read_bytes().splitlines()[1]))
         return {}
@@ -94,7 +94,7 @@ class Folder:
         self._record_of(path).unlink(missing_ok=True)
 
     def back_up(self, place: ScopeKey, data: bytes) -> Path | None:
-        """One copy for each content. An encrypted home holds none."""
+        """Keep a copy of a broken file, once for each content, unless the store is encrypted."""
         if self.linked_only or not data:
             return None
         copy = self.path / "broken" / f"{file_stem(place)}.{hashlib.sha256(data).hexdigest()[:10]}.jsonl"

@@ -7,9 +7,10 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, StrictFloat
 
-from gateway.core.reading import json_of, moment_of, numbered, validated
+from gateway.core.reading import json_of, numbered, validated
 from gateway.core.records import Kind, Memory, Scope, ScopeKey
-from gateway.core.validation import AnyCase, Words, iso_time, parse_duration
+from gateway.core.times import iso_time, parse_duration, parse_moment
+from gateway.core.validation import AnyCase, Words
 
 LINE_ID = "line_id"  # in `Memory.extra`, when the line's own id could not be the memory's
 MAX_FILE_BYTES = 64 * 2**20
@@ -29,7 +30,7 @@ class Line:
     since: float | None = None  # when its first version was written
 
     def statement(self) -> str:
-        """All that a person can change, in one spelling."""
+        """Return the editable fields in a canonical spelling, for comparing."""
         return _json(self._fields())
 
     def text(self) -> str:
@@ -61,7 +62,7 @@ class _Written(BaseModel):
 
 
 def parse_file(data: bytes, scope: Scope) -> dict[int, Line]:
-    """By line number. Raises ValueError, naming the first bad line."""
+    """Return the lines by number, or raise ValueError naming the first bad one."""
     lines = {}
     for number, raw in numbered(data.splitlines()):
         try:
@@ -83,13 +84,13 @@ def parse_line(value: object, scope: Scope) -> Line:
         entities=_labels(written.entities),
         aliases=_labels(written.aliases),
         ttl=parse_duration(written.ttl) if written.ttl else None,
-        valid_until=moment_of(written.valid_until, end_of_day=True) if written.valid_until else None,
-        since=moment_of(written.since) if written.since else None,
+        valid_until=parse_moment(written.valid_until, end_of_day=True) if written.valid_until else None,
+        since=parse_moment(written.since) if written.since else None,
     )
 
 
 def by_line_id(memories: Mapping[str, Memory], place: ScopeKey) -> dict[str, Memory]:
-    """For each line that the place has ever had, the version in use, or else the last."""
+    """Return, for each line that the scope has ever had, the version in use or else the last."""
     found: dict[str, Memory] = {}
     here = (each for each in memories.values() if each.scope == place.scope and each.workspace == place.workspace)
     for memory in sorted(here, key=lambda each: (each.status == "active", each.time, each.id)):
@@ -119,7 +120,7 @@ def line_of(memories: Mapping[str, Memory], id: str, memory: Memory) -> Line:
 
 
 def lines_in_use(memories: Mapping[str, Memory], place: ScopeKey) -> list[Line]:
-    """The oldest first, so that a new memory is a new last line."""
+    """Return the scope's lines, the oldest first, so that a new memory is a new last line."""
     found = by_line_id(memories, place).items()
     lines = (line_of(memories, id, memory) for id, memory in found if memory.status == "active")
     return sorted(lines, key=lambda line: (line.since, line.id))

@@ -16,7 +16,7 @@ from gateway.core import jsonio
 from gateway.core.home import Home, locked, write_atomically
 from gateway.core.pacing import paced
 from gateway.core.records import Memory, ScopeKey, Turn
-from gateway.core.validation import local_day
+from gateway.core.times import local_day
 from gateway.files.folder import file_stem
 from gateway.files.watcher import Watcher
 from gateway.memory.cards import read_turn_card
@@ -105,7 +105,7 @@ def _write_memories(path: Path, place: ScopeKey, memories: Iterable[Memory]) -> 
 
 
 def _write_turns(folder: Path, reader: Reader, times: Iterable[float]) -> None:
-    """Rewrites the parts in which those moments lie. A part's name says when it starts."""
+    """Rewrite the files that cover those times. A file's name says when it starts."""
     by_day = defaultdict(list)
     for moment in paced(times):
         by_day[local_day(moment)].append(moment)
@@ -126,7 +126,7 @@ def _between(reader: Reader, start: float, end: float, day: str) -> Iterable[Tur
 
 
 def _parts(turns: Iterable[Turn], midnight: float, offset: int) -> dict[int, list[bytes]]:
-    """By the milliseconds from midnight to their start."""
+    """Split a day's turns into files, keyed by the milliseconds from midnight to their start."""
     parts: dict[int, list[bytes]] = defaultdict(list)
     size, previous = 0, 0.0
     for turn in paced(turns):
@@ -157,13 +157,13 @@ def _turn_entry(turn: Turn) -> bytes:
 
 
 def _section(heading: str, text: str) -> bytes:
-    """Indented, the text is a code block: nothing in it can be a heading, a link or an image."""
+    """Render text as an indented code block, so that nothing in it can be a heading, a link or an image."""
     lines = (_encoded(f"    {_visible(line)}") for line in paced(text.splitlines()))
     return b"\n".join((_encoded(heading), b"", *lines, b""))
 
 
 def _encoded(text: str) -> bytes:
-    """Early, since one emoji makes a string four times as large, and no other thread runs while it is joined."""
+    """Encode a piece early: joining large strings that hold emoji would stall other threads."""
     return text.encode("utf-8", "backslashreplace")
 
 

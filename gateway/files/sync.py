@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from weakref import WeakKeyDictionary, proxy
 
@@ -43,7 +44,7 @@ class Files(DerivedFiles):
 
 
 class FileSync:
-    """For one owner."""
+    """Syncs one owner's editable files with the store."""
 
     def __init__(self, services: Services, owner: OwnerMemory) -> None:
         self.services = services
@@ -55,16 +56,16 @@ class FileSync:
         self._due: set[ScopeKey] = set()  # their memories have changed
         self._stamps: dict[Path, Stamp] = {}
         self._written: dict[Path, bytes] = {}  # by this process, so there is no edit in it to look for
-        self._seen_from: dict[str, tuple[list[str], dict[ScopeKey, Path]]] = {}
+        self._files_seen_from = lru_cache(1000)(self._find_files)  # a request can name any workspace
 
     def files(self) -> dict[ScopeKey, Path]:
         self.owner.refresh()
         return self.folder.files(self.owner, {*self._places, *map(ScopeKey.of, self.owner.memories())})
 
     def take_edits(self, workspace: str) -> list[str]:
-        """Of the files that a request in this workspace sees. A failure here must not cost it its memory."""
+        """Take in edits of the files that this workspace sees. Failures are returned, never raised."""
         try:
-            files = self._files_seen_from(workspace)
+            files = self._files_seen_from(workspace, tuple(self.folder.links()))
             if edited := {place: path for place, path in files.items() if self._is_edited(path)}:
                 with locked(self.folder.path, REQUEST_WAITS_SECONDS):
                     for place, path in edited.items():
@@ -111,7 +112,7 @@ class FileSync:
         return path
 
     def unlink(self, root: Path) -> None:
-        """The project's copy stays as it is, and is no longer read or written."""
+        """Stop reading and writing the project's file, and leave it as it is."""
         with locked(self.folder.path):
             if str(root) not in self.folder.links():
                 raise BadInput(f"{root} is not linked. `memory-gateway files` shows what is.")
@@ -121,7 +122,7 @@ class FileSync:
 
     @contextmanager
     def store_replaced(self) -> Iterator[None]:
-        """Around a restore: afterwards the files follow the store, whatever more they held."""
+        """Wrap a restore, and afterwards overwrite the files with what the store holds."""
         self.catch_up()
         with locked(self.folder.path):
             yield
@@ -129,7 +130,7 @@ class FileSync:
                 self._sync(place, path, adopt=False)
 
     def erase(self, erase_filter: EraseFilter) -> list[str]:
-        """This alone also changes a broken file, and the copies that editors leave."""
+        """Remove erased lines from every file, including broken files and the copies that editors leave."""
         if not self.folder.path.exists():
             return []
         problems = []
@@ -146,22 +147,17 @@ class FileSync:
         self.catch_up()
         return problems
 
-    def _files_seen_from(self, workspace: str) -> dict[ScopeKey, Path]:
-        links, known = self.folder.links(), self._seen_from.get(workspace)
-        if known is None or known[0] is not links:
-            self.owner.refresh()
-            files = self.folder.files(self.owner, {ScopeKey("workspace", workspace)}).items()
-            seen = {place: path for place, path in files if place.scope != "workspace" or place.workspace == workspace}
-            if len(self._seen_from) > 1000:  # a request can name any workspace
-                self._seen_from.clear()
-            known = self._seen_from[workspace] = (links, seen)
-        return known[1]
+    def _find_files(self, workspace: str, links: tuple[str, ...]) -> dict[ScopeKey, Path]:
+        """Return the files that a workspace sees. `links` is only part of the cache key."""
+        self.owner.refresh()
+        files = self.folder.files(self.owner, {ScopeKey("workspace", workspace)}).items()
+        return {place: path for place, path in files if place.scope != "workspace" or place.workspace == workspace}
 
     def _is_edited(self, path: Path) -> bool:
         return stamp_of(path) != self._stamps.get(path)
 
     def _sync(self, place: ScopeKey, path: Path, *, create: bool = False, adopt: bool = True) -> str:
-        """Call it under the lock. Gives the notice of a removal that waits, if there is one."""
+        """Sync one file, under the lock. Return the notice of a removal that waits for approval, if any."""
         stamp, data, problem, held = stamp_of(path), None, "", ""
         try:
             data = self._read(path)
@@ -200,7 +196,7 @@ class FileSync:
         return None
 
     def _write(self, place: ScopeKey, path: Path, count: int | None, synced: Synced, *, create: bool) -> bool:
-        """Only if it would say something else: a file that is right keeps its order and its line ends.
+        """Rewrite the file if its content differs from the store, and return whether it did.
 
         `count` is the number of lines that it has, or None if it is missing.
         """
@@ -220,7 +216,7 @@ class FileSync:
 
 
 def _leads_outside(linked: Path) -> bool:
-    """A cloned project is not trusted to say which file gets written."""
+    """Return whether a linked file resolves outside its project, as a cloned symbolic link could."""
     return not linked.resolve().is_relative_to(linked.parent.parent.resolve())
 
 

@@ -8,7 +8,7 @@ from gateway.store.rows import Version
 
 
 class Watcher:
-    """Tells which places' memories have changed since it was last asked. A use is no change."""
+    """Tells which scopes' memories have changed since it was last asked. Being recalled is no change."""
 
     def __init__(self) -> None:
         self._version: Version | None = None

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, StrictFloat
 
-from gateway.core.reading import moment_of, validated
+from gateway.core.reading import validated
+from gateway.core.times import parse_moment
 from gateway.core.validation import AnyCase
 from gateway.formats.intake import Intake
 from gateway.formats.messages import Message, Role, add_messages
@@ -127,11 +128,11 @@ def _role(intake: Intake, session: str, name: str) -> Role | None:
 def _moment(intake: Intake, time: Time) -> float:
     if time is None:
         raise ValueError("it has no time")
-    return moment_of(time, intake.zone)
+    return parse_moment(time, intake.zone)
 
 
 def _joined(messages: Iterable[Message]) -> list[Message]:
-    """An answer that a tool call interrupted is one answer."""
+    """Join consecutive assistant messages, which are one answer that a tool call interrupted."""
     joined: list[Message] = []
     for message in (each for each in messages if each.text.strip()):
         if joined and joined[-1].role == message.role == "assistant":

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from gateway.core.reading import moment_of, text_of, validated
+from gateway.core.reading import text_of, validated
 from gateway.core.records import Turn
+from gateway.core.times import parse_moment
 from gateway.formats.intake import Intake
 
 SESSION = "dsh-memory-v2"  # the plugin does not record sessions
@@ -46,7 +47,7 @@ class _Episode:
 
 
 def import_episodes(intake: Intake, store: Path) -> dict[str, str]:
-    """Gives the turns' ids, under each name by which a record's source can point at exactly one."""
+    """Import the turns, and return their ids by each unambiguous name that a record's source may use."""
     index = _index(intake, store / "日志")
     named: dict[str, list[str]] = defaultdict(list)
     for path in sorted((store / "情景").glob("*.md")):
@@ -62,7 +63,7 @@ def import_episodes(intake: Intake, store: Path) -> dict[str, str]:
 
 
 def _index(intake: Intake, logs: Path) -> dict[str, list[_Entry]]:
-    """By day, each with `read` set from whichever record of progress its generation kept."""
+    """Return the index entries by day, with `read` set from the plugin's record of its progress."""
     try:
         entries = [validated(_Entry, each) for each in intake.read_json(logs / "情景索引.json", list)]
         progress = validated(_Progress, intake.read_json(logs / "巩固状态.json", dict))
@@ -83,7 +84,7 @@ def _index(intake: Intake, logs: Path) -> dict[str, list[_Entry]]:
 
 
 def _episodes(intake: Intake, text: str, entries: list[_Entry], read_if_unlisted: int) -> Iterator[_Episode]:
-    """The index knows a pasted heading from a real one. What it does not cover is split at the headings."""
+    """Split a day's text by the index, and what the index does not cover at the headings."""
     encoded = {encoding: text.encode(encoding) for encoding in ("utf-8", "utf-16-le")}
 
     def position(entry: _Entry, offset: int) -> int:
@@ -122,7 +123,7 @@ def _turns(intake: Intake, day: str, episodes: Iterator[_Episode], named: dict[s
         read = sum(map(len, _sides(episode.text[start : max(start, episode.read)])))
         yield Turn(
             id=id,
-            time=moment_of(f"{day} {clock}", intake.zone) + (in_minute[clock] - 1) / 1000,
+            time=parse_moment(f"{day} {clock}", intake.zone) + (in_minute[clock] - 1) / 1000,
             sessions=(SESSION,),
             workspace=intake.workspace_for_turns(),
             words=words,
@@ -133,7 +134,7 @@ def _turns(intake: Intake, day: str, episodes: Iterator[_Episode], named: dict[s
 
 
 def _sides(body: str) -> tuple[str, str]:
-    """The plugin does not escape its role prefixes, so one that may have been pasted stays in the text."""
+    """Split an episode into words and reply. A role prefix that may have been pasted stays in the text."""
     said, *answers = _ASSISTANT.split(body)
     lead, *messages = _USER.split(said)
     kept = [each for each in messages if each.strip() not in _PLACEHOLDERS and not each.startswith(_HOST_TEXT)]

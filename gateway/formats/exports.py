@@ -11,10 +11,12 @@ from pydantic import TypeAdapter, ValidationError
 from gateway.backup import packs
 from gateway.core.pacing import batches
 from gateway.core.records import Candidate, Memory, State, Turn, View, is_own_id
-from gateway.core.validation import describe, parse_moment
+from gateway.core.times import LAST_MOMENT
+from gateway.core.validation import describe
 from gateway.formats import bundle
 from gateway.formats.intake import Intake
 from gateway.formats.messages import as_messages
+from gateway.memory import lookup
 from gateway.memory.owner_memory import OwnerMemory, put_state
 from gateway.memory.withdraw.erase_filter import EraseFilter
 from gateway.memory.withdraw.tombstones import is_erased
@@ -24,7 +26,7 @@ from gateway.memory.write.redact import redact
 from gateway.store.rewriting import Row
 from gateway.store.tables import CANDIDATES, MEMORIES, STATE, TOMBSTONES, TURNS
 
-Form = Literal["bundle", "markdown", "messages", "everything"]
+Form = Literal["bundle", "json", "markdown", "md", "messages", "everything"]
 
 _PREFIX = {MEMORIES.name: "m", TURNS.name: "t", CANDIDATES.name: "c"}
 _TIMES = ("time", "confirmed", "valid_until", "last_used", "reply_time")
@@ -32,25 +34,25 @@ _STATE_SHAPES: dict[str, type] = {ROOTS: list[str], MERGED: dict[str, str]}
 
 
 def export(owner: OwnerMemory, form: Form, view: View) -> Iterator[bytes]:
-    """As the store stood when it began. Replay records and receipts are never exported."""
+    """Yield an export of the store as it stood at the start. Replay records and receipts are never exported."""
+    if form not in ("messages", "everything"):
+        yield bundle.render(lookup.in_use(owner, view), form).encode()
+        return
     with owner.store.reading(owner.name, snapshot=True) as reader:
         memories = filter(view.sees_memory, reader.scan(MEMORIES))
         turns = filter(view.sees_turn, reader.scan(TURNS))
         if form == "messages":
             yield from as_messages(turns)
-        elif form == "everything":
+        else:
             log = (each for each in reader.scan(CANDIDATES) if view.all_memories or each.workspace == view.workspace)
             names = reader.get_many(STATE, _STATE_SHAPES).values() if view.all_memories else ()
             tables: Any = ((STATE, names), (MEMORIES, memories), (TURNS, turns), (CANDIDATES, log))
             rows = (Row("", table, record) for table, records in tables for record in records)
             yield from packs.as_lines(packs.Header(memory_gateway="export", time=time.time()), rows)
-        else:
-            in_use = bundle.in_use(memories, time.time())
-            yield (bundle.as_bundle(in_use) if form == "bundle" else bundle.as_markdown(in_use)).encode()
 
 
 def import_everything(intake: Intake, values: Iterable[tuple[str, Any]]) -> None:
-    """`values` are the lines after the header."""
+    """Import a lossless export, given the lines after its header."""
     for kind, group in groupby(_records(intake, values), key=lambda each: type(each[1])):
         if kind is Memory:
             intake.add_memories(group, "import")
@@ -84,8 +86,8 @@ def _checked(row: Row) -> Any:
         TypeAdapter(_STATE_SHAPES[record.id]).validate_python(record.value)
     elif not is_own_id(_PREFIX[row.table.name], record.id):
         raise ValueError("its id was not made by the gateway")
-    for moment in filter(None, (getattr(record, name, None) for name in _TIMES)):
-        parse_moment(moment)
+    if not all(0 <= (getattr(record, name, None) or 0) < LAST_MOMENT for name in _TIMES):
+        raise ValueError("one of its times is not a date")
     return record
 
 

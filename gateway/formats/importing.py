@@ -12,11 +12,13 @@ from typing import Any
 from gateway.backup import packs
 from gateway.core.errors import BadInput
 from gateway.core.reading import json_of, numbered
+from gateway.core.records import Scope
 from gateway.formats import chats, exports, long_term_memory, memory_v2
 from gateway.formats.intake import Intake
 from gateway.formats.long_term_memory import PENDING_FILE, SCOPE_OF_FILE
 from gateway.formats.messages import import_values
 from gateway.formats.plugin_settings import V2_CONFIG, PluginSettings, read_settings
+from gateway.memory.actions import Actions
 
 MAX_JSON_BYTES = 2**30  # one JSON document is read whole; lines are read one by one, without a limit
 _CONVERSATIONS = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
@@ -28,7 +30,7 @@ _KNOWN = (
 
 
 def import_path(intake: Intake, path: Path) -> PluginSettings:
-    """What became of it is in `intake.report`. Gives the plugins' settings, if it found any."""
+    """Import a file or folder into `intake.report`, and return any settings of the plugins that it holds."""
     intake.owner.refresh()
     if path.is_dir():
         return _import_folder(intake, path)
@@ -39,6 +41,17 @@ def import_path(intake: Intake, path: Path) -> PluginSettings:
     except ValueError as error:
         raise BadInput(f"{path} cannot be imported: {error}") from None
     return PluginSettings()
+
+
+def import_text(actions: Actions, text: str, scope: Scope | None) -> Intake:
+    """Import the text of a bundle under the rights of the actions' author. `scope` overrides each record's."""
+    author, rules = actions.author, actions.services.settings.current().writes
+    intake = Intake(actions.owner, rules, author.view.workspace, scope=scope, author=author)
+    try:
+        _import_bundle(intake, json_of(text.encode("utf-8", "backslashreplace")))
+    except ValueError as error:
+        raise BadInput(f"The bundle cannot be imported: {error}") from None
+    return intake
 
 
 def _import_folder(intake: Intake, folder: Path) -> PluginSettings:
@@ -89,7 +102,7 @@ def _import_file(intake: Intake, path: Path) -> None:
         if packs.is_pack(start):
             raise ValueError("it is compressed or sealed. Unpack it or, if it is a backup or snapshot, use `restore`")
         if b"\0" in start:
-            raise ValueError("it is not UTF-8 text; save the file as UTF-8")
+            raise ValueError("it is not UTF-8 text; save it as UTF-8")
         if path.suffix.lower() == ".md":
             raise ValueError("Markdown cannot be read back for certain; import the JSON or JSONL it was made from")
         file.seek(0)
@@ -124,13 +137,17 @@ def _kind_of(value: Any) -> str:
     return next((kind for key, kind in telling.items() if key in keys), "")
 
 
-def _import_document(intake: Intake, document: Any, path: Path) -> None:
+def _import_bundle(intake: Intake, document: Any) -> None:
     fields = {key.lower(): value for key, value in document.items()} if isinstance(document, dict) else {}
-    if "records" in fields:
-        if fields.get("version") not in (1, "1") or not isinstance(fields["records"], list):
-            raise ValueError('a bundle must have "version": 1 and a list of "records"')
-        intake.found("bundle")
-        return long_term_memory.import_records(intake, _counted(fields["records"]))
+    if fields.get("version") not in (1, "1") or not isinstance(fields.get("records"), list):
+        raise ValueError('a bundle must have "version": 1 and a list of "records"')
+    intake.found("bundle")
+    long_term_memory.import_records(intake, _counted(fields["records"]))
+
+
+def _import_document(intake: Intake, document: Any, path: Path) -> None:
+    if isinstance(document, dict) and "records" in map(str.lower, document):
+        return _import_bundle(intake, document)
     values = document if isinstance(document, list) else [document]
     if not values:
         return intake.note(f"{path.name} is empty.")

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from pathlib import Path
 from typing import Any, TypeVar
@@ -39,6 +39,10 @@ class Report:
     def understood(self) -> int:
         return self.pending + sum(each.added + each.duplicates + each.erased for each in (self.memories, self.turns))
 
+    def listed_reasons(self) -> list[str]:
+        unlisted = self.skipped - len(self.reasons)
+        return [*self.reasons, *[f"and {unlisted} more"] * bool(unlisted)]
+
 
 @dataclass(slots=True)
 class Intake:
@@ -50,6 +54,9 @@ class Intake:
     progress: Callable[[int], None] = lambda records: None
     scope: Scope | None = None  # in place of a plugin's own
     repository: str = ""  # where workspace memories go when nothing names their project
+    author: Author | None = None  # of a bundle that came through a route or a tool
+    ids: list[str] = field(default_factory=list)  # of the memories that it added or found
+    per_scope: Counter[str] = field(default_factory=Counter)  # memories added
     report: Report = field(default_factory=Report)
     started: float = field(default_factory=time.time)
     _seen: Counter[str] = field(default_factory=Counter)
@@ -60,7 +67,7 @@ class Intake:
             self.report.formats.append(format)
 
     def read_lines(self, lines: Iterable[bytes], source: str = "") -> Iterator[tuple[str, Any]]:
-        """Each line's place and value. One that is not JSON is skipped."""
+        """Yield each line's place and value, and report those that are not JSON as skipped."""
         for number, line in numbered(lines):
             try:
                 yield f"{source}line {number}", json_of(line)
@@ -68,7 +75,7 @@ class Intake:
                 self.skip(f"{source}line {number}", error)
 
     def read_json(self, path: Path, shape: type[T]) -> T:
-        """A file that is missing is empty. So is one that cannot be read, and that one is reported."""
+        """Return a JSON file's value, or an empty one if it is missing or, with a report, unreadable."""
         try:
             if isinstance(value := json_of(path.read_bytes()), shape):
                 return value
@@ -108,11 +115,11 @@ class Intake:
             self.report.notes.append(text)
 
     def id_for(self, prefix: str, *parts: str) -> str:
-        """The same at each import. It is keyed, because ids are on disk in clear."""
+        """Derive an id that is the same at each import. It is keyed, because ids are on disk in clear."""
         return new_id(prefix, bytes.fromhex(self.owner.store.digest("id", *parts)))
 
     def turn_id(self, *parts: str) -> str:
-        """A source may hold the very same turn twice, and then both are kept."""
+        """Derive a turn's id. A source that holds the same turn twice gets two ids."""
         first = self.id_for("t", *parts)
         self._seen[first] += 1
         return first if self._seen[first] == 1 else self.id_for("t", first, str(self._seen[first]))
@@ -123,19 +130,20 @@ class Intake:
             self.progress(len(batch))
 
     def add_memories(self, memories: Iterable[tuple[str, Memory]], origin: str) -> None:
-        """Each comes with its place in the source."""
-        author = Author(origin=origin, is_import=True, makes_room=False)
+        """Store memories, each given with its place in the source."""
+        author = replace(self.author or Author(origin=origin), is_import=True, makes_room=False)
         for batch in batches(memories, lambda each: len(each[1].content)):
-            results = self._write([Change(action="adopt", memory=memory) for _, memory in batch], author)
+            # A model states facts. It does not get to choose their dates, ids or counts of use.
+            changes = [_as_draft(each) if author.by_model else Change(action="adopt", memory=each) for _, each in batch]
+            results = self._write(changes, author)
             for (place, memory), result in zip(batch, results, strict=True):
                 self._count(place, memory, result)
 
     def hold_memories(self, memories: Iterable[tuple[str, Memory]], origin: str, reason: str) -> None:
-        """They wait for approval."""
+        """Queue memories for approval."""
         for place, memory in memories:
             author = Author(origin=origin, view=View(workspace=memory.workspace), is_import=True, held=reason)
-            draft = Draft(content=memory.content, scope=memory.scope, tags=memory.tags)
-            self._count(place, memory, *self._write([Change(action="write", draft=draft)], author))
+            self._count(place, memory, *self._write([_as_draft(memory)], author))
 
     def _write(self, changes: list[Change], author: Author) -> list[Result]:
         write = writes.rehearse if self.dry_run else writes.apply_each
@@ -150,13 +158,19 @@ class Intake:
             self.skip(place, f"its text has changed since it was imported as {known.id}")
         elif result.cause == "duplicate" or (rehearsed and content_key(memory) in self._rehearsed):
             tally.duplicates += 1
-        elif result.cause == "erased":
+        elif result.cause == "erased" and not self.author:
             tally.erased += 1
         elif result.outcome == "pending":
             self.report.pending += 1
         elif result.outcome == "applied":
             tally.added += 1
+            self.per_scope[memory.scope] += 1
         else:
             self.skip(place, result.reason)
+        self.ids += result.ids
         if rehearsed:
             self._rehearsed.add(content_key(memory))
+
+
+def _as_draft(memory: Memory) -> Change:
+    return Change(action="write", draft=Draft(content=memory.content, scope=memory.scope, tags=memory.tags))

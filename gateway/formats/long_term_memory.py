@@ -7,11 +7,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat
 
-from gateway.core.reading import moment_of, validated
+from gateway.core.reading import validated
 from gateway.core.records import Memory, Scope
+from gateway.core.times import parse_moment
 from gateway.core.validation import AnyCase, Words
 from gateway.files.lines import parse_line
 from gateway.formats.intake import Intake
+from gateway.memory.write.changes import Author
 
 ORIGIN = "import:dsh-long-term-memory"
 PENDING_FILE = "memory-pending.jsonl"
@@ -35,7 +37,7 @@ class _Record(BaseModel):
 def import_records(
     intake: Intake, values: Iterable[tuple[str, Any]], file_name: str = "", project: str | None = None
 ) -> None:
-    """`values` come with their places in the source. A file's name says more about the scope than its records."""
+    """Import records, each given with its place in the source. The file's name overrides their scope."""
     found: dict[str, tuple[str, Memory]] = {}
     for place, value in values:
         try:
@@ -57,17 +59,20 @@ def import_records(
 
 def _memory(intake: Intake, value: Any, scope: Scope | None, project: str | None) -> Memory:
     record = validated(_Record, value)
-    scope = scope or record.scope or "global"
+    author = intake.author or Author(origin=ORIGIN)
+    if record.superseded and author.by_model:
+        raise ValueError("it is marked as superseded")
+    scope = scope or record.scope or ("workspace" if author.view.workspace else "global")
     workspace = intake.workspace_for_memories(project) if scope == "workspace" else ""
 
     def own_id(id: str) -> str:
         return intake.id_for("m", ORIGIN, scope, workspace, id)
 
-    created = moment_of(record.created, intake.zone) if record.created else intake.started
+    created = parse_moment(record.created, intake.zone) if record.created else intake.started
     memory = Memory(
         id=own_id(record.id or record.content.strip()),
         time=created,
-        confirmed=moment_of(record.updated, intake.zone) if record.updated and not record.superseded else created,
+        confirmed=parse_moment(record.updated, intake.zone) if record.updated and not record.superseded else created,
         content=record.content,
         scope=scope,
         workspace=workspace,
@@ -75,7 +80,7 @@ def _memory(intake: Intake, value: Any, scope: Scope | None, project: str | None
         tags=tuple(record.tags or ()),
         status="superseded" if record.superseded else "active",
         superseded_by=own_id(record.superseded_by) if record.superseded and record.superseded_by else None,
-        origin=ORIGIN,
+        origin=author.origin,
         uses=max(0, int(record.hits or 0)),
         extra={**({"id": record.id} if record.id else {}), **(record.model_extra or {})},
     )

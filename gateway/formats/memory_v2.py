@@ -10,9 +10,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from gateway.core.reading import moment_of, validated
+from gateway.core.reading import validated
 from gateway.core.records import Kind, Memory
-from gateway.core.validation import Words, parse_duration
+from gateway.core.times import parse_duration, parse_moment
+from gateway.core.validation import Words
 from gateway.formats.episodes import import_episodes
 from gateway.formats.intake import Intake
 
@@ -88,16 +89,16 @@ def _memory(intake: Intake, place: str, record: _Record, kind: Kind, turn_of: Ma
     except ValueError as error:
         intake.note(f"{place} was imported without its ttl: {error}")
     if stamp := record.event_time or record.last_confirmed:
-        written = moment_of(stamp, UTC)
+        written = parse_moment(stamp, UTC)
     else:
         with suppress(ValueError):  # the source is free text, and often a time
-            written = moment_of(record.source or "", intake.zone)
+            written = parse_moment(record.source or "", intake.zone)
     scope = intake.scope or ("user" if kind == "profile" else "global")
     extra = {"id": record.id, "来源": record.source, **(record.model_extra or {})}
     return Memory(
         id=intake.id_for("m", ORIGIN, record.id or record.text),
         time=written,
-        confirmed=moment_of(record.last_confirmed, UTC) if record.last_confirmed else written,
+        confirmed=parse_moment(record.last_confirmed, UTC) if record.last_confirmed else written,
         content=record.text,
         scope=scope,
         workspace=intake.workspace_for_memories() if scope == "workspace" else "",
@@ -110,7 +111,7 @@ def _memory(intake: Intake, place: str, record: _Record, kind: Kind, turn_of: Ma
         origin=ORIGIN,
         source_turn=turn_of.get((record.source or "").strip()),
         uses=max(0, record.uses or 0),
-        last_used=moment_of(record.last_recalled, UTC) if record.last_recalled else None,
+        last_used=parse_moment(record.last_recalled, UTC) if record.last_recalled else None,
         extra={key: value for key, value in extra.items() if value not in (None, "", [])},
     )
 
@@ -122,7 +123,7 @@ def _id_in(conflict: str | dict[str, Any]) -> str:
 
 
 def _with_history(intake: Intake, current: Memory, history: list[_Earlier]) -> list[Memory]:
-    """The oldest first. A confirmation repeats the text, and makes no version here."""
+    """Return a record's versions, the oldest first. An entry that repeats the text makes no version."""
     texts = [*(each.text for each in history), current.content]
     versions: list[Memory] = []
     written = current.time
@@ -131,7 +132,7 @@ def _with_history(intake: Intake, current: Memory, history: list[_Earlier]) -> l
             id = intake.id_for("m", current.id, str(len(versions)))
             old = replace(current, id=id, content=earlier.text, time=written, confirmed=written, status="superseded")
             versions.append(replace(old, conflicts=(), evidence="", uses=0, extra=earlier.model_extra or {}))
-            written = moment_of(earlier.archived, UTC) if earlier.archived else written
+            written = parse_moment(earlier.archived, UTC) if earlier.archived else written
     # The source names the turn that the first version came from.
     source = None if versions else current.source_turn
     versions.append(replace(current, time=written, confirmed=max(written, current.confirmed), source_turn=source))

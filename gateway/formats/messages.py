@@ -7,9 +7,10 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat
 
 from gateway.core import jsonio
-from gateway.core.reading import moment_of, validated
+from gateway.core.reading import validated
 from gateway.core.records import Turn
-from gateway.core.validation import AnyCase, iso_time
+from gateway.core.times import iso_time, parse_moment
+from gateway.core.validation import AnyCase
 from gateway.formats.intake import Intake
 
 Role = Literal["user", "assistant"]
@@ -41,7 +42,7 @@ class _Line(BaseModel):
 
 
 def import_messages(intake: Intake, lines: Iterable[bytes]) -> None:
-    """`lines` may be a file opened as binary. What became of them is in `intake.report`."""
+    """Import lines in the message format, such as those of a file opened as binary."""
     import_values(intake, intake.read_lines(lines))
 
 
@@ -72,7 +73,7 @@ def _read(intake: Intake, values: Iterable[tuple[str, object]]) -> Iterator[Mess
     for place, value in values:
         try:
             line = validated(_Line, value)
-            time = moment_of(line.time, intake.zone)
+            time = parse_moment(line.time, intake.zone)
         except ValueError as error:
             intake.skip(place, error)
             continue
@@ -84,7 +85,7 @@ def _read(intake: Intake, values: Iterable[tuple[str, object]]) -> Iterator[Mess
 
 
 def _exchanges(messages: Iterable[Message]) -> Iterator[tuple[Message | None, Message | None]]:
-    """Each user message with the assistant message that follows it in its session. Either may be missing."""
+    """Pair each user message with the assistant message that follows it in its session. Either may be None."""
     waiting: dict[tuple[str, str], Message] = {}
     for message in messages:
         key = (message.session, message.workspace)

@@ -11,13 +11,13 @@ from gateway.core.policy import Policy, with_entry
 from gateway.core.reading import validated
 from gateway.core.records import DEFAULT_OWNER
 from gateway.core.settings import Settings
-from gateway.core.settings_edit import save_settings
+from gateway.core.settings_edit import Patch, save_settings
 from gateway.formats.intake import Intake
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
 
 V2_CONFIG = "dsh-memory-v2-config.json"
-_OUR_NAME = {
+OUR_NAME = {
     "injectContext": "recall.mode",
     "injectTags": "recall.tags",
     "maxInjectedChars": "recall.recall_chars",
@@ -31,7 +31,7 @@ _OLD_MODES = {"true": "recent", "false": "off"}
 
 
 class _Lists(BaseModel):
-    """Its audit token is a secret, and is left where it is."""
+    """The session lists of dsh-memory-v2. Its audit token is a secret, and is not read."""
 
     allow: list[str] = Field([], alias="会话白名单")
     exclude: list[str] = Field([], alias="排除会话")
@@ -65,21 +65,21 @@ def read_settings(intake: Intake, home: Path) -> PluginSettings:
     for name, value in theirs.items():
         if name.endswith("File"):
             intake.note(f"The setting {name} names {value}, which needs an import of its own.")
-        elif name not in _OUR_NAME:
+        elif name not in OUR_NAME:
             intake.note(f"The setting {name} has no counterpart here.")
         else:
-            section, key = _OUR_NAME[name].split(".")
+            section, key = OUR_NAME[name].split(".")
             value = _OLD_MODES.get(str(value).lower(), value) if key == "mode" else value
             try:
                 checked = getattr(validated(Settings, {section: {key: value}}), section)
-                found.settings[_OUR_NAME[name]] = getattr(checked, key)
+                found.settings[OUR_NAME[name]] = getattr(checked, key)
             except ValueError as error:
                 intake.skip(f"the setting {name}", error)
     return found
 
 
 def carry_over(services: Services, owner: OwnerMemory, found: PluginSettings) -> None:
-    """Adds to the lists that are there. The settings are the whole gateway's, so only the default owner's count."""
+    """Add the plugins' lists to ours. Settings hold for every owner, so only the default owner's are saved."""
 
     def extended(policy: Policy) -> Policy:
         for entry in found.exclude:
@@ -92,12 +92,17 @@ def carry_over(services: Services, owner: OwnerMemory, found: PluginSettings) ->
         services.change_own_lists(owner, extended)
         return
     services.policy.change(extended)
-    changes: dict[str, dict[str, Any]] = {}
-    for name, value in found.settings.items():
+    if found.settings:
+        save_settings(services.settings.path, as_patch(found.settings))
+
+
+def as_patch(values: dict[str, Any]) -> Patch:
+    """Group values by section, from names such as `recall.mode`."""
+    patch: dict[str, dict[str, Any]] = {}
+    for name, value in values.items():
         section, key = name.split(".")
-        changes.setdefault(section, {})[key] = value
-    if changes:
-        save_settings(services.settings.path, changes)
+        patch.setdefault(section, {})[key] = value
+    return patch
 
 
 def _yaml_section(intake: Intake, path: Path) -> dict[str, Any]:

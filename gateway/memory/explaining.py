@@ -1,23 +1,23 @@
-"""A receipt, in words."""
+"""Explains a receipt in words."""
 
-from gateway.core.records import Memory, Mention, Receipt, Turn, View
-from gateway.core.validation import iso_time
+from gateway.core.records import Memory, Mention, Receipt, View
+from gateway.core.times import iso_time
+from gateway.memory import lookup
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.write.scan import screened
 from gateway.recall.render import one_line
-from gateway.store.tables import TURNS
 
 QUOTE_CHARS = 160
 
 
 def explain(owner: OwnerMemory, receipt: Receipt, view: View) -> list[str]:
+    """Return the lines that `why` prints for a receipt."""
     mentions = (*receipt.recalled, *receipt.passed_over)
     ids = [*receipt.profile, *(each.id for each in mentions)]
-    with owner.reading() as reader:
-        turns = reader.get_many(TURNS, ids)
+    records = lookup.records(owner, ids)
 
     def quote(id: str, words: tuple[str, ...] = ()) -> str:
-        record: Memory | Turn | None = owner.catalog.memories.get(id) or turns.get(id)
+        record = records.get(id)
         if record is None or not (view.sees_memory(record) if isinstance(record, Memory) else view.sees_turn(record)):
             return f"{id} (gone)"
         text = record.content if isinstance(record, Memory) else f"{record.words}\n{record.reply}"

@@ -1,21 +1,38 @@
-"""Reading memories and turns on request: get, list, search, trace and history."""
+"""Every read of stored records by a route, a command or a tool."""
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
+from itertools import islice
 
 from gateway.core.errors import BadInput, NotFound
-from gateway.core.records import SIDE_NOTE, Memory, Receipt, Scope, Side, Turn, View
+from gateway.core.lifetimes import is_valid
+from gateway.core.records import (
+    SCOPES,
+    SIDE_NOTE,
+    Candidate,
+    Memory,
+    Outcome,
+    Receipt,
+    Scope,
+    Side,
+    Turn,
+    TurnCard,
+    View,
+)
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.recall.query import searches
-from gateway.recall.select import Item, Query, pick
-from gateway.store.tables import MEMORIES, RECEIPTS, TURNS, R, Table
+from gateway.recall.query.query import Item, Query
+from gateway.recall.select import pick
+from gateway.store.rows import Position
+from gateway.store.tables import CANDIDATES, MEMORIES, RECEIPTS, TURNS, R, Table
 
 SEARCH_CHARS = 600  # for each result
 SNIPPET_MARGIN = 160
 MAX_LITERAL = 1000
+PAGE = 100  # rows read with one connection
 SIDES: tuple[Side, ...] = ("words", "reply")
 
 
@@ -27,9 +44,15 @@ class Sighting:
 
 
 def listing(owner: OwnerMemory, view: View, scope: Scope | None = None) -> list[Memory]:
-    """Every version that the view sees, the newest first."""
+    """Return every version that the view sees, the newest first."""
     seen = (memory for memory in owner.memories() if view.sees_memory(memory) and scope in (None, memory.scope))
     return sorted(seen, key=lambda memory: (memory.time, memory.id), reverse=True)
+
+
+def in_use(owner: OwnerMemory, view: View, scope: Scope | None = None) -> list[Memory]:
+    """Return the memories that can be recalled, by scope and then the newest first."""
+    valid = (memory for memory in listing(owner, view, scope) if is_valid(memory, time.time()))
+    return sorted(valid, key=lambda memory: (SCOPES.index(memory.scope), -memory.time, memory.id))
 
 
 def search(
@@ -59,39 +82,41 @@ def search(
         return pick(cache.index, query, asked, lambda ids: reader.get_many(TURNS, ids)).items
 
 
-def trace(owner: OwnerMemory, literal: str, view: View) -> Iterator[Sighting]:
-    """Each turn that holds the text, the newest first. Case and the width of blanks do not matter."""
+def trace(among: Iterable[Turn], literal: str) -> Iterator[Sighting]:
+    """Yield each turn that holds the text, with a snippet. Letter case and the width of blanks do not matter."""
     if not literal.strip() or len(literal) > MAX_LITERAL:
         raise BadInput(f"The text to look for must have 1 to {MAX_LITERAL} characters.")
     pattern = re.compile(r"\s+".join(map(re.escape, literal.split())), re.IGNORECASE)
-    with owner.reading() as reader:
-        for turn in filter(view.sees_turn, reader.scan(TURNS, newest_first=True)):
-            for side in SIDES:
-                if found := pattern.search(text := turn.text(side)):
-                    start, end = max(0, found.start() - SNIPPET_MARGIN), found.end() + SNIPPET_MARGIN
-                    yield Sighting(turn, side, "…" * (start > 0) + text[start:end] + "…" * (end < len(text)))
-                    break
-
-
-def find(owner: OwnerMemory, table: Table[R], id: str) -> R | None:
-    """By its id, or by a start of it that no other id shares."""
-    with owner.reading() as reader:
-        ids = reader.ids_starting(table, id) if id else []
-        if len(ids) > 1 and id not in ids:
-            raise BadInput(f"Several ids start with {id!r}: {', '.join(ids)}. Give more of it.")
-        return reader.get(table, ids[0]) if ids else None
+    for turn in among:
+        for side in SIDES:
+            if found := pattern.search(text := turn.text(side)):
+                start, end = max(0, found.start() - SNIPPET_MARGIN), found.end() + SNIPPET_MARGIN
+                yield Sighting(turn, side, "…" * (start > 0) + text[start:end] + "…" * (end < len(text)))
+                break
 
 
 def record(owner: OwnerMemory, id: str, view: View) -> Memory | Turn:
-    if (memory := find(owner, MEMORIES, id)) and view.sees_memory(memory):
+    if (memory := _find(owner, MEMORIES, id)) and view.sees_memory(memory):
         return memory
-    if (turn := find(owner, TURNS, id)) and view.sees_turn(turn):
+    if (turn := _find(owner, TURNS, id)) and view.sees_turn(turn):
         return turn
     raise NotFound(f"No memory or turn has the id {id[:80]!r}.")
 
 
+def records(owner: OwnerMemory, ids: Iterable[str | None]) -> dict[str, Memory | Turn]:
+    """Return the memories and turns that have these ids, by id."""
+    wanted = list(filter(None, ids))
+    stored = turns_by_id(owner, wanted)
+    return {id: found for id in wanted if (found := owner.catalog.memories.get(id) or stored.get(id))}
+
+
+def turns_by_id(owner: OwnerMemory, ids: Iterable[str | None]) -> dict[str, Turn]:
+    with owner.reading() as reader:
+        return reader.get_many(TURNS, filter(None, ids))
+
+
 def history(owner: OwnerMemory, memory: Memory) -> list[Memory]:
-    """Every version in its chain, the oldest first."""
+    """Return every version of the memory, the oldest first."""
     memories = {each.id: each for each in owner.memories()}
     neighbours: dict[str, set[str]] = {}
     for each in memories.values():
@@ -106,14 +131,68 @@ def history(owner: OwnerMemory, memory: Memory) -> list[Memory]:
 
 
 def receipt(owner: OwnerMemory, id: str | None = None, session: str | None = None) -> Receipt:
-    """That receipt, or the latest that is not a side request's."""
+    """Return the receipt with this id, or else the latest that is not a side request's."""
     if id:
-        found = find(owner, RECEIPTS, id)
+        found = _find(owner, RECEIPTS, id)
     else:
-        with owner.reading() as reader:
-            latest = reader.scan(RECEIPTS, newest_first=True, page=20)
-            persons = (each for each in latest if SIDE_NOTE not in each.notes)
-            found = next((each for each in persons if session is None or session in each.sessions), None)
+        persons = (each for each in receipts(owner) if SIDE_NOTE not in each.notes)
+        found = next((each for each in persons if session is None or session in each.sessions), None)
     if found is None:
         raise NotFound(f"No receipt has the id {id[:80]!r}." if id else "No request has had memory on yet.")
     return found
+
+
+def candidate(owner: OwnerMemory, id: str) -> Candidate | None:
+    return _find(owner, CANDIDATES, id)
+
+
+def turns(owner: OwnerMemory, before: Position | None = None) -> Iterator[Turn]:
+    return _newest_first(owner, TURNS, before)
+
+
+def receipts(owner: OwnerMemory, before: Position | None = None) -> Iterator[Receipt]:
+    return _newest_first(owner, RECEIPTS, before)
+
+
+def candidates(
+    owner: OwnerMemory, before: Position | None = None, outcome: Outcome | None = None
+) -> Iterator[Candidate]:
+    return _newest_first(owner, CANDIDATES, before, outcome)
+
+
+def count_candidates(owner: OwnerMemory, outcome: Outcome | None = None) -> int:
+    with owner.reading() as reader:
+        return reader.count(CANDIDATES, outcome)
+
+
+def count_turns(owner: OwnerMemory) -> int:
+    with owner.reading() as reader:
+        return reader.count(TURNS)
+
+
+def turn_cards(owner: OwnerMemory, words: str | None = None) -> list[TurnCard]:
+    """Return the indexed facts of every turn, or of the turns that hold all of `words`."""
+    with owner.reading() as reader, owner.searching(reader) as cache:
+        return [cache.cards[id] for id in (cache.cards if words is None else cache.index.turns_sharing(words, share=1))]
+
+
+def _newest_first(
+    owner: OwnerMemory, table: Table[R], before: Position | None, label: str | None = None
+) -> Iterator[R]:
+    """Yield a table's records a page at a time, holding no connection between pages."""
+    while True:
+        with owner.reading() as reader:
+            page = list(islice(reader.scan(table, newest_first=True, after=before, lookup=label, page=PAGE), PAGE))
+        yield from page
+        if len(page) < PAGE:
+            return
+        before = (page[-1].time, page[-1].id)
+
+
+def _find(owner: OwnerMemory, table: Table[R], id: str) -> R | None:
+    """Return the record with this id, or with the only id that starts with it."""
+    with owner.reading() as reader:
+        ids = reader.ids_starting(table, id) if id else []
+        if len(ids) > 1 and id not in ids:
+            raise BadInput(f"Several ids start with {id!r}: {', '.join(ids)}. Give more of it.")
+        return reader.get(table, ids[0]) if ids else None

@@ -1,10 +1,11 @@
-"""Workspaces are only keys. This maps a working directory to one, and mends a project seen under two."""
+"""Maps a working directory to a workspace, and merges two workspaces that are one project."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
 
 from gateway.core.errors import BadInput, NotFound
 from gateway.core.policy import workspace_key
+from gateway.core.records import EVERYTHING, View
 from gateway.memory.caches import content_key
 from gateway.memory.cards import put_memory, put_turn
 from gateway.memory.owner_memory import OwnerMemory, put_state
@@ -22,7 +23,7 @@ class Workspace:
 
 
 def resolve(owner: OwnerMemory, named: str, directory: str) -> str:
-    """The name given, else the longest known root above the directory, else the directory."""
+    """Return the workspace: the name given, else the longest known root above the directory, else the directory."""
     if not (name := workspace_key(named or directory)):
         return ""
     if not named:
@@ -32,8 +33,14 @@ def resolve(owner: OwnerMemory, named: str, directory: str) -> str:
     return merged
 
 
+def view_of(owner: OwnerMemory, workspace: str | None) -> View:
+    """Return what a request in that workspace sees, or everything if none is named."""
+    owner.refresh()
+    return EVERYTHING if workspace is None else View(workspace=resolve(owner, workspace, ""))
+
+
 def register_root(owner: OwnerMemory, directory: str) -> str:
-    """Makes the folders inside it one workspace, and gives that workspace's name."""
+    """Make the folders inside a directory one workspace, and return that workspace's name."""
     root = workspace_key(directory)
     if root not in owner.state(ROOTS, ()):
         with owner.writing() as tx:
@@ -51,7 +58,7 @@ def known(owner: OwnerMemory) -> list[Workspace]:
 
 
 def merge(owner: OwnerMemory, source: str, target: str) -> Workspace:
-    """Moves all of `source` into `target`, where its later requests go too. Gives what moved."""
+    """Move everything in `source` to `target`, redirect later requests there too, and return what moved."""
     source = workspace_key(source)
     if source not in {each.name for each in known(owner)}:
         raise NotFound(f"No workspace is called {source!r}. `memory-gateway workspace list` shows them.")

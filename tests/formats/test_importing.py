@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from gateway.core.reading import moment_of, zone_named
+from gateway.core.times import parse_moment, parse_zone
 from gateway.formats import importing
 from tests.support.disk import message, write_lines
 from tests.support.gateways import stored
@@ -58,7 +58,7 @@ def test_a_file_as_people_save_it_is_the_same_import(cli, tmp_path):
     ],
 )
 def test_spellings_of_one_moment(spelling):
-    assert moment_of(spelling, zone_named("utc")) == MARCH_14
+    assert parse_moment(spelling, parse_zone("utc")) == MARCH_14
 
 
 def test_bad_lines_are_named_and_the_rest_is_kept(cli, services, tmp_path):

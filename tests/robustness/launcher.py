@@ -8,8 +8,7 @@ from pathlib import Path
 
 import uvloop  # noqa: F401
 
-import gateway.cli.commands
-import gateway.cli.server
+import gateway.cli.commands.run
 from gateway.recall.text.terms import warm_up
 from gateway.store.tables import TABLES
 

@@ -1,0 +1,1 @@
+"""Routes that programs written for dsh-memory-v2 and dsh-long-term-memory expect."""

@@ -1,0 +1,1 @@
+"""Connecting agents: for one run with `run`, or for good with `connect`."""

@@ -1,0 +1,232 @@
+"""The commands that back up, erase and encrypt. Keys come from the environment or a file, never an argument."""
+
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gateway.backup import backups, packs
+from gateway.backup.encryption import change_key, opens, unfinished_mark
+from gateway.cli.commands.data import destination
+from gateway.cli.environment import AsJson, Owner, encryption_key, open_owner, open_services
+from gateway.cli.output import print_json, say
+from gateway.core.errors import BadInput, GatewayError
+from gateway.core.home import write_atomically
+from gateway.core.reading import read_text
+from gateway.core.times import local_day, parse_moment
+from gateway.memory.withdraw import erase as erasing
+from gateway.memory.withdraw.erase import Plan
+from gateway.store import sealing
+from gateway.store.sealing import parse_key
+from gateway.store.store import Store
+from gateway.wiring import attach_derived_files
+
+PASSPHRASE = "MEMORY_GATEWAY_PASSPHRASE"
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    passphrase: Annotated[bool, typer.Option("--passphrase", help=f"Ask for one, or take {PASSPHRASE}.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write the whole store, with every owner, to one file. The server can keep running.
+
+    Example: memory-gateway backup ~/memory.backup --passphrase
+    """
+    services, _ = open_owner()
+    path = destination(file, services.home)
+    counts = backups.back_up(services, path, _passphrase(new=True) if passphrase or os.getenv(PASSPHRASE) else None)
+    lock = packs.sealed_by(path)
+    if as_json:
+        print_json({"file": str(path), "sealed_by": lock or None, "rows": dict(counts)})
+        return
+    seal = {"key": "It opens with this store's key.", "passphrase": "It opens with the passphrase."}
+    say(
+        f"Wrote {counts['memories']} memory versions and {counts['turns']} turns to {path}.",
+        seal.get(lock, "It is not encrypted; --passphrase does that."),
+    )
+
+
+def restore_file(file: Path, owner_name: str | None, as_json: bool) -> None:
+    if not file.is_file():
+        raise BadInput(f"There is no file at {file}.")
+    services, _ = open_owner()
+    passphrase = _passphrase(new=False) if packs.sealed_by(file) == "passphrase" else None
+    done = backups.restore(services, file, passphrase, owner_name)
+    if as_json:
+        print_json(done)
+        return
+    turns = f" and {done.turns} turns" if done.kind == "backup" else ""
+    say(f"Restored the {done.kind} of {local_day(done.time)}: {done.memories} memory versions{turns}.")
+    if done.left_out:
+        say(f"Left out {done.left_out} that have been erased since.")
+    say(f"What it replaced is in {done.saved}; restore that to undo this.")
+
+
+def _passphrase(*, new: bool) -> str:
+    if given := os.environ.get(PASSPHRASE):
+        return given
+    if not sys.stdin.isatty():
+        raise BadInput(f"A passphrase is needed. Set {PASSPHRASE}, or run this in a terminal.")
+    return str(typer.prompt("Passphrase", hide_input=True, confirmation_prompt=new, err=True))
+
+
+LISTED = 15  # of the memories, and of the turns
+PREVIEW_CHARS = 80
+
+
+def erase(
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Of memories or turns.")] = None,
+    session: Annotated[str | None, typer.Option(help="Its turns, and the memories written in them.")] = None,
+    before: Annotated[str | None, typer.Option(metavar="DATE", help="Turns and memories older than this.")] = None,
+    text: Annotated[str | None, typer.Option(metavar="LITERAL", help="All that holds it, in any case.")] = None,
+    turns_only: Annotated[bool, typer.Option("--turns-only", help="Keep the memories.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    owner_name: Owner = None,
+    as_json: AsJson = False,
+) -> None:
+    """Remove something for good, from every copy that the gateway holds. Unlike `forget`, there is no undo.
+
+    Example: memory-gateway erase --text "12 Rose Street"
+    """
+    try:
+        moment = None if before is None else parse_moment(before)
+    except ValueError as error:
+        raise BadInput(f"--before: {error}") from None
+    services, owner = open_owner(owner_name)
+    selection = erasing.Selection(
+        ids=tuple(ids or ()), session=session, before=moment, text=text, turns_only=turns_only
+    )
+    plan = erasing.plan(owner, selection)
+    facts = {"memories": [each.id for each in plan.memories], "turns": [each.id for each in plan.turns]}
+    if not as_json:
+        say(*_described(plan))
+    if dry_run:
+        if as_json:
+            print_json({"erased": False, "counts": plan.counts(), **facts})
+        return
+    if not yes:
+        _ask(plan)
+    done = erasing.carry_out(services, owner, plan, "cli")
+    if as_json:
+        limits = {"problems": done.problems, "out_of_reach": done.out_of_reach}
+        print_json({"erased": True, "counts": done.counts, **facts, **limits})
+    else:
+        result = f"Erased {_counted(done.counts)}." if any(done.counts.values()) else "Checked every other copy too."
+        say(result, "Out of the gateway's reach:", *(f"  {each}" for each in done.out_of_reach))
+    if done.problems:
+        raise GatewayError(f"Copies may be left; run this again once the cause is gone. {'; '.join(done.problems)}")
+
+
+def _ask(plan: "Plan") -> None:
+    if not sys.stdin.isatty():
+        raise BadInput("Nothing was erased. Add --yes, or run this in a terminal.")
+    question = "Erase these for good?" if any(plan.counts().values()) else "Look through the other copies too?"
+    if not typer.confirm(question, err=True):
+        raise BadInput("Nothing was erased.")
+
+
+def _described(plan: "Plan") -> Iterator[str]:
+    counts = _counted(plan.counts())
+    yield f"To erase: {counts}." if counts else "Nothing in the store matches."
+    memories = [(each.id, each.time, each.content) for each in plan.memories]
+    turns = [(each.id, each.time, each.words or each.reply) for each in plan.turns]
+    for records in (memories, turns):
+        for id, time, text in records[:LISTED]:
+            preview = " ".join(text.split())
+            yield f"  {id}  {local_day(time)}  {preview[:PREVIEW_CHARS]}{'…' * (len(preview) > PREVIEW_CHARS)}"
+        if len(records) > LISTED:
+            yield f"  and {len(records) - LISTED} more; --dry-run --json lists them all"
+
+
+def _counted(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name.replace('_', ' ')} ({count})" for name, count in counts.items() if count)
+
+
+KEY, NEW_KEY = "MEMORY_GATEWAY_KEY", "MEMORY_GATEWAY_NEW_KEY"
+
+encryption = typer.Typer(help="Encrypt the store, change its key, or decrypt it.", no_args_is_help=True)
+
+
+@encryption.command("new-key")
+def new_key(
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Default: standard output.")] = None,
+) -> None:
+    """Make a key. Without it an encrypted store cannot be read, so keep a copy somewhere safe."""
+    if file is None:
+        say(sealing.new_key())
+        return
+    if file.expanduser().exists():
+        raise BadInput(f"{file} exists already, and a key is never overwritten.")
+    write_atomically(file.expanduser(), f"{sealing.new_key()}\n".encode())
+    say(f"Wrote a new key to {file}. Name it as key_file under [store] in config.toml.")
+
+
+@encryption.command()
+def on() -> None:
+    """Encrypt the store under the key that is set, and remove the readable copies in the home."""
+    _change(None, _key_in_force())
+    say(
+        "The store is encrypted. The mirror, the exports and the files that are not linked were removed.",
+        "Restart the server with the key set. Earlier backups stay as they were.",
+    )
+
+
+@encryption.command()
+def rotate(
+    new_key_file: Annotated[Path | None, typer.Option(metavar="FILE", help=f"Default: {NEW_KEY}.")] = None,
+) -> None:
+    """Encrypt the store under a new key. The key that is set must be the old one."""
+    text = read_text(new_key_file) if new_key_file else os.environ.get(NEW_KEY)
+    if not text:
+        raise BadInput(f"Give the new key in {NEW_KEY} or --new-key-file. `encryption new-key` makes one.")
+    _change(_key_in_force(), parse_key(text))
+    say(
+        "The store is under the new key. Set it in place of the old one, and restart the server.",
+        "Earlier backups without a passphrase still need the old key.",
+    )
+
+
+@encryption.command()
+def off() -> None:
+    """Decrypt the store with the key that is set."""
+    _change(_key_in_force(), None)
+    say(f"The store is no longer encrypted. Unset {KEY} or key_file, and restart the server.")
+
+
+@encryption.command()
+def status(as_json: AsJson = False) -> None:
+    """Show whether the store is encrypted, and whether the key that is set opens it."""
+    services = open_services()
+    usable, has_key = opens(services.store), services.store.seal.encrypts
+    encrypted = has_key if usable else not opens(Store(services.store.engine))
+    unfinished = unfinished_mark(services.home).exists()
+    if as_json:
+        print_json({"encrypted": encrypted, "key_set": has_key, "opens": usable, "unfinished": unfinished})
+        return
+    if encrypted:
+        key = "the key opens it" if usable else "the key that is set is wrong" if has_key else "no key is set"
+        say(f"The store is encrypted, and {key}.")
+    else:
+        say("The store is not encrypted." + " A key is set: run `encryption on`, or unset it." * has_key)
+    if unfinished:
+        say("An `encryption` command has not finished, so old copies may be left. Run it again.")
+
+
+def _key_in_force() -> bytes:
+    if (key := encryption_key(open_services().settings)) is None:
+        raise BadInput(f"No key is set. Set {KEY}, or key_file under [store]; `encryption new-key` makes one.")
+    return key
+
+
+def _change(old: bytes | None, new: bytes | None) -> None:
+    services = open_services()
+    before, after = (replace(services, store=Store(services.store.engine, key)) for key in (old, new))
+    attach_derived_files(after)
+    if problems := change_key(before, after):
+        raise GatewayError(f"The store was changed, but not every snapshot. {' '.join(problems)}")

@@ -1,0 +1,75 @@
+"""`sessions`, `allow` and `exclude`."""
+
+import time
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gateway.cli import server_api
+from gateway.cli.environment import AsJson, Owner, PolicyPath, find_home, open_services, owner_named
+from gateway.cli.output import print_json, print_table, say
+from gateway.core.policy import REASONS, ListName, decide, with_entry
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A session's name or id, or a glob such as 'notes-*'.")]
+Undo = Annotated[bool, typer.Option("--undo", help="Take the entry off the list.")]
+
+
+def sessions(as_json: AsJson = False) -> None:
+    """Show the sessions that the running gateway has seen, and why each is on or off."""
+    seen = server_api.call(find_home(), "GET", "/api/memory/sessions")["sessions"]
+    if as_json:
+        return print_json(seen)
+    rows = (
+        (
+            "\n".join(each["names"]) or "(no name)",
+            f"{'on' if each['on'] else 'off'}: {each['why']}",
+            each["agent"],
+            each["workspace"],
+            time.strftime("%m-%d %H:%M", time.localtime(each["time"])),
+        )
+        for each in seen
+    )
+    return print_table(
+        ("Names", "Memory", "Agent", "Workspace", "Last seen"), rows, empty="No request since the start."
+    )
+
+
+def allow(name: Name, undo: Undo = False, owner_name: Owner = None, policy: PolicyPath = None) -> None:
+    """Give a session memory, from its next request on.
+
+    Example: memory-gateway allow work
+    """
+    _change("allow", name, undo, owner_name, policy)
+
+
+def exclude(
+    name: Name,
+    undo: Undo = False,
+    workspace: Annotated[bool, typer.Option("--workspace", help="NAME is a workspace or a folder.")] = False,
+    owner_name: Owner = None,
+    policy: PolicyPath = None,
+) -> None:
+    """Keep memory from a session, whatever else is allowed, and take its turns out of recall.
+
+    Example: memory-gateway exclude 'private-*'
+    """
+    if workspace and name.startswith("."):
+        name = str(Path(name).resolve())
+    _change("exclude_workspaces" if workspace else "exclude", name, undo, owner_name, policy)
+
+
+def _change(list_name: "ListName", name: str, undo: bool, owner_name: str | None, path: Path | None) -> None:
+    services = open_services(policy=path)
+    edit = partial(with_entry, name=list_name, entry=name, present=not undo)
+    if owner_name is None:
+        services.policy.change(edit)
+        where, policy = str(services.policy.path), services.policy.current()
+    else:
+        services.change_own_lists(owner := owner_named(services, owner_name), edit)
+        where, policy = f"the lists of {owner.name}", services.policy_for(owner)
+    say(f"{'Removed' if undo else 'Added'} {name!r} {'from' if undo else 'to'} {list_name} in {where}.")
+    if list_name != "exclude_workspaces":
+        decision = decide(policy, [name.strip()])
+        say(f"Memory for it is {'on' if decision.on else 'off'}: {REASONS[decision.reason]}.")

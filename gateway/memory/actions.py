@@ -1,0 +1,106 @@
+"""Each use case once. Commands, routes, tools and `/memory` parse their input, call this, and print the result."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+from gateway.core.errors import BadInput, NotFound
+from gateway.core.records import Candidate, Memory, Turn
+from gateway.core.times import parse_duration, parse_moment
+from gateway.memory import lookup, workspaces
+from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.services import Services
+from gateway.memory.write import writes
+from gateway.memory.write.changes import Author, Cause, Change, Draft, Result
+
+
+class Refused(BadInput):
+    """The write path did not take a change."""
+
+    def __init__(self, reason: str, cause: Cause | Literal["outdated"] | None) -> None:
+        super().__init__(f"Refused: {reason}.")
+        self.reason = reason
+        self.cause = cause
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    versions: list[Memory]  # the oldest first; empty for a turn
+    turns: list[Turn]  # the turn asked for, or those that the versions came from
+
+
+def new_draft(content: str, *, ttl: str | None = None, valid_until: str | float | None = None, **fields: Any) -> Draft:
+    """Build a draft from what a caller gave: a lifetime as text, and labels as lists."""
+    try:
+        seconds = parse_duration(ttl) if ttl else None
+        until = parse_moment(valid_until, end_of_day=True) if valid_until else None
+    except ValueError as error:
+        raise BadInput(str(error)) from None
+    fields = {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+    return Draft(content=content, ttl=seconds, valid_until=until, **fields)
+
+
+@dataclass(frozen=True, slots=True)
+class Actions:
+    """What one author can do with one owner's memory. Wherever an id is taken, a unique start of it will do."""
+
+    services: Services
+    owner: OwnerMemory
+    author: Author
+
+    @classmethod
+    def of_person(cls, services: Services, owner: OwnerMemory, origin: str, workspace: str = "") -> Self:
+        """Act as the owner, who sees every workspace and writes to `workspace`."""
+        view = replace(workspaces.view_of(owner, workspace), all_turns=True, all_memories=True)
+        return cls(services, owner, Author(origin=origin, view=view))
+
+    def remember(self, draft: Draft, supersede: str | None = None) -> Result:
+        """Save a memory, or a new version of the one that `supersede` names."""
+        return self.apply(Change(action="write", draft=draft, targets=(self.full_id(supersede),) if supersede else ()))
+
+    def forget(self, id: str) -> Result:
+        """Stop recalling a memory or a turn."""
+        return self.apply(Change(action="forget", targets=(self.full_id(id),)))
+
+    def restore(self, id: str) -> Result:
+        """Undo a forget or a correction, by the id of what was withdrawn."""
+        return self.apply(Change(action="restore", targets=(self.full_id(id),)))
+
+    def history(self, id: str) -> History:
+        """Return every version of a memory with its source turns, or one turn."""
+        record, view = lookup.record(self.owner, id, self.author.view), self.author.view
+        versions = lookup.history(self.owner, record) if isinstance(record, Memory) else []
+        turns = lookup.turns_by_id(self.owner, [record.id, *(each.source_turn for each in versions)])
+        return History(list(filter(view.sees_memory, versions)), list(filter(view.sees_turn, turns.values())))
+
+    def pending(self) -> list[Candidate]:
+        """Return the changes that wait for approval, the oldest first."""
+        return list(filter(self._sees, lookup.candidates(self.owner, outcome="pending")))[::-1]
+
+    def decide(self, id: str, *, approve: bool) -> Result:
+        """Apply or drop a pending change."""
+        if (candidate := lookup.candidate(self.owner, id)) is None or not self._sees(candidate):
+            raise NotFound(f"No candidate has the id {id[:80]!r}. `memory-gateway pending` lists them.")
+        if not approve:
+            writes.reject(self.owner, candidate.id)
+            return Result(outcome="refused", candidate=candidate.id)
+        result = writes.approve(self.owner, candidate.id, self.services.settings.current().writes)
+        if result.outcome != "applied":
+            raise Refused(f"it can no longer be applied: {result.reason}", "outdated")
+        return result
+
+    def apply(self, *changes: Change) -> Result:
+        """Make all of the changes or none. One that is in effect already is no error."""
+        result = writes.apply(self.owner, changes, self.author, self.services.settings.current().writes)
+        if result.outcome == "refused" and result.cause != "duplicate":
+            raise Refused(result.reason, result.cause)
+        return result
+
+    def full_id(self, id: str) -> str:
+        """Complete the start of an id. An unknown one is left for the write path to refuse and log."""
+        try:
+            return lookup.record(self.owner, id.strip(), self.author.view).id
+        except NotFound:
+            return id.strip()
+
+    def _sees(self, candidate: Candidate) -> bool:
+        return self.author.view.all_memories or candidate.workspace == self.author.view.workspace
