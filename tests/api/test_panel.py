@@ -307,7 +307,7 @@ async def test_language_and_theme_are_switched_and_remembered(page, gateway):
     await expect(page.get_by_role("heading", level=1)).to_have_text("记忆")
     assert await background() != light
 
-    folder = Path(__file__).parents[2] / "gateway" / "admin" / "panel"
+    folder = Path(__file__).parents[2] / "gateway" / "api" / "panel"
     sources = "".join(each.read_text("utf-8") for each in folder.glob("*.js"))
     english = {*re.findall(r'\bt\("([^"]+)"', sources), *REASONS.values()}
     untranslated = "async (texts) => { const { t } = await import('/panel/language.js'); "

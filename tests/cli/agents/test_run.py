@@ -172,7 +172,8 @@ def test_codex_gets_an_override_beside_the_persons_own(user):
 
 
 def test_pi_gets_an_extension_that_moves_its_providers(user):
-    write(user / ".pi/agent/models.json", f'// mine\n{{"providers": {{"anthropic": {{"baseUrl": "{THEIRS}"}}, /* last */}}}}')
+    with_comments = f'// mine\n{{"providers": {{"anthropic": {{"baseUrl": "{THEIRS}"}}, /* last */}}}}'
+    write(user / ".pi/agent/models.json", with_comments)
     launch = routed("pi", "--provider", "anthropic")
     assert launch.upstreams["run-1"] == THEIRS and "https://api.anthropic.com" not in launch.upstreams.values()
     assert f'registerProvider("anthropic", {{"baseUrl": "{ROUTED}"}})' in Path(launch.command[-1]).read_text()

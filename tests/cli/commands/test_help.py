@@ -16,6 +16,7 @@ def test_a_mistyped_command_gets_a_suggestion(cli):
 
 
 def test_help_loads_no_command():
-    ran = subprocess.run([sys.executable, "-X", "importtime", "-m", "gateway", "--help"], capture_output=True, text=True)
+    command = [sys.executable, "-X", "importtime", "-m", "gateway", "--help"]
+    ran = subprocess.run(command, capture_output=True, text=True)
     assert "Save a memory." in ran.stdout
     assert not [name for name in ("pydantic", "aiohttp", "rich.console") if name in ran.stderr]
