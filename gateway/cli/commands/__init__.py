@@ -79,7 +79,8 @@ class _LazyGroup(TyperGroup):
 
     def __init__(self, **options: Any) -> None:
         listed = [TyperCommand(name, help=text) for _, phrases in GROUPS.values() for name, text in phrases.items()]
-        super().__init__(**options | {"commands": listed})
+        options["commands"] = listed
+        super().__init__(**options)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         for title, phrases in GROUPS.values():
