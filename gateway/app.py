@@ -12,6 +12,7 @@ from gateway.api.http import error_response as admin_error
 from gateway.core import origins, tokens
 from gateway.core.errors import BadInput, StoreUnavailable, WrongKey
 from gateway.core.home import write_atomically
+from gateway.core.reading import read_text
 from gateway.core.traffic import Traffic
 from gateway.jobs import upkeep
 from gateway.jobs.summaries import Summaries
@@ -103,7 +104,7 @@ def _admin_token(services: Services, environ: Mapping[str, str]) -> str:
     try:
         if not path.exists():
             write_atomically(path, tokens.new_token(ADMIN_PREFIX).encode() + b"\n")
-        return path.read_text("utf-8-sig").strip()
+        return read_text(path).strip()
     except OSError as error:
         log.error("The admin API is closed, because %s cannot be used: %s", path, error.strerror)
         return ""

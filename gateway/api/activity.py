@@ -143,7 +143,7 @@ def try_prompt(call: Call, given: Trial) -> Tried:
 
 
 def _lines(owner: OwnerMemory, found: list[Receipt]) -> list[RequestLine]:
-    turns = lookup.turns_by_id(owner, (each.turn for each in found))
+    turns = owner.turns(each.turn or "" for each in found)
     same = ("id", "time", "sessions", "workspace", "agent", "upstream", "chars", "tool_calls", "rounds", "notes")
     return [
         RequestLine(

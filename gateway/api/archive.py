@@ -112,5 +112,5 @@ def _holding_words(owner: OwnerMemory, start: Position, query: TurnQuery) -> tup
     cards = lookup.turn_cards(owner, query.q)
     places = ((card.time, card.id) for card in cards if card.time >= (query.since or 0))
     ids = [id for _, id in nlargest(query.limit + 1, (place for place in places if place < start))]
-    stored = lookup.turns_by_id(owner, ids)
+    stored = owner.turns(ids)
     return first_page((stored[id] for id in ids if id in stored), query.limit)

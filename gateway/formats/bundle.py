@@ -8,12 +8,12 @@ from pydantic import BeforeValidator
 
 from gateway.core.records import SCOPES, Memory
 
-_FORMATS = {"json": "json", "bundle": "json", "markdown": "markdown", "md": "markdown"}
+FORMATS = {"json": "json", "bundle": "json", "markdown": "markdown", "md": "markdown"}
 
 
 def format_named(name: object) -> str:
     """Return "json" or "markdown", for either name of each."""
-    if (found := _FORMATS.get(str(name).strip().lower())) is None:
+    if (found := FORMATS.get(str(name).strip().lower())) is None:
         raise ValueError("the formats are json and markdown")
     return found
 

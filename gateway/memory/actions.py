@@ -69,7 +69,7 @@ class Actions:
         """Return every version of a memory with its source turns, or one turn."""
         record, view = lookup.record(self.owner, id, self.author.view), self.author.view
         versions = lookup.history(self.owner, record) if isinstance(record, Memory) else []
-        turns = lookup.turns_by_id(self.owner, [record.id, *(each.source_turn for each in versions)])
+        turns = self.owner.turns([record.id, *(each.source_turn or "" for each in versions)])
         return History(list(filter(view.sees_memory, versions)), list(filter(view.sees_turn, turns.values())))
 
     def pending(self) -> list[Candidate]:

@@ -23,8 +23,9 @@ from gateway.core.records import (
     View,
 )
 from gateway.memory.owner_memory import OwnerMemory
+from gateway.recall.hits import Item
 from gateway.recall.query import searches
-from gateway.recall.query.query import Item, Query
+from gateway.recall.query.query import Query
 from gateway.recall.select import pick
 from gateway.store.rows import Position
 from gateway.store.tables import CANDIDATES, MEMORIES, RECEIPTS, TURNS, R, Table
@@ -103,16 +104,11 @@ def record(owner: OwnerMemory, id: str, view: View) -> Memory | Turn:
     raise NotFound(f"No memory or turn has the id {id[:80]!r}.")
 
 
-def records(owner: OwnerMemory, ids: Iterable[str | None]) -> dict[str, Memory | Turn]:
+def records(owner: OwnerMemory, ids: Iterable[str]) -> dict[str, Memory | Turn]:
     """Return the memories and turns that have these ids, by id."""
-    wanted = list(filter(None, ids))
-    stored = turns_by_id(owner, wanted)
+    wanted = list(ids)
+    stored = owner.turns(wanted)
     return {id: found for id in wanted if (found := owner.catalog.memories.get(id) or stored.get(id))}
-
-
-def turns_by_id(owner: OwnerMemory, ids: Iterable[str | None]) -> dict[str, Turn]:
-    with owner.reading() as reader:
-        return reader.get_many(TURNS, filter(None, ids))
 
 
 def history(owner: OwnerMemory, memory: Memory) -> list[Memory]:

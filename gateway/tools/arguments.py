@@ -2,13 +2,12 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from gateway.core.records import Kind, Scope
-from gateway.core.validation import AnyCase, Words
+from gateway.core.validation import AnyCase, AnyScope, OneScope, Words
+from gateway.formats.bundle import Format
 
-OneScope = Annotated[Scope | None, AnyCase]
-AnyScope = Annotated[Scope | None, BeforeValidator(lambda value: None if value == "all" else value), AnyCase]
 Limit = Annotated[int | None, Field(ge=1)]
 
 
@@ -109,7 +108,7 @@ class Export(Arguments):
     """Give the memories as a JSON bundle or as Markdown."""
 
     scope: AnyScope = None
-    format: Annotated[Literal["json", "markdown"], AnyCase] = "json"
+    format: Format = "json"
 
 
 class Import(Arguments):

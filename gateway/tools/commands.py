@@ -9,9 +9,9 @@ from gateway.core.home import write_atomically
 from gateway.core.records import SCOPES, Memory, new_id
 from gateway.formats import bundle
 from gateway.memory import lookup
+from gateway.memory.actions import Refused
 from gateway.memory.explaining import explain
-from gateway.memory.write import writes
-from gateway.memory.write.changes import Change, Draft
+from gateway.memory.write.changes import Draft
 from gateway.memory.write.scan import screened
 from gateway.recall import render
 from gateway.tools.context import RequestContext
@@ -46,6 +46,8 @@ def run_command(context: RequestContext, words: str) -> str:
         return _COMMANDS[name](context, argument)
     except StoreUnavailable:
         raise
+    except Refused as error:
+        return f"Not done: {error.reason}."
     except GatewayError as error:
         return str(error)
 
@@ -57,7 +59,7 @@ def _line(context: RequestContext, memory: Memory) -> str:
 def _list(context: RequestContext, scope: str) -> str:
     if scope.lower() not in (*SCOPES, "", "all"):
         raise BadInput("The scopes are user, global and workspace.")
-    memories = bundle.in_use(lookup.listing(context.owner, context.view()), time.time())
+    memories = lookup.in_use(context.owner, context.view())
     memories = [memory for memory in memories if scope.lower() in (memory.scope, "", "all")]
     shown = memories[: context.settings.tools.max_results]
     more = [f"… and {len(memories) - len(shown)} more."] if len(shown) < len(memories) else []
@@ -80,33 +82,27 @@ def _get(context: RequestContext, id: str) -> str:
     return "\n".join(render.turn_line(record, side, screened(record.text(side), scan)) for side in sides)
 
 
-def _change(context: RequestContext, change: Change, done: str) -> str:
-    result = writes.apply(context.owner, [change], context.author("/memory", by_model=False), context.settings.writes)
-    return done.format(id=result.effects[0].id) if result.outcome == "applied" else f"Not done: {result.reason}."
-
-
 def _remember(context: RequestContext, text: str) -> str:
-    return _change(context, Change(action="write", draft=Draft(content=text)), "Remembered as {id}.")
+    effect = context.actions("/memory", by_model=False).remember(Draft(content=text)).effects[0]
+    return f"{'Already remembered' if effect.kind == 'duplicate' else 'Remembered'} as {effect.id}."
 
 
 def _forget(context: RequestContext, id: str) -> str:
-    change = Change(action="forget", targets=(lookup.record(context.owner, id, context.view()).id,))
-    return _change(context, change, "Forgotten. `memory-gateway restore {id}` undoes this.")
+    effect = context.actions("/memory", by_model=False).forget(id).effects[0]
+    return f"Forgotten. `memory-gateway restore {effect.id}` undoes this."
 
 
 def _export(context: RequestContext, form: str) -> str:
-    if form.lower() not in ("", "json", "markdown", "md"):
+    if not (form := bundle.FORMATS.get(form.lower() or "json", "")):
         raise BadInput("The formats are json and markdown.")
     if context.services.store.seal.encrypts or context.services.is_shared or not context.can_write():
         raise BadInput(
             "This gateway writes no readable file for this session. Use `memory-gateway export` or the panel."
         )
-    memories = bundle.in_use(lookup.listing(context.owner, context.view()), time.time())
-    suffix, text = (
-        ("json", bundle.as_bundle(memories)) if form.lower() in ("", "json") else ("md", bundle.as_markdown(memories))
-    )
+    memories = lookup.in_use(context.owner, context.view())
+    suffix = "json" if form == "json" else "md"
     path = context.services.home.exports / context.owner.name / f"{new_id(time.strftime('%Y-%m-%d'))}.{suffix}"
-    write_atomically(path, text.encode())
+    write_atomically(path, bundle.render(memories, form).encode())
     return f"Wrote {len(memories)} memories to {path}"
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from gateway.core.policy import Decision, decide
 from gateway.core.records import View
 from gateway.core.settings import Settings
+from gateway.memory.actions import Actions
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
 from gateway.memory.write.changes import Author
@@ -42,15 +43,17 @@ class RequestContext:
     def view(self) -> View:
         return self.services.view(self.owner, self.workspace)
 
-    def author(self, origin: str, *, by_model: bool = True) -> Author:
-        return Author(
+    def actions(self, origin: str, *, by_model: bool = True, makes_room: bool = True) -> Actions:
+        author = Author(
             origin=origin,
             view=self.view(),
             sessions=self.sessions,
             turn=self.turn,
             read_only=not self.can_write(),
             by_model=by_model,
+            makes_room=makes_room,
         )
+        return Actions(self.services, self.owner, author)
 
 
 @dataclass(slots=True, kw_only=True)

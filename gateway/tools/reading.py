@@ -13,7 +13,7 @@ from gateway.core.records import SCOPES, Memory, Side, Turn
 from gateway.core.validation import local_day
 from gateway.formats import bundle
 from gateway.memory import consolidation, lookup
-from gateway.memory.write import budget, writes
+from gateway.memory.write import budget
 from gateway.memory.write.scan import screened
 from gateway.tools import arguments
 from gateway.tools.context import RequestContext, ToolEffects
@@ -79,7 +79,7 @@ def trace(context: RequestContext, effects: ToolEffects, args: arguments.Trace) 
         causes = map(context.owner.catalog.memories.get, sighting.turn.silenced_by)
         return sighting.turn.id != context.turn and all(each and each.status == "superseded" for each in causes)
 
-    sightings = lookup.trace(context.owner, args.query, context.view())
+    sightings = lookup.trace(filter(context.view().sees_turn, lookup.turns(context.owner)), args.query)
     found = list(islice(filter(may_be_shown, sightings), TRACE_RESULTS + 1))
     hits = [
         turn_entry(context, effects, each.turn, each.side, each.snippet)
@@ -104,12 +104,12 @@ def consolidate(context: RequestContext, effects: ToolEffects, args: arguments.C
 
 
 def export(context: RequestContext, effects: ToolEffects, args: arguments.Export) -> Json:
-    memories = bundle.in_use(lookup.listing(context.owner, context.view(), args.scope), time.time())
+    memories = lookup.in_use(context.owner, context.view(), args.scope)
     safe = [
         replace(each, content=_safe(context, each.content), tags=tuple(_safe(context, tag) for tag in each.tags))
         for each in memories
     ]
-    text = bundle.as_bundle(safe) if args.format == "json" else bundle.as_markdown(safe)
+    text = bundle.render(safe, args.format)
     if len(text) > MAX_EXPORT_CHARS:
         raise BadInput(
             f"That is {len(text)} characters. Pick one scope, or have the person run `memory-gateway export`."
@@ -119,16 +119,13 @@ def export(context: RequestContext, effects: ToolEffects, args: arguments.Export
 
 
 def diagnose(context: RequestContext, effects: ToolEffects, args: arguments.Diagnose) -> Json:
-    view, settings, now = context.view(), context.settings, time.time()
+    view, settings = context.view(), context.settings
     memories = lookup.listing(context.owner, view)
-    with context.owner.reading() as reader:
-        pending = sum(each.workspace == context.workspace for each in writes.waiting(reader))
-        with context.owner.searching(reader) as cache:
-            turns = [card for card in cache.cards.values() if view.sees_turn(card)]
+    turns = list(filter(view.sees_turn, lookup.turn_cards(context.owner)))
     scopes = {}
     for scope in SCOPES:
         here = [memory for memory in memories if memory.scope == scope]
-        characters = budget.usage(bundle.in_use(here, now))
+        characters = budget.usage(lookup.in_use(context.owner, view, scope))
         scopes[scope] = dict(Counter(str(each.status) for each in here), characters=characters)
     return {
         "memory": REASONS[context.check_policy().reason],
@@ -139,7 +136,7 @@ def diagnose(context: RequestContext, effects: ToolEffects, args: arguments.Diag
         "memories": scopes,
         "turns": len(turns),
         "unread_turns": sum(card.unread and not card.silenced for card in turns),
-        "pending_approval": pending,
+        "pending_approval": len(context.actions("memory_diagnose").pending()),
         "settings": settings.model_dump(mode="json", include={"recall", "tools", "writes"}),
     }
 

@@ -2,18 +2,17 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 
 from gateway.core.errors import BadInput, GatewayError
 from gateway.core.jsonio import Json
 from gateway.core.records import Memory, ScopeKey, Turn
-from gateway.core.validation import parse_duration, parse_moment
-from gateway.formats.bundle import import_bundle
+from gateway.formats.importing import import_text
 from gateway.memory import lookup, model_help
+from gateway.memory.actions import new_draft
 from gateway.memory.withdraw.claims import Claim, find_statements, normalise
 from gateway.memory.write import budget, writes
-from gateway.memory.write.changes import Author, Change, Draft, Result
+from gateway.memory.write.changes import Change, Draft, Result
 from gateway.memory.write.redact import redact
 from gateway.tools import arguments
 from gateway.tools.context import RequestContext, ToolEffects
@@ -24,38 +23,23 @@ _CLAIM_SEARCH = 25
 
 
 def write(context: RequestContext, effects: ToolEffects, args: arguments.Write) -> Json:
-    try:
-        ttl = parse_duration(args.ttl) if args.ttl else None
-        valid_until = parse_moment(args.valid_until, end_of_day=True) if args.valid_until else None
-    except ValueError as error:
-        raise BadInput(str(error)) from None
+    draft = new_draft(**args.model_dump(exclude={"supersede"}))
     if args.opposite and not args.supersede:
         raise BadInput("opposite needs supersede: the id of the memory that this contradicts")
-    draft = Draft(
-        content=args.content,
-        scope=args.scope,
-        kind=args.kind,
-        tags=_labels(args.tags),
-        entities=_labels(args.entities),
-        aliases=_labels(args.aliases),
-        conflicts=tuple(args.conflicts),
-        ttl=ttl,
-        valid_until=valid_until,
-        opposite=args.opposite,
-    )
-    change = Change(action="write", draft=draft, targets=(args.supersede,) if args.supersede else ())
-    return _report(context, _apply_making_room(context, effects, change, context.author("memory_write")))
+    _compress(context, effects, draft)
+    return _report(context, effects, context.actions("memory_write").remember(draft, args.supersede))
 
 
 def correct(context: RequestContext, effects: ToolEffects, args: arguments.Correct) -> Json:
     view, claim = context.view(), redact(args.claim.strip())
-    change = Change(action="correct", draft=Draft(content=args.truth, evidence=args.evidence))
+    draft = Draft(content=args.truth, evidence=args.evidence)
+    change = Change(action="correct", draft=draft)
     if normalise(claim) == normalise(args.truth):
         raise BadInput("the claim and the truth are the same")
-    named = context.owner.turns([claim]).get(claim) or context.owner.catalog.memories.get(claim)
+    named = lookup.records(context.owner, [claim]).get(claim)
     if isinstance(named, Turn) and view.sees_turn(named):
-        steps = [Change(action="forget", targets=(named.id,)), change]
-        return _report(context, _apply(context, effects, steps, context.author("memory_correct")))
+        forget_turn = Change(action="forget", targets=(named.id,))
+        return _report(context, effects, context.actions("memory_correct").apply(forget_turn, change))
     if named or (claim.startswith(("m_", "t_")) and " " not in claim):
         change = replace(change, targets=(claim,))
     else:
@@ -71,26 +55,27 @@ def correct(context: RequestContext, effects: ToolEffects, args: arguments.Corre
                 "next": "Call again with the wrong one's id as claim; if none is, save the truth with memory_write.",
             }
         change = replace(change, targets=tuple(each.id for each in sure), claim=claim)
-    return _report(context, _apply_making_room(context, effects, change, context.author("memory_correct")))
+    _compress(context, effects, draft)
+    return _report(context, effects, context.actions("memory_correct").apply(change))
 
 
 def forget(context: RequestContext, effects: ToolEffects, args: arguments.Forget) -> Json:
-    change = Change(action="forget", targets=(args.id.strip(),))
-    return _report(context, _apply(context, effects, [change], context.author("memory_forget")))
+    return _report(context, effects, context.actions("memory_forget").forget(args.id))
 
 
 def batch(context: RequestContext, effects: ToolEffects, args: arguments.Batch) -> Json:
     changes = []
     for step in args.operations:
-        draft = Draft(content=step.content or "", scope=args.scope, tags=_labels(step.tags))
+        draft = new_draft(step.content or "", scope=args.scope, tags=step.tags)
         change = Change(action="forget") if step.action == "remove" else Change(action="write", draft=draft)
         if step.action != "add":
             targets, containing = ((step.id,), "") if step.id else ((), step.oldText or "")
             change = replace(change, targets=targets, containing=containing, within=args.scope, optional=True)
         changes.append(change)
-    result = _apply(context, effects, changes, replace(context.author("memory_batch"), makes_room=False))
+    result = context.actions("memory_batch", makes_room=False).apply(*changes)
     if result.outcome == "pending":
-        return _report(context, result)
+        return _report(context, effects, result)
+    _note(effects, result)
     counts = Counter(effect.kind for effect in result.effects)
     place = ScopeKey(args.scope, context.workspace if args.scope == "workspace" else "")
     return {
@@ -107,42 +92,30 @@ def batch(context: RequestContext, effects: ToolEffects, args: arguments.Batch) 
 
 
 def import_(context: RequestContext, effects: ToolEffects, args: arguments.Import) -> Json:
-    author = replace(context.author("memory_import"), is_import=True, makes_room=False)
-    report = import_bundle(context.owner, args.bundle, author, context.settings.writes, args.scope)
-    effects.shown += report.ids
+    intake = import_text(context.actions("memory_import"), args.bundle, args.scope)
+    effects.shown += intake.ids
     return {
-        "imported": report.imported.total(),
-        "perScope": report.imported,
-        "skippedDuplicates": report.duplicates,
-        "pending": report.pending,
-        "refused": report.refused,
+        "imported": intake.report.memories.added,
+        "perScope": intake.per_scope,
+        "skippedDuplicates": intake.report.memories.duplicates,
+        "pending": intake.report.pending,
+        "refused": intake.report.listed_reasons(),
     }
 
 
-def _labels(labels: list[str] | None) -> tuple[str, ...] | None:
-    return None if labels is None else tuple(labels)
-
-
-def _apply(context: RequestContext, effects: ToolEffects, changes: Sequence[Change], author: Author) -> Result:
-    result = writes.apply(context.owner, changes, author, context.settings.writes)
-    if result.outcome == "refused" and result.cause != "duplicate":
-        raise BadInput(f"Refused: {result.reason}")
+def _note(effects: ToolEffects, result: Result) -> None:
+    """Record which ids the model has been told of, and which were withdrawn."""
     effects.shown += result.ids
     for effect in result.effects:
         effects.withdrawn += (effect.id,) if effect.kind == "forgotten" else effect.replaces
     effects.withdrawn += result.silenced
-    return result
-
-
-def _apply_making_room(context: RequestContext, effects: ToolEffects, change: Change, author: Author) -> Result:
-    if context.settings.writes.compress_with_model and change.draft and not author.read_only:
-        _compress(context, effects, change.draft)
-    return _apply(context, effects, [change], author)
 
 
 def _compress(context: RequestContext, effects: ToolEffects, draft: Draft) -> None:
     """Asks the model to merge memories if the draft would not fit. Whatever goes wrong, the rules follow."""
     rules, now = context.settings.writes, time.time()
+    if not (rules.compress_with_model and context.can_write()):
+        return
     scope = draft.scope or ("user" if draft.kind == "profile" else "workspace" if context.workspace else "global")
     held = budget.held_in(
         ScopeKey(scope, context.workspace if scope == "workspace" else ""), context.owner.memories(), now
@@ -158,10 +131,13 @@ def _compress(context: RequestContext, effects: ToolEffects, draft: Draft) -> No
         effects.notes.append(f"compression fell back to the rules: {error}")
         return
     merges = model_help.compression_changes(answer, movable)
-    writes.apply_each(context.owner, ([each] for each in merges), replace(context.author("compress"), turn=None), rules)
+    writes.apply_each(
+        context.owner, ([each] for each in merges), replace(context.actions("compress").author, turn=None), rules
+    )
 
 
-def _report(context: RequestContext, result: Result) -> Json:
+def _report(context: RequestContext, effects: ToolEffects, result: Result) -> Json:
+    _note(effects, result)
     if result.outcome == "pending":
         return {
             "status": "pending",

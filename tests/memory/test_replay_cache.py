@@ -49,12 +49,13 @@ def test_a_record_is_read_once_until_the_cache_is_full(owner, monkeypatch):
         with owner.reading() as reader:
             return owner.replay_records(reader, ["first", *others])["first"][0]
 
-    monkeypatch.setattr(replay_cache, "MOST_KEPT", 3)
+    monkeypatch.setattr(replay_cache, "MOST_KEPT", 2)
     with owner.writing() as tx:
         put(tx, "a", "first", "old")
     record = first_record()
     with owner.writing() as tx:
         put(tx, "b", "second", "new")
     assert first_record("second") is record
+    blocks(owner, "third", "fourth")
     assert (again := first_record()) == record
     assert again is not record

@@ -16,6 +16,7 @@ async def test_the_commands(gateway, provider):
         return (await chat.say(words)).text
 
     id = re.search(r"m_\w+", await run("/memory remember The kayak is\nin the garage"))[0]
+    assert await run("/memory remember The kayak is\nin the garage") == f"Already remembered as {id}."
     for command in ("list", "LIST global", "search kayak", f"get {id[:8]}"):
         assert re.fullmatch(rf"- \[{id}, .*\] The kayak is ⏎ in the garage", await run(f"/memory {command}"))
     await run("Where is the kayak?")

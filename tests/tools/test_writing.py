@@ -304,3 +304,17 @@ def test_import_counts_duplicates_apart_from_refusals(tool, services):
     result = tool("import", bundle=bundle)
     assert (result["imported"], result["skippedDuplicates"], len(result["refused"])) == (1, 1, 2)
     assert "version" in tool("import", bundle='{"version": 2, "records": []}')["error"]
+
+
+def test_a_models_import_is_its_own_statement_under_its_sessions_rights(tool, services, owner):
+    records = [{"content": "Uses tabs", "createdAt": "2020-01-01", "hits": 99}, {"content": "Old", "superseded": True}]
+    bundle = json.dumps({"version": 1, "records": records})
+    services.home.policy.write_text('{"allow": ["work"], "read_only": ["work"]}')
+    assert (tool("import", bundle=bundle)["imported"], owner.memories()) == (0, [])
+
+    services.home.policy.write_text('{"allow": ["work"]}')
+    assert tool("import", bundle=bundle)["refused"] == ["record 2: it is marked as superseded"]
+    [memory] = owner.memories()
+    assert (memory.origin, memory.workspace, memory.uses) == ("memory_import", "here", 0)
+    assert memory.time > 1_700_000_000
+    assert stored(services, CANDIDATES)[-1].sessions == ("work",)
