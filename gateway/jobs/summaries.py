@@ -84,5 +84,5 @@ def _save_facts(context: RequestContext, turns: list[Turn], answer: str) -> None
         raise GatewayError("a turn was erased or forgotten meanwhile")
     rules = context.services.settings.current().writes
     for change in changes:
-        author = replace(context.author("auto_summarize"), turn=model_help.source_turn(change, turns))
+        author = replace(context.actions("auto_summarize").author, turn=model_help.source_turn(change, turns))
         writes.apply(context.owner, [change], author, rules)
