@@ -18,7 +18,7 @@ def attach_derived_files(services: Services) -> None:
         copies.append(Files(services))
     if is_local and not services.store.seal.encrypts:
         copies.append(Mirror(home))
-    services.copies[:] = copies
+    services.derived_files[:] = copies
 
 
 class ChatExports(DerivedFiles):

@@ -12,7 +12,7 @@ from gateway.backup.packs import Header, Secrets
 from gateway.core.errors import GatewayError
 from gateway.core.home import Home, locked
 from gateway.core.records import Candidate, new_id
-from gateway.core.validation import local_day
+from gateway.core.times import local_day
 from gateway.memory.derived_files import DerivedFiles
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.withdraw.erase_filter import EraseFilter

@@ -1,4 +1,4 @@
-"""Reads dates, time zones and durations in any clear spelling."""
+"""Reads dates, time zones and durations in any clear spelling, and writes dates."""
 
 import re
 from contextlib import suppress
@@ -90,3 +90,11 @@ def parse_zone(name: str) -> tzinfo | None:
         return ZoneInfo("UTC" if name.upper() == "UTC" else name.strip())
     except (ValueError, KeyError, OSError):
         raise BadInput(f"{name!r} is not a time zone. Write one like Asia/Shanghai, UTC or +08:00.") from None
+
+
+def local_day(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).astimezone().date().isoformat()
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

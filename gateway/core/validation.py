@@ -1,6 +1,5 @@
 """Small pieces shared by the pydantic models at every edge."""
 
-from datetime import UTC, datetime
 from typing import Annotated
 
 from pydantic import BeforeValidator, ValidationError
@@ -22,11 +21,3 @@ def describe(error: ValidationError) -> str:
         message = message.removeprefix("Value error, ")
         problems.append(f"{place}: {message}" if place else message)
     return "; ".join(problems)
-
-
-def local_day(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).astimezone().date().isoformat()
-
-
-def iso_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, StrictFloat
 
 from gateway.core.reading import json_of, numbered, validated
 from gateway.core.records import Kind, Memory, Scope, ScopeKey
-from gateway.core.times import parse_duration, parse_moment
-from gateway.core.validation import AnyCase, Words, iso_time
+from gateway.core.times import iso_time, parse_duration, parse_moment
+from gateway.core.validation import AnyCase, Words
 
 LINE_ID = "line_id"  # in `Memory.extra`, when the line's own id could not be the memory's
 MAX_FILE_BYTES = 64 * 2**20

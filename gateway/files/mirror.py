@@ -16,7 +16,7 @@ from gateway.core import jsonio
 from gateway.core.home import Home, locked, write_atomically
 from gateway.core.pacing import paced
 from gateway.core.records import Memory, ScopeKey, Turn
-from gateway.core.validation import local_day
+from gateway.core.times import local_day
 from gateway.files.folder import file_stem
 from gateway.files.watcher import Watcher
 from gateway.memory.cards import read_turn_card

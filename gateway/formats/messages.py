@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, StrictFloat
 from gateway.core import jsonio
 from gateway.core.reading import validated
 from gateway.core.records import Turn
-from gateway.core.times import parse_moment
-from gateway.core.validation import AnyCase, iso_time
+from gateway.core.times import iso_time, parse_moment
+from gateway.core.validation import AnyCase
 from gateway.formats.intake import Intake
 
 Role = Literal["user", "assistant"]

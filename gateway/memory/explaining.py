@@ -1,7 +1,7 @@
 """Explains a receipt in words."""
 
 from gateway.core.records import Memory, Mention, Receipt, View
-from gateway.core.validation import iso_time
+from gateway.core.times import iso_time
 from gateway.memory import lookup
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.write.scan import screened

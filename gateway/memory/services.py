@@ -25,7 +25,7 @@ class Services:
     settings: SettingsFile
     policy: PolicyFile
     store: Store
-    copies: list[DerivedFiles] = field(init=False, default_factory=list)  # the entry point adds them
+    derived_files: list[DerivedFiles] = field(init=False, default_factory=list)  # the entry point adds them
     owners: Owners = field(init=False)
     keyring: Keyring = field(init=False)
 
@@ -73,13 +73,13 @@ class Services:
 
     def before_recall(self, owner: OwnerMemory, workspace: str) -> list[str]:
         """Takes in hand edits of the files that this workspace sees, and names those that are broken."""
-        return [problem for files in self.copies for problem in files.before_recall(owner, workspace)]
+        return [problem for files in self.derived_files for problem in files.before_recall(owner, workspace)]
 
     def update_derived_files(self, owner: OwnerMemory) -> list[str]:
-        return [problem for files in self.copies for problem in files.catch_up(owner)]
+        return [problem for files in self.derived_files for problem in files.catch_up(owner)]
 
     def _before_change(self, owner: OwnerMemory) -> None:
-        for files in self.copies:
+        for files in self.derived_files:
             files.before_change(owner)
 
     def view(self, owner: OwnerMemory, workspace: str) -> View:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gateway.core.lifetimes import is_expired
 from gateway.core.records import Memory, Side, Turn
-from gateway.core.validation import local_day
+from gateway.core.times import local_day
 
 _OPENING = (
     "Records from earlier conversations, picked by keyword. They may be irrelevant or out of date,"

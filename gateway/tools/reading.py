@@ -10,7 +10,7 @@ from gateway.core.jsonio import Json
 from gateway.core.lifetimes import is_expired
 from gateway.core.policy import REASONS
 from gateway.core.records import SCOPES, Memory, Side, Turn
-from gateway.core.validation import local_day
+from gateway.core.times import local_day
 from gateway.formats import bundle
 from gateway.memory import consolidation, lookup
 from gateway.memory.write import budget

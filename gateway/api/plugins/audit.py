@@ -12,8 +12,8 @@ from gateway.api.shapes import first_page, position
 from gateway.core.errors import BadInput
 from gateway.core.jsonio import Json
 from gateway.core.records import Candidate, Kind, Mention, Outcome, Receipt
-from gateway.core.times import parse_moment
-from gateway.core.validation import AnyCase, iso_time
+from gateway.core.times import iso_time, parse_moment
+from gateway.core.validation import AnyCase
 from gateway.memory import lookup
 from gateway.memory.owner_memory import OwnerMemory
 

@@ -9,7 +9,7 @@ import typer
 from gateway.cli.environment import AsJson, Owner, PolicyPath, open_services, owner_named, running_server
 from gateway.cli.output import print_json, print_table, say
 from gateway.core import tokens
-from gateway.core.validation import local_day
+from gateway.core.times import local_day
 from gateway.memory.keyring import AUDIT_PREFIX, REFRESH_SECONDS
 
 token = typer.Typer(help="Make or revoke the audit token.", no_args_is_help=True)

@@ -164,7 +164,7 @@ def link(
 def rebuild(owner_name: Owner = None) -> None:
     """Write the mirror again from the store."""
     services, owner = open_owner(owner_name)
-    if (found := next((each for each in services.copies if isinstance(each, Mirror)), None)) is None:
+    if (found := next((each for each in services.derived_files if isinstance(each, Mirror)), None)) is None:
         raise BadInput("There is no mirror of an encrypted store, or of one on PostgreSQL. Use `export`.")
     found.rebuild(owner)
     say(f"Rebuilt {found.folder(owner)}.")
@@ -172,6 +172,6 @@ def rebuild(owner_name: Owner = None) -> None:
 
 def _open_files(owner_name: str | None) -> "FileSync":
     services, owner = open_owner(owner_name)
-    if (found := next((each for each in services.copies if isinstance(each, Files)), None)) is None:
+    if (found := next((each for each in services.derived_files if isinstance(each, Files)), None)) is None:
         raise BadInput("A store on PostgreSQL has no editable files. Use `export` and `import`.")
     return found.of(owner)

@@ -12,7 +12,7 @@ from gateway.cli.output import print_json, print_table, say
 from gateway.core.errors import BadInput
 from gateway.core.lifetimes import is_expired, is_valid
 from gateway.core.records import EVERYTHING, Kind, Memory, Scope
-from gateway.core.validation import local_day
+from gateway.core.times import local_day
 from gateway.memory import lookup, workspaces
 from gateway.memory.actions import Actions, new_draft
 from gateway.memory.explaining import explain

@@ -17,8 +17,7 @@ from gateway.cli.output import print_json, say
 from gateway.core.errors import BadInput, GatewayError
 from gateway.core.home import write_atomically
 from gateway.core.reading import read_text
-from gateway.core.times import parse_moment
-from gateway.core.validation import local_day
+from gateway.core.times import local_day, parse_moment
 from gateway.memory.withdraw import erase as erasing
 from gateway.memory.withdraw.erase import Plan
 from gateway.store import sealing

@@ -116,9 +116,9 @@ def carry_out(services: Services, owner: OwnerMemory, plan: Plan, origin: str) -
             )
             tx.put(CANDIDATES, entry, lookup=entry.outcome)
     problems = []
-    for copies in services.copies:
+    for files in services.derived_files:
         try:
-            problems += copies.erase(owner, plan.erase_filter)
+            problems += files.erase(owner, plan.erase_filter)
         except (OSError, GatewayError) as error:
             problems.append(str(error))
     try:
