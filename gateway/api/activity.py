@@ -84,7 +84,7 @@ class Trial(Strict):
 
 
 class Tried(Recalled):
-    block: str = Field(description="What would be added to the message. Empty if nothing is due.")
+    block: str = Field(description="What would be added to the message. Empty if nothing is added.")
 
 
 def receipts(call: Call, query: Paged) -> RequestPage:
@@ -132,13 +132,13 @@ def try_prompt(call: Call, given: Trial) -> Tried:
     workspace = workspaces.resolve(owner, given.workspace, "")
     services.before_recall(owner, workspace)
     with owner.reading() as reader:
-        view = services.view(owner, workspace)
-        due = injection.due(owner, reader, words, view, injection.AlreadyShown(texts=[words]), settings, time.time())
+        view, shown = services.view(owner, workspace), injection.AlreadyShown(texts=[words])
+        added = injection.build_injection(owner, reader, words, view, shown, settings, time.time())
     return Tried(
-        block=due.block,
-        profile=_quotes(owner, _profile(due.profile)),
-        recalled=_quotes(owner, due.mentions()),
-        passed_over=_quotes(owner, due.picked.passed_over),
+        block=added.block,
+        profile=_quotes(owner, _profile(added.profile)),
+        recalled=_quotes(owner, added.mentions()),
+        passed_over=_quotes(owner, added.picked.passed_over),
     )
 
 

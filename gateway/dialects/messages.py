@@ -1,5 +1,6 @@
 """Anthropic Messages: requests."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from gateway.core.jsonio import Json
@@ -93,6 +94,10 @@ class Messages(Dialect):
 
     def question(self, model: str, prompt: str) -> Json:
         return {**super().question(model, prompt), "max_tokens": 4096}
+
+    def needs_v1(self, base_path: str, client_sent_v1: bool) -> bool:
+        """Anthropic-style base URLs are documented without their version."""
+        return not re.search(r"/v\d\w*$", base_path)
 
     def key_header(self, key: str) -> tuple[str, str]:
         return "X-Api-Key", key

@@ -168,6 +168,3 @@ def _changes(
             newest = memory and newest_version(memories, memory)
             changes[id] = newest if newest and is_valid(newest, now) and view.sees_memory(newest) else None
     return changes
-
-
-due = build_injection

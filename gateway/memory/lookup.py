@@ -26,7 +26,7 @@ from gateway.memory.owner_memory import OwnerMemory
 from gateway.recall.hits import Item
 from gateway.recall.query import searches
 from gateway.recall.query.query import Query
-from gateway.recall.select import pick
+from gateway.recall.retrieval import retrieve
 from gateway.store.rows import Position
 from gateway.store.tables import CANDIDATES, MEMORIES, RECEIPTS, TURNS, R, Table
 
@@ -80,7 +80,7 @@ def search(
     )
     asked = searches.read(query)
     with owner.reading() as reader, owner.searching(reader) as cache:
-        return pick(cache.index, query, asked, lambda ids: reader.get_many(TURNS, ids)).items
+        return retrieve(cache.index, query, asked, lambda ids: reader.get_many(TURNS, ids)).items
 
 
 def trace(among: Iterable[Turn], literal: str) -> Iterator[Sighting]:

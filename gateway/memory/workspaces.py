@@ -62,7 +62,7 @@ def merge(owner: OwnerMemory, source: str, target: str) -> Workspace:
     source = workspace_key(source)
     if source not in {each.name for each in known(owner)}:
         raise NotFound(f"No workspace is called {source!r}. `memory-gateway workspace list` shows them.")
-    with owner.writing() as tx:
+    with owner.writing(searches=True) as tx:
         target = resolve(owner, target, "")
         if not source or not target or source == target:
             raise BadInput("Give the names of two different workspaces.")

@@ -10,7 +10,7 @@ from gateway.core.errors import BadInput
 from gateway.core.settings import Settings, UpstreamSettings
 from gateway.dialects.base import Dialect
 from gateway.dialects.conversation import Conversation
-from gateway.dialects.registry import MESSAGES, api_of
+from gateway.dialects.registry import api_of
 from gateway.proxy import headers
 from gateway.proxy.access import Access
 from gateway.proxy.bodies import decompress, read_body
@@ -73,7 +73,7 @@ async def read_outbound(request: web.Request, access: Access, client: Client, de
     # Until the keys have been read once, nobody is known to be entitled to the upstream's own.
     key = access.services.keyring.is_loaded and client.environ.get(upstream.settings.api_key_env or "")
     sent = headers.for_provider(request.headers, api.key_header(key) if key else None)
-    url = upstream.url(route.path, had_v1=route.had_v1, anthropic=api is MESSAGES) + route.query
+    url = upstream.url(route.path, had_v1=route.had_v1, api=api) + route.query
     return Outbound(request, route, dialect, client, upstream, url, sent, raw, plain)
 
 

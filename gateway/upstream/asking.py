@@ -44,7 +44,7 @@ class Model:
         upstream = Upstream(settings.helper.upstream, settings.upstreams[settings.helper.upstream])
         key = self.client.environ.get(upstream.settings.api_key_env or "")
         headers = CIMultiDict([CHAT.key_header(key)] if key else [])
-        return Model(self.client, CHAT, upstream.url(CHAT.path, had_v1=True, anthropic=False), headers, name)
+        return Model(self.client, CHAT, upstream.url(CHAT.path, had_v1=True, api=CHAT), headers, name)
 
     def ask_from_thread(self, prompt: str) -> str:
         return asyncio.run_coroutine_threadsafe(self.ask(prompt), self.client.loop).result()

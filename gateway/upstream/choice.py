@@ -1,14 +1,12 @@
 """Which provider a request goes to, and at which URL. Nothing in a request can name a host."""
 
-import re
 from dataclasses import dataclass
 
 from yarl import URL
 
 from gateway.core.errors import BadInput, NotFound
 from gateway.core.settings import Settings, UpstreamSettings
-
-_VERSIONED = re.compile(r"/v\d\w*$")
+from gateway.dialects.base import Dialect
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,11 +18,9 @@ class Upstream:
     def is_echo(self) -> bool:
         return self is ECHO
 
-    def url(self, path: str, *, had_v1: bool, anthropic: bool) -> str:
-        # Anthropic-style base URLs are documented without `/v1`, OpenAI-style ones with their version.
+    def url(self, path: str, *, had_v1: bool, api: Dialect) -> str:
         base = URL(self.settings.url)
-        add_v1 = not _VERSIONED.search(base.path) if anthropic else had_v1 and base.path == "/"
-        return f"{str(base).rstrip('/')}{'/v1' * add_v1}{path}"
+        return f"{str(base).rstrip('/')}{'/v1' * api.needs_v1(base.path, had_v1)}{path}"
 
 
 ECHO = Upstream("echo", UpstreamSettings.model_construct(url=""))

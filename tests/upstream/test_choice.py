@@ -1,6 +1,7 @@
 import pytest
 
 from gateway.core.settings import UpstreamSettings
+from gateway.dialects.registry import api_of
 from gateway.upstream.choice import Upstream
 
 
@@ -18,5 +19,5 @@ from gateway.upstream.choice import Upstream
     ],
 )
 def test_base_urls_as_providers_document_them(base, path, had_v1, expected):
-    url = Upstream("a", UpstreamSettings(url=base)).url(path, had_v1=had_v1, anthropic=path == "/messages")
+    url = Upstream("a", UpstreamSettings(url=base)).url(path, had_v1=had_v1, api=api_of(path, {}))
     assert url == f"https://a.example{expected}"

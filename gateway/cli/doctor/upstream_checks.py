@@ -9,6 +9,7 @@ from multidict import CIMultiDict
 from gateway.cli.doctor import Finding
 from gateway.core.origins import is_loopback
 from gateway.core.settings import Settings
+from gateway.dialects.base import Dialect
 from gateway.dialects.registry import CHAT, MESSAGES
 from gateway.upstream.choice import Upstream, upstreams_of
 from gateway.upstream.client import Client, UpstreamError
@@ -45,9 +46,9 @@ async def _check(client: Client, upstream: Upstream) -> Finding:
         return Finding("problem", "upstream", f"{name}: {variable} does not hold a key", "Set it to the key alone.")
     try:
         async with asyncio.timeout(WAIT_SECONDS):
-            status = await _status(client, upstream, key, anthropic=False)
+            status = await _status(client, upstream, key, CHAT)
             if status in (400, 401, 403, 404):  # it may speak Messages only
-                other = await _status(client, upstream, key, anthropic=True)
+                other = await _status(client, upstream, key, MESSAGES)
                 status = other if other < 300 or status in (400, 404) else status
     except (UpstreamError, TimeoutError) as error:
         found = f"{name}: {str(error) or f'{url} did not answer in {WAIT_SECONDS} s'}"
@@ -70,10 +71,10 @@ async def _check(client: Client, upstream: Upstream) -> Finding:
     return Finding("ok", "upstream", f"{name}: {url} answers{', and wants the client to send a key' * (status >= 400)}")
 
 
-async def _status(client: Client, upstream: Upstream, key: str, *, anthropic: bool) -> int:
-    headers = CIMultiDict({"Anthropic-Version": "2023-06-01"} if anthropic else {})
+async def _status(client: Client, upstream: Upstream, key: str, api: Dialect) -> int:
+    headers = CIMultiDict({"Anthropic-Version": "2023-06-01"} if api is MESSAGES else {})
     if key:
-        headers.add(*(MESSAGES if anthropic else CHAT).key_header(key))
-    answer = await client.send("GET", upstream.url("/models", had_v1=True, anthropic=anthropic), headers, b"")
+        headers.add(*api.key_header(key))
+    answer = await client.send("GET", upstream.url("/models", had_v1=True, api=api), headers, b"")
     answer.close()
     return answer.status
