@@ -59,7 +59,7 @@ class Reply(ABC):
     def __init__(self, hidden: frozenset[str]) -> None:
         self.hidden = hidden
         self.rounds: list[Round] = []
-        self.call_ids: list[str] = []  # of the client's own calls
+        self.client_call_ids: list[str] = []
         self.failed = False  # the provider sent an error event, which has been relayed
         self.own_round = False  # the gateway is speaking, so its id and usage do not count
         self.is_over = False  # the current round has come whole
@@ -88,7 +88,7 @@ class Reply(ABC):
         return round
 
     def is_hidden(self, call: Call) -> bool:
-        return call.id not in self.call_ids
+        return call.id not in self.client_call_ids
 
     @property
     def untouched(self) -> bool:

@@ -154,8 +154,8 @@ class ChatReply(Reply):
         call.hidden = call.name in self.hidden
         if call.hidden:
             return None
-        call.position = len(self.call_ids)
-        self.call_ids.append(call.id)
+        call.position = len(self.client_call_ids)
+        self.client_call_ids.append(call.id)
         return {"index": call.position, **call.whole()}
 
     def _release_undecided(self) -> bytes:
@@ -170,7 +170,7 @@ class ChatReply(Reply):
         return sse.encode({**chunk, **self._head, "choices": [choice]}, named=False)
 
     def _finish_reason(self) -> str:
-        if self.call_ids:
+        if self.client_call_ids:
             return "length" if self._finish == "length" else "tool_calls"
         return "stop" if self._finish in ("tool_calls", "") else self._finish
 

@@ -91,7 +91,7 @@ class MessagesReply(Reply):
             return
         self._shown.append(block)
         if is_call:
-            self.call_ids.append(string(start.get("id")))
+            self.client_call_ids.append(string(start.get("id")))
         elif start.get("type") == "text":
             self._texts[-1].append(string(start.get("text")))
 
@@ -135,7 +135,7 @@ class MessagesReply(Reply):
     def _stop_reason(self, ending: Json) -> str:
         reason = string(ending.get("stop_reason"))
         if reason in ("tool_use", "end_turn", ""):
-            return "tool_use" if self.call_ids else "end_turn"
+            return "tool_use" if self.client_call_ids else "end_turn"
         return reason
 
     def _total_usage(self) -> Json:

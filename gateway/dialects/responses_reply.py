@@ -81,7 +81,7 @@ class ResponsesReply(Reply):
         items = [item for _, item in sorted(self._items.items())] or objects(response.get("output"))
         shown = [item for item in items if not self._hides(item)]
         self._shown += shown
-        self.call_ids += (string(item["call_id"]) for item in shown if item.get("call_id"))
+        self.client_call_ids += (string(item["call_id"]) for item in shown if item.get("call_id"))
         messages = (item for item in shown if item.get("type") == "message")
         self._texts[-1] = ["\n\n".join("".join(texts_of(item.get("content"))) for item in messages)]
         if not self.own_round or not self._last:

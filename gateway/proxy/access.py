@@ -4,7 +4,7 @@ The policy is asked up to three times, each time with more facts, so that a "no"
 
 1. `early_bypass`, from the URL and the headers, before the body is parsed.
 2. `check`, once the body has named its sessions and its folder, before the store or any file is touched.
-3. `check` with a reader, when the owner's lists and workspace roots are current. Only this "yes" is final.
+3. `final_check`, when the owner's lists and workspace roots are current. Only this "yes" is final.
 """
 
 from collections.abc import Mapping, Sequence
@@ -52,6 +52,7 @@ class Access:
         context = self._context(None, None)
         decision = context.check_policy()
         body_may_allow = decision.reason in _BODY_MAY_ALLOW
+        # With the store down there is no memory to give, and without the owner's cached lists no telling if it is off.
         if self.store_is_down and (decision.on or (body_may_allow and not self.owner.is_loaded)):
             return Bypass("degraded; reason=store-unavailable")
         if decision.on or (body_may_allow and identity.may_name_session(body or b"")):
@@ -59,19 +60,25 @@ class Access:
         self._note_session(context, decision, None)
         return _switched_off(decision)
 
-    def check(self, conversation: Conversation | None, reader: Reader | None = None) -> RequestContext | Bypass:
-        """Check the policy. Without `reader` it uses cached lists, so check again before recall."""
+    def check(self, conversation: Conversation | None) -> RequestContext | Bypass:
+        """Check the policy by the owner's cached lists. `conversation` is None if the body cannot be read."""
+        context = self._context(conversation, None)
+        decision = context.check_policy()
+        if not (decision.on and conversation):  # no final check will follow
+            self._note_session(context, decision, conversation)
+        return context if decision.on else _switched_off(decision)
+
+    def final_check(self, conversation: Conversation, reader: Reader) -> RequestContext | Bypass:
         context = self._context(conversation, reader)
         decision = context.check_policy()
-        if reader or not (decision.on and conversation):  # no further check will follow
-            self._note_session(context, decision, conversation)
+        self._note_session(context, decision, conversation)
         return context if decision.on else _switched_off(decision)
 
     def _context(self, conversation: Conversation | None, reader: Reader | None) -> RequestContext:
         sessions = self._session_names(conversation)
         named = self.route.workspace or self.headers.get("X-Memory-Workspace", "").strip()
         directory = conversation.directory if conversation else ""
-        inherited: str | None = ""
+        inherited: str | None = ""  # "" is no workspace, and None one that cannot be found
         if conversation and reader and not directory:
             inherited = self._inherited_workspace(conversation, reader, sessions)
             directory = inherited or ""

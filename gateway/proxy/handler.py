@@ -36,7 +36,7 @@ class Proxy:
     client: Client
     workers: Workers
     default_upstream: str | None  # `--upstream`
-    on_turn: Callable[[RequestContext, Model], None]  # told of each finished turn, for `auto_summarize`
+    schedule_summary: Callable[[RequestContext, Model], None]  # told of each finished turn, for `auto_summarize`
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         """Answer one request, and count and log it."""
@@ -55,6 +55,9 @@ class Proxy:
             return response
         except ConnectionError:
             return web.Response(status=status)
+        except Exception:
+            status = 500
+            raise
         finally:
             counters.open_requests -= 1
             counters.requests.labels(memory.partition(";")[0], str(status)).inc()
@@ -73,8 +76,8 @@ class Proxy:
         try:
             last_answer = await run_tool_loop(plan, progress, outbound.ask, sink, saver, self.workers)
             await saver.save(finished=True)  # before the last event, so that a reply which ended is never lost
-            if plan.turn.words and plan.helper:
-                self.on_turn(plan.context, plan.helper)
+            if plan.turn.words and plan.helper_model:
+                self.schedule_summary(plan.context, plan.helper_model)
             return await sink.finish(last_answer)
         except NoReply as error:
             await saver.save(finished=False)
@@ -82,8 +85,12 @@ class Proxy:
         except (UpstreamError, BrokenReply) as error:
             await saver.save(finished=False)
             return await sink.break_off(error)
+        except Exception as error:  # a fault of our own
+            if progress.stage != "unanswered":
+                raise
+            return await pass_through(outbound, f"degraded; reason={report_failure(self.traffic.counters, error)}")
         finally:
-            await saver.save(finished=False)  # does nothing unless the client has left
+            await saver.save(finished=False)  # for any other way out, such as a client that left
 
     async def _prepare(self, access: Access, outbound: Outbound) -> Prepared | Bypass:
         """Run `prepare` on a thread. Whatever goes wrong there, the client's own request still goes through."""

@@ -27,7 +27,10 @@ from gateway.tools.context import RequestContext
 
 
 def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
-    """Check the policy, and work out what is added: earlier edits, the memory tools and the new memory block."""
+    """Check the policy, and work out what is added: earlier edits, the memory tools and the new memory block.
+
+    A `/memory` command is run here too, and its answer takes the place of the provider's.
+    """
     assert outbound.dialect is not None  # any other path was passed through
     try:
         conversation = parse_conversation(outbound.dialect, outbound.plain, access.headers)
@@ -40,7 +43,7 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
     owner, now = access.owner, time.time()
     notes = access.services.before_recall(owner, context.workspace)  # takes in hand edits of the memory files
     with owner.reading() as reader:
-        if isinstance(context := access.check(conversation, reader), Bypass):
+        if isinstance(context := access.final_check(conversation, reader), Bypass):
             return context
         context = replace(context, settings=context.settings.for_upstream(outbound.upstream.settings))
         store_seq = owner.catalog.version.seq
@@ -60,8 +63,8 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
             notes.append(SIDE_NOTE if conversation.side_request else "no new words, so no new recall")
             injection = Injection()
 
-    helper = outbound.helper_model(conversation, context.settings)
-    context = replace(context, turn=turn.id, ask_model=helper.ask_from_thread if helper else None)
+    helper_model = outbound.helper_model(conversation, context.settings)
+    context = replace(context, turn=turn.id, ask_model=helper_model.ask_from_thread if helper_model else None)
     return Prepared(
         context=context,
         conversation=conversation,
@@ -72,7 +75,7 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
         first_try=first_try,
         local_answer=run_command(context, turn.command) if turn.command else None,
         upstream=outbound.upstream,
-        helper=helper,
+        helper_model=helper_model,
         notes=tuple(notes),
         receipt_id=new_id("r"),
         time=now,
@@ -89,15 +92,15 @@ def choose_tools(
     clients_own = dialect.client_tools(body)
     if clash := sorted(set(clients_own).intersection(registry.TOOL_NAMES)):
         notes.append(f"{CLASH_NOTE}: {', '.join(clash)}")
-        return ToolChoice(fixed)
+        return ToolChoice(fixed=fixed, sent=())
     if settings.mode == "never" or not (clients_own or settings.mode == "always"):
-        return ToolChoice(fixed)
+        return ToolChoice(fixed=fixed, sent=())
     if not dialect.can_take_tools(body):
         notes.append("no memory tools, because of several choices, a forced tool or structured output")
-        return ToolChoice(fixed)
+        return ToolChoice(fixed=fixed, sent=())
     if fixed is None and not conversation.side_request:
         fixed = registry.offered(settings)
-    return ToolChoice(fixed, fixed or ())
+    return ToolChoice(fixed=fixed, sent=fixed or ())
 
 
 def recall(
@@ -113,8 +116,9 @@ def recall(
     records, steps = history.applied_records, conversation.steps
     already = AlreadyShown(
         shown=[id for record in records for id in record.shown],
-        noticed={id for record in records for id in record.noticed},
-        reminded=any(record.reminded for record in records) or not turn.target,
+        noticed={id for record in records for id in record.noticed},  # those whose correction was announced
+        # The reminder to consolidate comes once, and never to a session that cannot write.
+        reminded=any(record.reminded for record in records) or not context.can_write(),
         turns={record.turn for record in history.records if record.turn} | {turn.id or ""},
         texts=[turn.words, *(step.text for step in steps)],
         previous_words=next((step.text for step in reversed(steps[:-1]) if step.kind == "words"), ""),
@@ -134,7 +138,7 @@ def build_body(prepared: Prepared, progress: Progress, *, must_answer: bool = Fa
     if state := history.provider_state:
         body = dialect.continuing(body, state.provider_id)
         items = dialect.with_results(items, state.results, state.call_order) if state.results else items
-    items += progress.hidden_items
+    items += progress.rounds_to_replay
     if len(items) != len(conversation.items) or not all(map(operator.is_, items, conversation.items)):
         body = {**body, dialect.history_key: items}
     if tools:

@@ -10,7 +10,7 @@ from gateway.proxy.state import Prepared, Progress
 
 def build_rows(prepared: Prepared, progress: Progress, *, finished: bool) -> RequestRows:
     receipt = _receipt(prepared, progress)
-    if progress.stage == "refused":
+    if progress.stage == "provider-refused":
         notes = (*receipt.notes, "the provider gave no reply, so nothing was archived")
         receipt = replace(receipt, turn=None, notes=notes)
         return RequestRows(time=prepared.time, store_seq=prepared.store_seq, receipt=receipt)
@@ -31,7 +31,7 @@ def build_rows(prepared: Prepared, progress: Progress, *, finished: bool) -> Req
         provider_state_ids=tuple(state_ids),
         receipt=None if prepared.turn.command else receipt,
         used=used if finished else (),
-        marks=dict(effects.marks) if finished and not progress.reply.call_ids else {},
+        marks=dict(effects.marks) if finished and not progress.reply.client_call_ids else {},
     )
 
 
@@ -48,20 +48,20 @@ def _turn(prepared: Prepared, progress: Progress, *, finished: bool) -> Turn | N
 
 def _replay_record(prepared: Prepared, progress: Progress, turn: Turn | None, *, finished: bool) -> ReplayRecord:
     conversation, history, injection = prepared.conversation, prepared.history, prepared.injection
-    reply, effects, results = progress.reply, progress.effects, progress.waiting_results
+    reply, effects, results = progress.reply, progress.effects, progress.results_for_next_request
     continued_turn = history.parent.turn if history.parent and not prepared.turn.is_new else None
-    prefill = conversation.items[-1:] if conversation.prefill and progress.hidden_items and finished else []
+    prefill = conversation.items[-1:] if conversation.prefill and progress.rounds_to_replay and finished else []
     return ReplayRecord(
         id="",
         time=prepared.time,
         request=history.head,
-        reply=reply_fingerprint(conversation.prefill + reply.text, *reply.call_ids).hex() if finished else "",
+        reply=reply_fingerprint(conversation.prefill + reply.text, *reply.client_call_ids).hex() if finished else "",
         parent=next((slot.record.id for slot in reversed(history.slots) if slot.record), None),
         sessions=prepared.context.sessions,
         workspace=prepared.context.workspace,
         dialect=conversation.dialect.name,
         block=injection.block,
-        rounds=(*prefill, *progress.hidden_items) if finished or not results else (),
+        rounds=(*prefill, *progress.rounds_to_replay) if finished or not results else (),
         results=tuple(results),
         call_order=tuple(call.id for call in reply.rounds[-1].calls) if results else (),
         tools=prepared.tools.fixed,
@@ -72,14 +72,14 @@ def _replay_record(prepared: Prepared, progress: Progress, turn: Turn | None, *,
         reminded=injection.reminded,
         turn=turn.id if turn else continued_turn,
         turn_length=len(turn.reply) if turn else 0,
-        reading=dict(effects.marks) if reply.call_ids or not finished else {},
+        reading=dict(effects.marks) if reply.client_call_ids or not finished else {},
     )
 
 
 def _provider_state(prepared: Prepared, progress: Progress, record: ReplayRecord, provider_id: str) -> ReplayRecord:
     """Sum up a history that the provider holds: all that a request continuing from this reply must know."""
     conversation, earlier = prepared.conversation, prepared.history.provider_state
-    owed = (*record.results, *progress.unsent_results)
+    owed = (*record.results, *progress.results_never_sent)
     if prepared.turn.command:  # the provider never saw it, so the next request skips back over it
         provider_id = earlier.provider_id if earlier else conversation.dialect.continues(conversation.body)
         owed = earlier.results if earlier else ()

@@ -1,6 +1,7 @@
 """Step 5 of 5: when a request's turn is stored. What is stored is up to `commit` in pipeline.py.
 
-It is stored once when the reply ends, however it ends. A long stream is also stored once along the way.
+Nothing is stored until the provider has answered. Then it is stored once when the reply ends, however it ends.
+A long stream is also stored once along the way.
 """
 
 import asyncio
@@ -27,7 +28,7 @@ class TurnSaver:
 
     async def save(self, *, finished: bool) -> None:
         """Store the request as it has ended. Only the first call counts."""
-        if self._has_ended or self._progress.stage == "asking":
+        if self._has_ended or self._progress.stage == "unanswered":
             return
         self._has_ended = True
         await asyncio.shield(self._start_write(finished=finished))

@@ -26,7 +26,7 @@ class Bypass:
 @dataclass(frozen=True, slots=True)
 class ToolChoice:
     fixed: tuple[str, ...] | None  # for the whole conversation, by its first request that could take tools
-    sent: tuple[str, ...] = ()
+    sent: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -54,7 +54,7 @@ class Prepared:
     first_try: ReplayRecord | None  # if this is the retry of a request that broke off after memory calls
     local_answer: str | None  # to a `/memory` command
     upstream: Upstream
-    helper: Model | None  # for summaries and compression, where one of them is on
+    helper_model: Model | None  # for summaries and compression, where one of them is on
     notes: tuple[str, ...]  # for the receipt
     receipt_id: str
     time: float
@@ -69,11 +69,13 @@ class Progress:
     effects: ToolEffects
     counters: Counters
     status: str  # for the response's `X-Memory`
-    stage: Literal["asking", "refused", "answering"] = "asking"  # how the provider took the first round
+    stage: Literal["unanswered", "provider-refused", "answering"] = (
+        "unanswered"  # how the provider took the first round
+    )
     # The rounds as the model saw them, from the first memory call on. They replace the client's copy of the reply.
-    hidden_items: list[Json] = field(default_factory=list)
-    waiting_results: list[ToolResult] = field(default_factory=list)  # of memory calls made beside the client's
-    unsent_results: list[ToolResult] = field(default_factory=list)  # if the provider was not asked again
+    rounds_to_replay: list[Json] = field(default_factory=list)
+    results_for_next_request: list[ToolResult] = field(default_factory=list)  # of memory calls made beside the client's
+    results_never_sent: list[ToolResult] = field(default_factory=list)  # if the provider was not asked again
     unsigned: bool = False  # signed reasoning was rejected, and is left out
 
     @classmethod
@@ -89,7 +91,7 @@ class Progress:
             progress.effects.marks |= parent.reading
         if first_try := prepared.first_try:
             progress.effects.marks |= first_try.reading
-            progress.hidden_items, progress.unsigned = list(first_try.rounds), first_try.unsigned
+            progress.rounds_to_replay, progress.unsigned = list(first_try.rounds), first_try.unsigned
         return progress
 
     def count_tokens(self) -> None:

@@ -5,7 +5,6 @@ is asked again with their results. The client sees none of those calls: it gets 
 """
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -45,7 +44,7 @@ class Sink(Protocol):
 
 
 class NoReply(Exception):
-    """The provider gave an error of its own. `answer` is None if it came as an event, which the client has got."""
+    """The provider answered with an error, or with no reply in it. `answer` is None if that was a stream's event."""
 
     def __init__(self, answer: Answer | None) -> None:
         self.answer = answer
@@ -59,33 +58,37 @@ async def run_tool_loop(
     dialect, max_rounds = conversation.dialect, prepared.context.settings.tools.max_rounds
     rounds = _Rounds(prepared, progress, send, sink, saver, workers)
     while True:
-        over_limit = len(reply.rounds) > max_rounds
-        answer = await rounds.read(await rounds.ask(must_answer=over_limit))
+        # The first `max_rounds` rounds have their calls run, the next one gets errors, and the last must answer.
+        number = len(reply.rounds) + 1
+        calls_refused, must_answer = number > max_rounds, number > max_rounds + 1
+        answer = await rounds.read(await rounds.ask(must_answer=must_answer))
         round = reply.end_round()
         items = dialect.for_next_round(conversation.body, round.items)
         memory_calls = [call for call in round.calls if reply.is_hidden(call)]
         if not memory_calls:
-            if progress.hidden_items:
-                progress.hidden_items += items
+            if progress.rounds_to_replay:  # without a hidden round, the client's own copy of the reply will do
+                progress.rounds_to_replay += items
             break
 
-        if len(reply.rounds) > max_rounds:
+        if calls_refused:
             results = [ToolResult(call.id, _AT_THE_CAP, True) for call in memory_calls]
         else:
             results = [await rounds.run_call(call) for call in memory_calls]
-        if reply.call_ids:  # it called the client's tools too, so our results go with theirs, in the next request
-            progress.hidden_items += items
-            progress.waiting_results = results
+        if (
+            reply.client_call_ids
+        ):  # it called the client's tools too, so our results go with theirs, in the next request
+            progress.rounds_to_replay += items
+            progress.results_for_next_request = results
             break
         # Calls and results are recorded together, so that a client leaving cannot part them.
-        progress.hidden_items += [*items, *dialect.with_results([], results, ())]
-        if over_limit:  # it was told to answer, and called again
-            progress.unsent_results = results
-            progress.hidden_items += await rounds.say(_NEVER_STOPPED)
+        progress.rounds_to_replay += [*items, *dialect.with_results([], results, ())]
+        if must_answer:  # it was told to answer, and called again
+            progress.results_never_sent = results
+            progress.rounds_to_replay += await rounds.say(_NEVER_STOPPED)
             break
 
-    if progress.hidden_items and not reply.text.strip() and not reply.call_ids:
-        progress.hidden_items += await rounds.say(_SAID_NOTHING)
+    if progress.rounds_to_replay and not reply.text.strip() and not reply.client_call_ids:
+        progress.rounds_to_replay += await rounds.say(_SAID_NOTHING)
     return answer
 
 
@@ -103,7 +106,7 @@ class _Rounds:
     async def ask(self, *, must_answer: bool) -> Answer:
         """Send the next round. If the provider rejects signed reasoning, send it once more without that."""
         prepared, progress, conversation = self.prepared, self.progress, self.prepared.conversation
-        if prepared.local_answer is not None:  # a `/memory` command never reaches the provider
+        if prepared.local_answer is not None:  # a `/memory` command, which `prepare` has run
             return saying(conversation.dialect, conversation.body, prepared.local_answer)
         body = await self._body(must_answer=must_answer)
         answer = await self.send(body)
@@ -113,7 +116,7 @@ class _Rounds:
         if not rejects_signed_reasoning(rejection.status, rejection.body):
             return rejection
         progress.unsigned = True
-        progress.hidden_items = without_signed(conversation.dialect, progress.hidden_items)
+        progress.rounds_to_replay = without_signed(conversation.dialect, progress.rounds_to_replay)
         if (unsigned := await self._body(must_answer=must_answer)) == body:
             return rejection
         progress.effects.notes.append("the provider rejected signed reasoning, so it was removed")
@@ -138,13 +141,15 @@ class _Rounds:
             raise BrokenReply(f"it answered {whole.status} after a memory call{f': {cause}' if cause else ''}")
         if whole.status == 200:
             await self._repeat_first_try()
-            with suppress(BrokenReply):
+            try:
                 progress.reply.take(response)
+            except BrokenReply:
+                progress.status = "degraded; reason=unreadable-reply"
+            else:
                 progress.stage = "answering"
                 return whole
-            progress.status = "degraded; reason=unreadable-reply"
-        if progress.stage == "asking":
-            progress.stage = "refused"
+        if progress.stage == "unanswered":
+            progress.stage = "provider-refused"
         raise NoReply(whole)
 
     async def run_call(self, call: Call) -> ToolResult:
@@ -200,6 +205,6 @@ class _Rounds:
         """Open a retry's reply with the text of its first try, which the model takes as said."""
         if self.progress.reply.rounds:
             return
-        entries = map(self.prepared.conversation.dialect.read, self.progress.hidden_items)
+        entries = map(self.prepared.conversation.dialect.read, self.progress.rounds_to_replay)
         if text := "\n\n".join(filter(None, ("".join(each.texts) for each in entries if each.role == "assistant"))):
             await self.say(text)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gateway.core.records import Memory, Mention, Side, Turn
 from gateway.recall.excerpt import excerpt
@@ -12,8 +12,6 @@ from gateway.recall.query.query import Query
 from gateway.recall.text import cues
 from gateway.recall.text.content import content_words
 from gateway.recall.text.english import STOP_WORDS
-
-__all__ = ["Item", "LoadTurns", "Query", "Records", "pick", "select"]
 
 SPARES = 4  # turns read beyond the limit, to stand in for any that prove to be repeats
 NEAR_MISSES = 5
@@ -163,9 +161,3 @@ def _cut_to_size(chosen: list[_Choice], chars: int) -> tuple[Item, ...]:
         for hit, record, *_ in chosen
         if texts[hit.key]
     )
-
-
-def pick(*arguments: Any) -> Picked:
-    from gateway.recall.retrieval import retrieve
-
-    return retrieve(*arguments)

@@ -381,3 +381,10 @@ async def test_the_retry_without_signed_reasoning_still_demands_an_answer(gatewa
     provider.will(listing, listing, rejection, "Done.")
     assert (await gateway.talk("messages", tools=True).say("List it all")).text == "Done."
     assert [seen.body.get("tool_choice") for seen in provider.seen[-2:]] == [{"type": "none"}] * 2
+
+
+async def test_a_fault_while_the_body_is_built_sends_the_clients_own(gateway, provider, monkeypatch):
+    gateway.remember("The kayak is in the garage")
+    monkeypatch.setattr("gateway.proxy.pipeline.model_view", None)
+    await (talk := gateway.talk()).say("Where is the kayak?")
+    assert (talk.memory, provider.last.block) == ("degraded; reason=internal-error", "")
