@@ -24,7 +24,7 @@ from gateway.store.rewriting import Row
 from gateway.store.sealing import KEY_BYTES, Seal
 from gateway.store.tables import TABLES
 
-VERSION = 1
+VERSION = 2
 END = b'{"end":true}\n'
 _SEALED = b"memory-gateway sealed by "
 _GZIP = b"\x1f\x8b"

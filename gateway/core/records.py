@@ -7,7 +7,7 @@ import base64
 import re
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 Scope = Literal["user", "global", "workspace"]
@@ -15,10 +15,12 @@ Kind = Literal["fact", "conclusion", "profile", "temporary"]
 Status = Literal["active", "superseded", "forgotten", "retired"]
 Outcome = Literal["applied", "pending", "refused"]
 Side = Literal["words", "reply"]
+Locality = Literal["", "local", "hosted", "echo"]
 
 SCOPES: tuple[Scope, ...] = ("user", "global", "workspace")
 KINDS: tuple[Kind, ...] = ("fact", "conclusion", "profile", "temporary")
 DEFAULT_OWNER = "default"
+PAUSE_SECONDS = 1800  # parts a session's turns into conversations, where they name none
 # Notes on a receipt that other code looks for.
 CLASH_NOTE = "no memory tools, because the client has its own"
 SIDE_NOTE = "a side request of the agent's, so no recall and no archive"
@@ -37,6 +39,20 @@ def is_id(text: str) -> bool:
 def is_own_id(prefix: str, id: str) -> bool:
     """Whether it is an id of that kind. An import replaces any other, which could hold words, on disk in clear."""
     return re.fullmatch(f"{prefix}_[a-z2-7]{{12}}", id) is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """Where a turn was said or a memory saved, and by whom. What a row does not record is empty."""
+
+    # Of a turn, who gave its words. "file" is one of the home's editable files, and "linked-file" a project's.
+    author: Literal["", "person", "model", "import", "file", "linked-file"] = ""
+    sessions: tuple[str, ...] = ()
+    workspace: str = ""  # of the request or command, whatever a memory's scope
+    folder: str = ""  # the working directory, as the agent named it
+    upstream: Locality = ""  # where the model ran
+    read_tool_output: bool = False  # its conversation held the result of a tool that is not the gateway's
+    import_id: str = ""  # shared by the rows that one import added
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -64,6 +80,8 @@ class Memory:
     evidence: str = ""
     origin: str = ""  # the tool, command or importer that wrote it
     source_turn: str | None = None
+    other_sources: tuple[str, ...] = ()  # further turns that it was drawn from, by a summary or a consolidation
+    provenance: Provenance = Provenance()
     uses: int = 0  # days on which it was recalled
     last_used: float | None = None
     extra: dict[str, Any] = field(default_factory=dict)  # an imported record's other fields
@@ -82,10 +100,19 @@ class Turn:
     speaker: str = ""  # names, where an import gave them
     reply_speaker: str = ""
     reply_time: float | None = None
-    shown: tuple[str, ...] = ()  # ids that the model had been given when it replied
+    shown: tuple[str, ...] = ()  # ids that its conversation's model was first given in this turn
     silenced_by: tuple[str, ...] = ()  # ids of the corrected or forgotten records that it states
     read: int = 0  # code points of the words, then the reply, that consolidation has covered
     unread: bool = True
+    conversation: str = ""  # the agent's own id, else that of the chain's first turn; "" in the first release
+    parent: str = ""  # the turn before it in that conversation
+    provenance: Provenance = Provenance()
+
+    def __post_init__(self) -> None:
+        # So that a rule can read them from `provenance` alone, also for an imported or an old turn.
+        if not (self.provenance.sessions or self.provenance.workspace):
+            placed = replace(self.provenance, sessions=self.sessions, workspace=self.workspace)
+            object.__setattr__(self, "provenance", placed)
 
     def text(self, side: Side) -> str:
         return self.words if side == "words" else self.reply
@@ -114,6 +141,10 @@ class TurnCard(NamedTuple):
     workspace: str
     unread: bool = False
     silenced: bool = False
+    conversation: str = ""
+    parent: str = ""
+    shown: tuple[str, ...] = ()  # missing from the first release's cards
+    provenance: Provenance = Provenance()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -150,6 +181,8 @@ class Candidate:
     sessions: tuple[str, ...] = ()
     workspace: str = ""
     source_turn: str | None = None
+    other_sources: tuple[str, ...] = ()
+    provenance: Provenance = Provenance()
     ids: tuple[str, ...] = ()  # the records that it wrote, changed or quotes
     changes: tuple[dict[str, Any], ...] = ()  # what to apply on approval; empty once decided
 

@@ -1,5 +1,6 @@
 """What the pipeline asks of a dialect. A dialect reads and edits its own JSON, and never changes it in place."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,9 @@ from gateway.dialects.sse import BrokenReply, Event, Framer
 from gateway.dialects.words import visible_reply
 
 Role = Literal["user", "assistant", "system", "other"]
+
+# Types such as `tool_result` and `function_call_output`, and a provider's own calls, such as `web_search_call`.
+_TOOL_OUTPUT = re.compile(r"_(?:result|output|(?<!function_)(?<!custom_tool_)call)$")
 
 
 class Entry(NamedTuple):
@@ -159,6 +163,11 @@ class Dialect(ABC):
     def attachments(self, item: Json) -> list[Json]:
         """Return a message's parts that are not text, without cache markers."""
         return [{**part, "cache_control": None} for part in objects(item.get("content")) if "text" not in part]
+
+    def is_tool_output(self, item: Json) -> bool:
+        """Whether an item holds the result of a tool, which the client or the provider may have run."""
+        kinds = (string(each.get("type")) for each in (item, *objects(item.get("content"))))
+        return item.get("role") in ("tool", "function") or any(map(_TOOL_OUTPUT.search, kinds))
 
     def error_message(self, response: Json) -> str:
         return string(mapping(response.get("error")).get("message"))

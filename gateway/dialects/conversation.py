@@ -36,11 +36,16 @@ class Conversation:
     steps: list[Step]
     prefill: str  # a last message of the assistant's: the start of the reply that is being asked for
     agent: str
+    id: str  # the agent's own, if it sends one
     sessions: list[str]
     parents: list[str]
     directory: str
     subagent: bool
     side_request: bool
+
+    @property
+    def has_tool_output(self) -> bool:
+        return any(map(self.dialect.is_tool_output, self.items))
 
 
 class UnreadableBody(Exception):
@@ -102,6 +107,7 @@ def read_conversation(dialect: Dialect, body: Json, headers: Headers) -> Convers
         steps=steps,
         prefill="".join(entries[-1].texts) if has_prefill else "",
         agent=agent.name,
+        id=identity.conversation_id(headers, body),
         sessions=identity.session_ids(headers, body),
         parents=parents,
         directory=identity.directory(agent, body, [*system, *own_texts]),

@@ -58,6 +58,11 @@ def session_ids(headers: Headers, body: Json) -> list[str]:
     return _names([*_fields(body, _SESSION_FIELDS), *map(headers.get, _SESSION_HEADERS)])
 
 
+def conversation_id(headers: Headers, body: Json) -> str:
+    """Return the agent's own id of this conversation, or "". A cache key is none, since many may share one."""
+    return "".join(session_ids(headers, {**body, "prompt_cache_key": None})[-1:])
+
+
 def parent_ids(headers: Headers, body: Json, own_texts: Sequence[str]) -> list[str]:
     ids = [*map(headers.get, _PARENT_HEADERS), *_fields(body, _PARENT_FIELDS)]
     if notices := [text for text in own_texts if text.startswith(_PARENT_STARTS)]:  # not a file that mentions one

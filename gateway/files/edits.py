@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field, replace
 
 from gateway.core.pacing import batches
-from gateway.core.records import Memory, ScopeKey, View, is_own_id, new_id
+from gateway.core.records import Memory, Provenance, ScopeKey, View, is_own_id, new_id
 from gateway.core.settings import WriteSettings
 from gateway.files.lines import LINE_ID, Line, by_line_id, line_id, line_of
 from gateway.memory.owner_memory import OwnerMemory
@@ -29,14 +29,18 @@ def fingerprint(owner: OwnerMemory, line: Line) -> str:
 
 
 def adopt_edits(
-    owner: OwnerMemory, place: ScopeKey, lines: dict[int, Line], synced: Synced, rules: WriteSettings
+    owner: OwnerMemory, place: ScopeKey, lines: dict[int, Line], synced: Synced, rules: WriteSettings, *, linked: bool
 ) -> Adoption:
     """Write the differences between a file's lines and its last synced state to the store."""
     memories = {each.id: each for each in owner.memories()}
     here = by_line_id(memories, place)
     known = {line_id(memories, each) for each in memories.values()} | here.keys()
     author = Author(
-        origin=ORIGIN, view=View(workspace=place.workspace, all_turns=True), is_import=True, makes_room=False
+        origin=ORIGIN,
+        view=View(workspace=place.workspace, all_turns=True),
+        is_import=True,
+        makes_room=False,
+        provenance=Provenance("linked-file" if linked else "file", workspace=place.workspace),
     )
     adoption, edits = Adoption({}), []
     for number, (line, digest) in _with_distinct_ids(owner, lines, synced).items():

@@ -166,7 +166,8 @@ class FileSync:
             lines = None if data is None or is_own else line_format.parse_file(data, place.scope)
             count = len(synced) if is_own else None if lines is None else len(lines)
             if lines is not None and adopt:
-                adoption = adopt_edits(self.owner, place, lines, synced, self.services.settings.current().writes)
+                rules, linked = self.services.settings.current().writes, path.parent != self.folder.path
+                adoption = adopt_edits(self.owner, place, lines, synced, rules, linked=linked)
                 held, synced = adoption.held, adoption.synced
                 if synced != before:
                     self.folder.set_synced(place, path, synced)

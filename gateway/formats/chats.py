@@ -77,7 +77,7 @@ def import_conversations(intake: Intake, source: Literal["ChatGPT", "Claude"], v
                 found = _joined(_from_chatgpt(intake, value) if source == "ChatGPT" else _from_claude(intake, value))
                 if not found:
                     raise ValueError("it has no text")
-                yield from found
+                yield from (replace(message, conversation=message.session) for message in found)
             except ValueError as error:
                 intake.skip(f"conversation {number}", error)
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from gateway.core.pacing import batches
 from gateway.core.reading import json_of, numbered
-from gateway.core.records import Memory, Scope, Turn, View, new_id
+from gateway.core.records import Memory, Provenance, Scope, Turn, View, new_id
 from gateway.core.settings import WriteSettings
 from gateway.memory import archive, workspaces
 from gateway.memory.archive import Tally
@@ -59,6 +59,7 @@ class Intake:
     per_scope: Counter[str] = field(default_factory=Counter)  # memories added
     report: Report = field(default_factory=Report)
     started: float = field(default_factory=time.time)
+    id: str = field(default_factory=lambda: new_id("i"))
     _seen: Counter[str] = field(default_factory=Counter)
     _rehearsed: set[ContentKey] = field(default_factory=set)
 
@@ -125,6 +126,8 @@ class Intake:
         return first if self._seen[first] == 1 else self.id_for("t", first, str(self._seen[first]))
 
     def add_turns(self, turns: Iterable[Turn]) -> None:
+        provenance = Provenance("import", import_id=self.id)
+        turns = (turn if turn.provenance.author else replace(turn, provenance=provenance) for turn in turns)
         for batch in batches(turns, lambda turn: len(turn.words) + len(turn.reply)):
             archive.adopt_turns(self.owner, batch, self.report.turns, dry_run=self.dry_run)
             self.progress(len(batch))
@@ -146,6 +149,8 @@ class Intake:
             self._count(place, memory, *self._write([_as_draft(memory)], author))
 
     def _write(self, changes: list[Change], author: Author) -> list[Result]:
+        provenance = replace(author.provenance, author="model" if author.by_model else "import", import_id=self.id)
+        author = replace(author, provenance=provenance)
         write = writes.rehearse if self.dry_run else writes.apply_each
         self.progress(len(changes))
         return write(self.owner, ([change] for change in changes), author, self.rules)

@@ -1,17 +1,18 @@
 """The message format: one JSON object a line, with `session`, `time`, `role` and `text`."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat
 
 from gateway.core import jsonio
 from gateway.core.reading import validated
-from gateway.core.records import Turn
+from gateway.core.records import PAUSE_SECONDS, Turn
 from gateway.core.times import iso_time, parse_moment
 from gateway.core.validation import AnyCase
 from gateway.formats.intake import Intake
+from gateway.memory.archive import linked
 
 Role = Literal["user", "assistant"]
 
@@ -27,6 +28,7 @@ class Message:
     name: str = ""
     workspace: str = ""
     turn: str = ""  # the id that our own export gave it
+    conversation: str = ""  # its id, where the source has one
 
 
 class _Line(BaseModel):
@@ -102,6 +104,7 @@ def _exchanges(messages: Iterable[Message]) -> Iterator[tuple[Message | None, Me
 
 def _turns(intake: Intake, messages: Iterable[Message]) -> Iterator[Turn]:
     latest: dict[str, tuple[float, float]] = {}  # of each session: the time given, and the time stored
+    previous: dict[tuple[str, str], Turn] = {}  # by session and workspace
     for asked, answer in _exchanges(messages):
         first = asked or answer
         assert first is not None
@@ -109,7 +112,7 @@ def _turns(intake: Intake, messages: Iterable[Message]) -> Iterator[Turn]:
         time = stored + _STEP if first.time == given else first.time
         latest[first.session] = (first.time, time)
         words, reply = asked.text if asked else "", answer.text if answer else ""
-        yield Turn(
+        turn = Turn(
             id=first.turn or intake.turn_id(first.session, first.workspace, f"{first.time:.3f}", words, reply),
             time=time,
             sessions=(first.session,) if first.session else (),
@@ -122,3 +125,10 @@ def _turns(intake: Intake, messages: Iterable[Message]) -> Iterator[Turn]:
             read=len(words) + len(reply),
             unread=False,
         )
+        place = (first.session, first.workspace)
+        before = previous.get(place)
+        # A session's name may serve many conversations, so without an id a pause starts a new one.
+        if before and not first.conversation and abs(time - (before.reply_time or before.time)) > PAUSE_SECONDS:
+            before = None
+        previous[place] = linked(replace(turn, conversation=first.conversation), before)
+        yield previous[place]

@@ -84,5 +84,9 @@ def _save_facts(context: RequestContext, turns: list[Turn], answer: str) -> None
         raise GatewayError("a turn was erased or forgotten meanwhile")
     rules = context.services.settings.current().writes
     for change in changes:
-        author = replace(context.actions("auto_summarize").author, turn=model_help.source_turn(change, turns))
+        # The model was given only the person's words.
+        sources = model_help.source_turns(change.texts()[0], (replace(turn, reply="") for turn in turns))
+        author = context.actions("auto_summarize").drawing_on(sources[1:]).author
+        provenance = replace(author.provenance, read_tool_output=False)
+        author = replace(author, turn=next(iter(sources), None), provenance=provenance)
         writes.apply(context.owner, [change], author, rules)

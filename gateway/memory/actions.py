@@ -1,10 +1,11 @@
 """Each use case once. Commands, routes, tools and `/memory` parse their input, call this, and print the result."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from gateway.core.errors import BadInput, NotFound
-from gateway.core.records import Candidate, Memory, Turn
+from gateway.core.records import Candidate, Memory, Provenance, Turn
 from gateway.core.times import parse_duration, parse_moment
 from gateway.memory import lookup, workspaces
 from gateway.memory.owner_memory import OwnerMemory
@@ -48,18 +49,25 @@ class Actions:
     author: Author
 
     @classmethod
-    def of_person(cls, services: Services, owner: OwnerMemory, origin: str, workspace: str = "") -> Self:
+    def of_person(
+        cls, services: Services, owner: OwnerMemory, origin: str, workspace: str = "", folder: str = ""
+    ) -> Self:
         """Act as the owner, who sees every workspace and writes to `workspace`."""
         view = replace(workspaces.view_of(owner, workspace), all_turns=True, all_memories=True)
-        return cls(services, owner, Author(origin=origin, view=view))
+        provenance = Provenance("person", workspace=view.workspace, folder=folder)
+        return cls(services, owner, Author(origin=origin, view=view, provenance=provenance))
+
+    def drawing_on(self, turns: Iterable[str]) -> Self:
+        """Return the same actions, whose writes record those turns among their sources."""
+        return replace(self, author=replace(self.author, other_sources=tuple(turns)))
 
     def remember(self, draft: Draft, supersede: str | None = None) -> Result:
         """Save a memory, or a new version of the one that `supersede` names."""
         return self.apply(Change(action="write", draft=draft, targets=(self.full_id(supersede),) if supersede else ()))
 
-    def forget(self, id: str) -> Result:
-        """Stop recalling a memory or a turn."""
-        return self.apply(Change(action="forget", targets=(self.full_id(id),)))
+    def forget(self, *ids: str) -> Result:
+        """Stop recalling memories or turns."""
+        return self.apply(Change(action="forget", targets=tuple(map(self.full_id, ids))))
 
     def restore(self, id: str) -> Result:
         """Undo a forget or a correction, by the id of what was withdrawn."""

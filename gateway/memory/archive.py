@@ -1,7 +1,8 @@
 """Keeping turns: those that pass through the proxy, and those that an import brings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from gateway.core.records import Turn
 from gateway.memory.cards import put_turn
@@ -15,6 +16,8 @@ from gateway.store.rows import Reader, Writer
 from gateway.store.tables import TOMBSTONES, TURNS
 
 SHOWN_KEPT = 200  # of a long conversation's ids, the latest
+RECENT_TURNS = 50  # searched for a turn's parent when no replay record names it
+ENDING_CHARS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +33,37 @@ class TurnTarget:
         return replace(self.turn, reply=reply, shown=tuple(dict.fromkeys(shown))[-SHOWN_KEPT:])
 
 
+def linked(turn: Turn, parent: Turn | None) -> Turn:
+    """Return a new turn as the next one after `parent`, or as the first of its conversation."""
+    if parent is None:
+        return replace(turn, conversation=turn.conversation or turn.id)
+    turn = with_tool_output(turn, parent.provenance.read_tool_output)
+    return replace(turn, parent=parent.id, conversation=turn.conversation or parent.conversation or parent.id)
+
+
+def with_tool_output(turn: Turn, has_read: bool) -> Turn:
+    return replace(turn, provenance=replace(turn.provenance, read_tool_output=True)) if has_read else turn
+
+
+def first_stored(reader: Reader, ids: Iterable[str]) -> Turn | None:
+    return next(filter(None, (reader.get(TURNS, id) for id in ids)), None)
+
+
+def latest_with_reply(reader: Reader, like: Turn, reply: str) -> Turn | None:
+    """Find a recent turn of the same session by the end of its reply."""
+    ending = redact(reply).strip()[-ENDING_CHARS:]
+    return next((turn for turn in _recent(reader, like) if ending and turn.reply.rstrip().endswith(ending)), None)
+
+
+def latest_of_session(reader: Reader, like: Turn) -> Turn | None:
+    return next(_recent(reader, like), None)
+
+
+def _recent(reader: Reader, like: Turn) -> Iterator[Turn]:
+    turns = islice(reader.scan(TURNS, newest_first=True, page=10), RECENT_TURNS)
+    return (turn for turn in turns if (turn.sessions, turn.workspace) == (like.sessions, like.workspace))
+
+
 def target_for_words(owner: OwnerMemory, reader: Reader, turn: Turn, request: str) -> TurnTarget:
     """Start a new turn or, if the same request came lately, aim at that turn to replace its reply."""
     # The lookup changes with the time, so that a daily prompt does not pile up under one.
@@ -37,9 +71,10 @@ def target_for_words(owner: OwnerMemory, reader: Reader, turn: Turn, request: st
     lookups = [owner.store.digest(request, str(each), *turn.sessions) for each in (period, period - 1)]
     for earlier in reader.find(TURNS, lookups):
         if turn.time - earlier.time < RETRY_SECONDS:
-            return TurnTarget(
-                replace(turn, id=earlier.id, time=earlier.time), lookups[0], earlier if earlier.reply else None
+            again = replace(
+                turn, id=earlier.id, time=earlier.time, conversation=earlier.conversation, parent=earlier.parent
             )
+            return TurnTarget(again, lookups[0], earlier if earlier.reply else None)
     return TurnTarget(turn, lookups[0])
 
 

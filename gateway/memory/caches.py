@@ -92,7 +92,7 @@ class SearchCache:
         for record, card in rows:
             if isinstance(record, Turn):
                 turn, terms = read_turn_card(card)
-                self._put_turns([(turn, terms or b"")])
+                self._put_turns([(turn, turn_terms(record) if terms is None else terms)])
             elif isinstance(record, Memory):
                 self._put_memories([(record, card)])
             elif isinstance(record, Tombstone):

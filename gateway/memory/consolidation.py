@@ -10,7 +10,7 @@ from itertools import islice
 
 from gateway.core.records import Turn, View
 from gateway.memory.caches import SearchCache
-from gateway.memory.cards import put_turn
+from gateway.memory.cards import update_turn
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.store.rows import Writer
 from gateway.store.tables import TURNS
@@ -67,7 +67,7 @@ def oldest_unread(
 def mark_read(tx: Writer, marks: Mapping[str, int]) -> None:
     for id, turn in tx.get_many(TURNS, marks).items():
         read = max(turn.read, marks[id])
-        put_turn(tx, replace(turn, read=read, unread=read < _length(turn)))
+        update_turn(tx, replace(turn, read=read, unread=read < _length(turn)))
 
 
 def _length(turn: Turn) -> int:

@@ -9,7 +9,7 @@ from gateway.core.lifetimes import day_number, is_valid, weight
 from gateway.core.records import SCOPES, Memory, Mention, ReplayRecord, Turn, View
 from gateway.core.settings import Settings
 from gateway.memory.caches import SearchCache, newest_version
-from gateway.memory.cards import put_memory
+from gateway.memory.cards import update_memory
 from gateway.memory.consolidation import has_backlog
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.write.scan import screened
@@ -125,7 +125,7 @@ def count_uses(owner: OwnerMemory, tx: Writer, ids: Iterable[str], now: float) -
     """Count a use of each memory, at most once a day, so that a memory in daily use costs one write a day."""
     for memory in filter(None, map(owner.catalog.memories.get, set(ids))):
         if memory.status == "active" and day_number(memory.last_used or 0) < day_number(now):
-            put_memory(tx, replace(memory, uses=memory.uses + 1, last_used=now))
+            update_memory(tx, replace(memory, uses=memory.uses + 1, last_used=now))
 
 
 def _profile(owner: OwnerMemory, view: View, chars: int, now: float) -> list[Memory]:

@@ -1,6 +1,6 @@
 """The two jobs for which a model may be asked: its prompts, and a wary reading of its answers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
@@ -52,11 +52,14 @@ def summary_changes(answer: str, workspace: str) -> list[Change] | None:
     return [Change(action="write", draft=draft) for draft in drafts]
 
 
-def source_turn(change: Change, turns: Sequence[Turn]) -> str | None:
-    """Return the id of the turn whose words share the most with a fact, or None if none shares any."""
-    terms = content_terms(change.texts()[0])
-    shared = {turn.id: sum(terms.get(term, 0) for term in content_terms(turn.words)) for turn in turns}
-    return max(filter(shared.get, shared), key=shared.__getitem__, default=None)
+def source_turns(fact: str, turns: Iterable[Turn]) -> list[str]:
+    """Return the ids of the turns that share the most with a fact, the likeliest source first."""
+    terms = content_terms(fact)
+    shared = {
+        turn.id: sum(terms.get(term, 0) for term in content_terms(f"{turn.words}\n{turn.reply}")) for turn in turns
+    }
+    best = max(shared.values(), default=0)
+    return sorted((id for id in shared if shared[id] > best / 2), key=lambda id: -shared[id])
 
 
 def compression_prompt(memories: Sequence[Memory], excess: int) -> str:

@@ -45,13 +45,20 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
     with owner.reading() as reader:
         if isinstance(context := access.final_check(conversation, reader), Bypass):
             return context
-        context = replace(context, settings=context.settings.for_upstream(outbound.upstream.settings))
+        context = replace(
+            context,
+            settings=context.settings.for_upstream(outbound.upstream.settings),
+            upstream=outbound.upstream.locality,
+            read_tool_output=conversation.has_tool_output,
+        )
         store_seq = owner.catalog.version.seq
         history = replay.match(owner, reader, conversation, context.workspace, context.sessions, now)
         if not context.settings.recall.replay:
             history = history.current_turn_only(conversation)
         tools = choose_tools(context, conversation, history, notes)
         turn = locate_turn(context, conversation, history, reader, now)
+        if turn.target:  # it knows of tool output that a compaction removed, or that the provider holds
+            context = replace(context, read_tool_output=turn.target.turn.provenance.read_tool_output)
         # A retry goes on from the memory calls of its first try, so that they do not run twice.
         first_try = history.unfinished if tools.sent else None
         if first_try:

@@ -43,6 +43,7 @@ def _turn(prepared: Prepared, progress: Progress, *, finished: bool) -> Turn | N
     shown_earlier = (id for record in prepared.history.applied_records for id in record.shown)
     text = "" if prepared.upstream.is_echo else prepared.conversation.prefill + progress.reply.spoken
     turn = target.with_reply(text, (*shown_earlier, *prepared.injection.shown, *progress.effects.shown))
+    turn = replace(turn, provenance=replace(turn.provenance, read_tool_output=progress.read_tool_output))
     return turn if turn.words or turn.reply else None
 
 

@@ -76,6 +76,7 @@ class Progress:
     rounds_to_replay: list[Json] = field(default_factory=list)
     results_for_next_request: list[ToolResult] = field(default_factory=list)  # of memory calls made beside the client's
     results_never_sent: list[ToolResult] = field(default_factory=list)  # if the provider was not asked again
+    read_tool_output: bool = False
     unsigned: bool = False  # signed reasoning was rejected, and is left out
 
     @classmethod
@@ -85,6 +86,7 @@ class Progress:
             reply=prepared.conversation.dialect.new_reply(frozenset(prepared.tools.sent)),
             effects=ToolEffects(notes=list(prepared.notes)),
             counters=counters,
+            read_tool_output=prepared.context.read_tool_output,
             status="degraded; reason=earlier-write-failed" if counters.write_failure else status,
         )
         if (parent := prepared.history.parent) and not prepared.turn.is_new:

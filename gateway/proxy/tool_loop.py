@@ -5,7 +5,7 @@ is asked again with their results. The client sees none of those calls: it gets 
 """
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from multidict import MultiMapping
@@ -64,6 +64,7 @@ async def run_tool_loop(
         answer = await rounds.read(await rounds.ask(must_answer=must_answer))
         round = reply.end_round()
         items = dialect.for_next_round(conversation.body, round.items)
+        progress.read_tool_output |= any(map(dialect.is_tool_output, round.items))  # of the provider's own tools
         memory_calls = [call for call in round.calls if reply.is_hidden(call)]
         if not memory_calls:
             if progress.rounds_to_replay:  # without a hidden round, the client's own copy of the reply will do
@@ -155,6 +156,7 @@ class _Rounds:
     async def run_call(self, call: Call) -> ToolResult:
         """Run one memory call. A failure becomes its result, so that the reply can go on."""
         context, effects, counters = self.prepared.context, self.progress.effects, self.progress.counters
+        context = replace(context, read_tool_output=self.progress.read_tool_output)
         counters.tool_calls.labels(call.name).inc()
         effects.calls.append(call.name)
         try:

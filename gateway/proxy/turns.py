@@ -1,5 +1,6 @@
 """Which of a request's words are new, and which turn of the archive its reply belongs to."""
 
+from dataclasses import replace
 from itertools import groupby, takewhile
 
 from gateway.core import jsonio
@@ -28,10 +29,31 @@ def locate_turn(
     elif not words and parent and parent.turn and parent.sessions == context.sessions:
         # The client's tool loop goes on. Under other session names the history was forked, and starts a turn.
         target = archive.target_in_turn(reader, parent.turn, parent.turn_length)
+        target = target and replace(target, turn=archive.with_tool_output(target.turn, context.read_tool_output))
     else:
-        turn = Turn(id=new_id("t"), time=now, sessions=context.sessions, workspace=context.workspace, words=words)
+        turn = Turn(
+            id=new_id("t"),
+            time=now,
+            sessions=context.sessions,
+            workspace=context.workspace,
+            words=words,
+            conversation=conversation.id,
+            provenance=context.provenance(by_model=False),
+        )
+        turn = archive.linked(turn, _turn_before(turn, conversation, history, reader))
         target = archive.target_for_words(context.owner, reader, turn, _retry_key(conversation, history, words))
     return CurrentTurn(is_new=is_new, words=words, target=target)
+
+
+def _turn_before(turn: Turn, conversation: Conversation, history: ReplayHistory, reader: Reader) -> Turn | None:
+    """Find the turn that this one follows: by the replay records or, where they break off, among the latest turns."""
+    ids = [record.turn for record in reversed(history.records) if record.turn]
+    recorded = archive.first_stored(reader, ids)
+    replies = [slot for slot in history.slots if slot.reply]
+    compacted = any(step.kind == "summary" for step in conversation.steps)
+    if replies and replies[-1].reply and not replies[-1].record:
+        recorded = archive.latest_with_reply(reader, turn, replies[-1].reply.text) or recorded
+    return recorded or (archive.latest_of_session(reader, turn) if compacted else None)
 
 
 def _new_words(conversation: Conversation, history: ReplayHistory) -> str:

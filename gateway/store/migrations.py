@@ -33,7 +33,11 @@ def _first_schema(db: Connection, engine: Engine) -> None:
             db.execute(f"CREATE INDEX {table}_{column} ON {table} (owner, {column}, id)")
 
 
-MIGRATIONS: list[Callable[[Connection, Engine], None]] = [_first_schema]
+def _provenance(db: Connection, engine: Engine) -> None:
+    """Change no table. Rows and cards gain fields, and an earlier release must not drop them or overlook them."""
+
+
+MIGRATIONS: list[Callable[[Connection, Engine], None]] = [_first_schema, _provenance]
 
 
 def migrate(db: Connection, engine: Engine) -> None:

@@ -38,6 +38,11 @@ class Reader:
     def get_many(self, table: Table[R], ids: Iterable[str]) -> dict[str, R]:
         return {record.id: record for record in self._having(table, "id", ids)}
 
+    def card(self, table: Table[Any], id: str) -> bytes:
+        """Return the card of a row that exists."""
+        sql = f"SELECT card FROM {table.name} WHERE owner = ? AND id = ?"
+        return self._open(table, id, self._db.execute(sql, (self.owner, id)).fetchone()[0])
+
     def find(self, table: Table[R], lookups: Iterable[str]) -> list[R]:
         return list(self._having(table, "lookup", lookups))
 

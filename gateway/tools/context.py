@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from gateway.core.policy import Decision, decide
-from gateway.core.records import View
+from gateway.core.records import Locality, Provenance, View
 from gateway.core.settings import Settings
 from gateway.memory.actions import Actions
 from gateway.memory.owner_memory import OwnerMemory
@@ -19,11 +19,13 @@ class RequestContext:
     settings: Settings
     sessions: tuple[str, ...]  # every name of the session, the most specific last
     workspace: str
-    folders: tuple[str, ...] = ()  # as the request named them, before they were mapped to the workspace
+    folders: tuple[str, ...] = ()  # as the request named them, the working directory last
     workspace_unknown: bool = False  # it has one, but nothing shows which
     header: str | None = None  # the request's `X-Memory`
     granted: bool = False  # by `run`
     may_write: bool = True  # False for a subagent or a side request
+    upstream: Locality = ""
+    read_tool_output: bool = False
     turn: str | None = None  # the id of the turn under way
     ask_model: Callable[[str], str] | None = None
 
@@ -43,12 +45,23 @@ class RequestContext:
     def view(self) -> View:
         return self.services.view(self.owner, self.workspace)
 
+    def provenance(self, *, by_model: bool) -> Provenance:
+        return Provenance(
+            author="model" if by_model else "person",
+            sessions=self.sessions,
+            workspace=self.workspace,
+            folder=self.folders[-1] if self.folders else "",
+            upstream=self.upstream,
+            read_tool_output=self.read_tool_output,
+        )
+
     def actions(self, origin: str, *, by_model: bool = True, makes_room: bool = True) -> Actions:
         author = Author(
             origin=origin,
             view=self.view(),
             sessions=self.sessions,
             turn=self.turn,
+            provenance=self.provenance(by_model=by_model),
             read_only=not self.can_write(),
             by_model=by_model,
             makes_room=makes_room,

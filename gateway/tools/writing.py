@@ -27,7 +27,10 @@ def write(context: RequestContext, effects: ToolEffects, args: arguments.Write) 
     if args.opposite and not args.supersede:
         raise BadInput("opposite needs supersede: the id of the memory that this contradicts")
     _compress(context, effects, draft)
-    return _report(context, effects, context.actions("memory_write").remember(draft, args.supersede))
+    sources = model_help.source_turns(draft.content, context.owner.turns(effects.marks).values())  # if it consolidates
+    return _report(
+        context, effects, context.actions("memory_write").drawing_on(sources).remember(draft, args.supersede)
+    )
 
 
 def correct(context: RequestContext, effects: ToolEffects, args: arguments.Correct) -> Json:

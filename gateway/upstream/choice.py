@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from yarl import URL
 
 from gateway.core.errors import BadInput, NotFound
+from gateway.core.origins import is_loopback
+from gateway.core.records import Locality
 from gateway.core.settings import Settings, UpstreamSettings
 from gateway.dialects.base import Dialect
 
@@ -17,6 +19,10 @@ class Upstream:
     @property
     def is_echo(self) -> bool:
         return self is ECHO
+
+    @property
+    def locality(self) -> Locality:
+        return "echo" if self.is_echo else "local" if is_loopback(URL(self.settings.url).host) else "hosted"
 
     def url(self, path: str, *, had_v1: bool, api: Dialect) -> str:
         base = URL(self.settings.url)

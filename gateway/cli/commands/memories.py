@@ -50,7 +50,7 @@ def remember(
         valid_until=valid_until,
     )
     services, owner = open_owner(owner_name)
-    actions = Actions.of_person(services, owner, "cli", current_workspace(owner, workspace))
+    actions = Actions.of_person(services, owner, "cli", current_workspace(owner, workspace), str(Path.cwd()))
     effect, *others = actions.remember(draft, supersede).effects
     memory = owner.catalog.memories[effect.id]
     if as_json:

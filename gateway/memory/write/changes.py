@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from gateway.core.records import Kind, Memory, Outcome, Scope, View
+from gateway.core.records import Kind, Memory, Outcome, Provenance, Scope, View
 from gateway.memory.write.redact import redact
 
 EffectKind = Literal[
@@ -102,6 +102,8 @@ class Author:
     view: View = field(default_factory=View)  # what it can reach; its workspace is where it writes
     sessions: tuple[str, ...] = ()
     turn: str | None = None
+    other_sources: tuple[str, ...] = ()  # further turns that it draws on
+    provenance: Provenance = field(default_factory=Provenance)
     read_only: bool = False
     by_model: bool = False  # waits for approval, where that is on
     held: str = ""  # why it must wait for approval in any case

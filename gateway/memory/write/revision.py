@@ -85,7 +85,8 @@ class Revision:
     def _adopt(self, memory: Memory) -> None:
         known = self.memories.get(memory.id) or (self._twin(memory) if memory.status == "active" else None)
         if known is None:
-            self.put(memory)
+            # One from our own lossless export keeps its provenance.
+            self.put(memory if memory.provenance.author else replace(memory, provenance=self.author.provenance))
         self.effects.append(Effect("duplicate", known.id) if known else Effect("added", memory.id))
 
     def _write(self, change: Change, draft: Draft, targets: list[Memory]) -> None:
@@ -146,6 +147,8 @@ class Revision:
             evidence=draft.evidence,
             origin=self.author.origin,
             source_turn=self.author.turn,
+            other_sources=self.author.other_sources,
+            provenance=self.author.provenance,
             uses=blank.uses,
             last_used=blank.last_used,
         )
@@ -159,6 +162,7 @@ class Revision:
             scope=new.scope,
             workspace=new.workspace,
             origin=CLAIM_ORIGIN,
+            provenance=self.author.provenance,
         )
         overruled = (each for each in self.memories.values() if twin and each.superseded_by == twin.id)
         return [] if any(content_key(each) == content_key(old) for each in overruled) else [old]

@@ -64,6 +64,8 @@ def approve(owner: OwnerMemory, id: str, rules: WriteSettings) -> Result:
             view=View(workspace=candidate.workspace, all_turns=True),
             sessions=candidate.sessions,
             turn=candidate.source_turn,
+            other_sources=candidate.other_sources,
+            provenance=candidate.provenance,
             is_import=True,
         )
         return pending.make(_change_lists().validate_python(candidate.changes), author, candidate)
@@ -213,6 +215,8 @@ def _candidate(changes: Sequence[Change], author: Author, now: float) -> Candida
         sessions=author.sessions,
         workspace=author.view.workspace,
         source_turn=author.turn,
+        other_sources=author.other_sources,
+        provenance=author.provenance,
         ids=tuple(id for change in changes for id in change.targets if is_id(id)),
     )
 
