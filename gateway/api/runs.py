@@ -22,7 +22,7 @@ RUNS_PER_OWNER = 256
 
 Folder = Annotated[str, Field(max_length=4096)]
 SessionName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME)]
-UpstreamName = Annotated[str, Field(pattern=r"^[a-z0-9-]{1,64}$")]
+UpstreamName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]{0,299}$")]
 BaseUrl = Annotated[str, AfterValidator(check_base_url)]
 
 _changing = threading.Lock()

@@ -1,5 +1,6 @@
 """The command line."""
 
+import io
 import sys
 from contextlib import ExitStack
 
@@ -11,6 +12,9 @@ after_command = ExitStack()  # what is left to do when the command has ended, ho
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # on Windows a pipe has a code page, in which most text has no place
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
         with after_command:
             app(prog_name="memory-gateway")

@@ -1,14 +1,18 @@
 """Sends a request to a provider, adding and keeping nothing of its own."""
 
 import asyncio
+import ssl
+import sys
 import urllib.request
 from collections.abc import AsyncIterator, Mapping
 
 import aiohttp
+import truststore
 from multidict import CIMultiDict, MultiMapping
 from yarl import URL
 
 from gateway.core.errors import GatewayError
+from gateway.core.origins import is_loopback
 from gateway.upstream.answers import Answer
 
 CONNECT_SECONDS = 30
@@ -25,11 +29,9 @@ class Client:
     def __init__(self, environ: Mapping[str, str], idle_seconds: float = IDLE_SECONDS) -> None:
         self.environ = environ
         self.loop = asyncio.get_running_loop()
-        # aiohttp's own `trust_env` would also send the passwords in ~/.netrc.
-        named = {name.lower(): value for name, value in sorted(environ.items()) if value}
-        self._proxies = {key: named[f"{key}_proxy"] for key in ("http", "https", "no") if f"{key}_proxy" in named}
+        self._proxies = Proxies(environ)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, ssl=_system_trust()),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS, sock_read=idle_seconds),
             skip_auto_headers=("User-Agent", "Accept", "Accept-Encoding", "Content-Type"),
@@ -48,7 +50,7 @@ class Client:
                 data=body or None,
                 allow_redirects=False,
                 auto_decompress=decompress,
-                proxy=self._proxy_for(target),
+                proxy=self._proxies.for_url(target),
             )
         except _BREAKS as error:
             raise UpstreamError(f"The upstream {target.origin()} cannot be reached: {_cause(error)}") from None
@@ -57,11 +59,33 @@ class Client:
     async def close(self) -> None:
         await self._session.close()
 
-    def _proxy_for(self, url: URL) -> str | None:
-        proxy = self._proxies.get(url.scheme)
-        if not proxy or urllib.request.proxy_bypass_environment(f"{url.host}:{url.port}", self._proxies):  # type: ignore[attr-defined]
+
+class Proxies:
+    """The proxies that the environment names. aiohttp's own `trust_env` would also send the passwords in ~/.netrc."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        named = {name.lower(): value for name, value in sorted(environ.items()) if value}
+        self._named = {key: url for key in ("http", "https", "all", "no") if (url := named.get(f"{key}_proxy"))}
+
+    def for_url(self, url: URL) -> str | None:
+        proxy = self._named.get(url.scheme) or self._named.get("all")
+        if not proxy or is_loopback(url.host):
             return None
+        if urllib.request.proxy_bypass_environment(f"{url.host}:{url.port}", self._named):  # type: ignore[attr-defined]
+            return None
+        if proxy.lower().startswith("socks"):
+            advice = f"Set {url.scheme.upper()}_PROXY to an HTTP proxy, or add the host to NO_PROXY."
+            raise UpstreamError(f"The proxy for {url.origin()} is a SOCKS proxy, which is not supported. {advice}")
         return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _system_trust() -> ssl.SSLContext | bool:
+    """On Linux, OpenSSL's certificates are the system's, and truststore would read them again at each connection."""
+    if sys.platform == "linux":
+        return True
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_default_verify_paths()  # so that SSL_CERT_FILE counts too
+    return context
 
 
 class _HttpAnswer:

@@ -143,7 +143,7 @@ async def test_an_unreachable_upstream_is_a_502_that_names_it(start_gateway, pat
     assert url in error["message"]
 
 
-async def test_https_proxy_is_honoured_and_no_proxy_too(start_gateway, provider):
+async def test_https_proxy_is_honoured_but_not_for_this_machine(start_gateway, provider):
     asked = []
 
     async def refuse(reader, writer):
@@ -153,12 +153,11 @@ async def test_https_proxy_is_honoured_and_no_proxy_too(start_gateway, provider)
 
     async with await asyncio.start_server(refuse, "127.0.0.1") as proxy:
         address = f"http://user:hunter2@127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
-        secure = URL(provider.url).with_scheme("https")
-        through = await start_gateway(str(secure), environ={"HTTPS_PROXY": address})
+        through = await start_gateway("https://models.example/v1", environ={"HTTPS_PROXY": address})
         text = await (await through.http.get("/v1/models")).text()
-        around = await start_gateway(provider.url, environ={"http_proxy": address, "NO_PROXY": "127.0.0.1"})
+        around = await start_gateway(provider.url, environ={"http_proxy": address})
         assert (await around.http.get("/v1/models")).status == 200
-    assert asked == [f"CONNECT 127.0.0.1:{secure.port} HTTP/1.1\r\n".encode()]
+    assert asked == [b"CONNECT models.example:443 HTTP/1.1\r\n"]
     assert "the proxy answered 403" in text
     assert "hunter2" not in text
 

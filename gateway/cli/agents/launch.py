@@ -1,5 +1,6 @@
 """How an agent is about to be started, and the base URL variables that most agents read."""
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -25,6 +26,7 @@ class Provider:
 
 OPENAI = Provider(("OPENAI_BASE_URL", "OPENAI_API_BASE"), "https://api.openai.com/v1")
 ANTHROPIC = Provider(("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"), "https://api.anthropic.com")
+GEMINI = Provider(("GOOGLE_GEMINI_BASE_URL",), "https://generativelanguage.googleapis.com")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -52,7 +54,10 @@ class Launch:
         if self._is_gateway(url):  # then it only gains this run's names
             sessions = "".join(f"/s/{quote(name, safe='')}" for name in (self.id, *self.names))
             return url.removesuffix("/v1") + sessions + "/v1" * url.endswith("/v1")
-        name = next((name for name, known in self.upstreams.items() if known == url), f"run-{len(self.upstreams) + 1}")
+        # The name holds the provider's host, since agents such as pi look for that in the URL to choose their fields.
+        host = re.sub(r"[^a-z0-9.]", "-", urlsplit(url).hostname or "")
+        new_name = f"run-{len(self.upstreams) + 1}-{host}"
+        name = next((name for name, known in self.upstreams.items() if known == url), new_name)
         self.upstreams[name] = url
         # With no /v1 of its own here, the provider is asked for the very path that the agent would have used.
         return f"{self.gateway_url}/u/{name}/s/{self.id}"
@@ -64,6 +69,11 @@ class Launch:
             self.refuse_variables_in((*dotenv_files(), *files), provider, "export it, so that it is sure to be meant")
             given = dict.fromkeys(provider.variables, provider.default) if provider.default else {}
         self.environ |= {name: self.through_gateway(url, name) for name, url in given.items()}
+
+    def route_if_set(self, *variables: str) -> None:
+        for name in variables:
+            if url := self.environ.get(name, "").strip():
+                self.environ[name] = self.through_gateway(ollama_url(url) if name == "OLLAMA_HOST" else url, name)
 
     def refuse_variables_in(self, files: Iterable[Path], provider: Provider, advice: str) -> None:
         for path in files:
@@ -106,6 +116,15 @@ class Launch:
         theirs, ours = urlsplit(url), urlsplit(self.gateway_url)
         same_host = theirs.hostname == ours.hostname or (theirs.hostname == "localhost" and is_loopback(ours.hostname))
         return same_host and theirs.port == ours.port
+
+
+def ollama_url(host: str) -> str:
+    """Complete `OLLAMA_HOST` as Ollama's clients do. It may lack any part, or be the address that the server binds."""
+    scheme, _, rest = host.strip("\"'").rpartition("://")
+    authority, slash, path = rest.partition("/")
+    name, port = found.groups() if (found := re.fullmatch(r"(.*?)(:\d+)?", authority)) else ("", "")
+    name = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(name, name)
+    return f"{scheme or 'http'}://{name}{port or ('' if scheme else ':11434')}{slash}{path}"
 
 
 def folders_upward() -> list[Path]:

@@ -27,6 +27,10 @@ def _codex(base: str, model: str) -> str:
     return tomlkit.dumps({"model_provider": "memory", "model_providers": {"memory": provider}})
 
 
+def _codex_with_chatgpt(base: str, model: str) -> str:
+    return tomlkit.dumps({"openai_base_url": base})
+
+
 def _opencode(base: str, model: str) -> str:
     options = {"baseURL": f"{base}/v1", "apiKey": "{env:OPENAI_API_KEY}"}
     provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {model: {}}}
@@ -93,6 +97,11 @@ RECIPES = {
         _codex,
         (_KEY, "The upstream must speak the Responses API."),
     ),
+    "codex-chatgpt": Recipe(
+        "Add this to ~/.codex/config.toml, above any table",
+        _codex_with_chatgpt,
+        ("This is for a ChatGPT sign-in. The upstream must be https://chatgpt.com/backend-api/codex.",),
+    ),
     "opencode": Recipe("Add this to ~/.config/opencode/opencode.json", _opencode, (_KEY,)),
     "pi": Recipe("Add this to ~/.pi/agent/models.json", _pi, (_KEY, "Start it with `pi --provider memory`.")),
     "open-webui": Recipe(
@@ -121,6 +130,26 @@ RECIPES = {
         _SHELL,
         _variable("DEEPSEEK_BASE_URL", "/v1"),
         ("For DeepSeek, the upstream is https://api.deepseek.com/anthropic.",),
+    ),
+    "gemini": Recipe(
+        _SHELL,
+        _variable("GOOGLE_GEMINI_BASE_URL", ""),
+        (
+            "The upstream is https://generativelanguage.googleapis.com. Choose the API key with /auth in gemini first.",
+            "With a Google sign-in it ignores this, and gets no memory: Google's terms forbid a proxy there.",
+        ),
+    ),
+    "ollama": Recipe(
+        "Set this where the client starts, and not for `ollama serve`",
+        _variable("OLLAMA_HOST", ""),
+        ("The upstream is Ollama's own address, usually http://127.0.0.1:11434.",),
+        names_folder=False,
+    ),
+    "azure": Recipe(
+        _SHELL,
+        _variable("AZURE_OPENAI_ENDPOINT", ""),
+        ("The upstream is your resource's endpoint, such as https://NAME.openai.azure.com.",),
+        names_folder=False,
     ),
     "qwen": Recipe(_SHELL, _variable("OPENAI_BASE_URL", "/v1")),
     "aider": Recipe(_SHELL, _variable("OPENAI_API_BASE", "/v1"), names_folder=False),

@@ -4,6 +4,7 @@ No file of the agent's is changed. Where the provider is in doubt the run is ref
 """
 
 import json
+import re
 import subprocess
 import tomllib
 from collections.abc import Callable
@@ -14,10 +15,30 @@ from urllib.parse import urlsplit
 import json5
 import yaml
 
-from gateway.cli.agents.launch import ANTHROPIC, OPENAI, Launch, Provider, dotenv_files, folders_upward, text_if_any
+from gateway.cli.agents.launch import (
+    ANTHROPIC,
+    GEMINI,
+    OPENAI,
+    Launch,
+    Provider,
+    dotenv_files,
+    folders_upward,
+    text_if_any,
+)
+from gateway.core.errors import BadInput
 from gateway.core.jsonio import Json
 from gateway.dialects.base import mapping, objects, string
 
+_CHATGPT = "https://chatgpt.com/backend-api/codex"
+# Routed for any program that has them set.
+_OTHER_VARIABLES = (
+    *("AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_BASE_URL", "AZURE_API_BASE"),
+    *("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "OLLAMA_HOST", "OLLAMA_API_BASE"),
+)
+_AIDER_PROVIDERS = {
+    "azure": Provider(("AZURE_API_BASE",)),
+    "ollama_chat": Provider(("OLLAMA_API_BASE",), "http://127.0.0.1:11434"),
+}
 _PI_APIS = ("openai-completions", "openai-responses", "anthropic-messages")
 _PI_BUILT_IN = {
     "anthropic": ANTHROPIC.default,
@@ -30,12 +51,46 @@ _PI_BUILT_IN = {
 def route(launch: Launch) -> None:
     _ROUTERS.get(launch.name, _any_program)(launch)
     _bypass_proxy(launch)
+    _check_batch_arguments(launch)
 
 
 def _any_program(launch: Launch) -> None:
     """Route the common base URL variables. DeepSeek's has no agreed default, so it is routed only if set."""
     for provider in (OPENAI, ANTHROPIC, Provider(("DEEPSEEK_BASE_URL",))):
         launch.route_variables(provider)
+    launch.route_if_set(*_OTHER_VARIABLES)
+
+
+def _ollama(launch: Launch) -> None:
+    if launch.command[1:2] in (["serve"], ["start"]):
+        raise launch.refusal("this starts the server; start a client with `run`, such as `ollama run MODEL`")
+    launch.environ["OLLAMA_HOST"] = launch.environ.get("OLLAMA_HOST", "").strip() or "127.0.0.1"
+    launch.route_if_set("OLLAMA_HOST")
+
+
+def _gemini(launch: Launch) -> None:
+    environ, home = launch.environ, _folder(launch, "GEMINI_CLI_HOME", "") / ".gemini"
+    own_file = home / "settings.json"
+    system_file = Path(environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or "/etc/gemini-cli/settings.json")
+    files = (system_file, Path.cwd() / ".gemini" / "settings.json", own_file)
+    saved = (_field(_json_file(launch, path), "security.auth.selectedType") for path in files)
+    switches = {"GOOGLE_GENAI_USE_GCA": "oauth-personal", "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai"}
+    kind = next(filter(None, (*saved, *(kind for name, kind in switches.items() if environ.get(name) == "true"))), "")
+    if kind == "vertex-ai":
+        if not environ.get("GOOGLE_VERTEX_BASE_URL"):
+            raise launch.refusal("export GOOGLE_VERTEX_BASE_URL, such as https://REGION-aiplatform.googleapis.com")
+        launch.route_if_set("GOOGLE_VERTEX_BASE_URL")
+    elif kind not in ("", "gemini-api-key", "gateway"):
+        raise BadInput(
+            "`run` will not route gemini while it signs in with Google: Google's terms forbid other software to use"
+            " that service, and the account could be suspended. Choose an API key or Vertex AI with /auth in gemini."
+        )
+    elif not kind and not environ.get(GEMINI.variables[0]):  # it would take the variable for a way to sign in
+        raise launch.refusal(
+            f'choose the API key with /auth, or set security.auth.selectedType to "gemini-api-key" in {own_file}'
+        )
+    else:
+        launch.route_variables(GEMINI, [*(folder / ".gemini" / ".env" for folder in folders_upward()), home / ".env"])
 
 
 def _dsh(launch: Launch) -> None:
@@ -56,6 +111,8 @@ def _claude(launch: Launch) -> None:
     url = string(own.get(variable)) or launch.environ.get(variable) or ANTHROPIC.default
     launch.environ[variable] = launch.through_gateway(url, variable)
     launch.environ.setdefault("CLAUDE_CODE_GATEWAY_HINT_HEADERS", "1")  # it then names its side requests
+    if urlsplit(url).hostname == urlsplit(ANTHROPIC.default).hostname:
+        launch.environ.setdefault("ENABLE_TOOL_SEARCH", "true")  # its default, but only at Anthropic's own address
     if variable in own:  # its settings outrank the environment, and only --settings outranks them
         if launch.option("--settings"):
             raise launch.refusal(f"{own_file} sets {variable}, and --settings is taken; export the variable instead")
@@ -78,16 +135,22 @@ def _codex(launch: Launch) -> None:
     key = "openai_base_url" if provider == "openai" else f"model_providers.{provider}.base_url"
     if not (url := setting(key)) and provider != "openai":
         raise launch.refusal(f"its settings have no {key}")
-    if not url and not (launch.environ.get("CODEX_API_KEY") or _codex_login_is_a_key(launch)):
-        raise launch.refusal("it is not signed in with an API key, and a ChatGPT sign-in uses another service")
     # Codex keeps the -c options of one subcommand only, so this one goes beside the others.
-    routed = launch.through_gateway(url or OPENAI.default, key)
+    routed = launch.through_gateway(url or _codex_default_url(launch), key)
     launch.add_options(["-c", f"{key}={routed}"], at=overrides[-1][0] if overrides else None)
 
 
-def _codex_login_is_a_key(launch: Launch) -> bool:
+def _codex_default_url(launch: Launch) -> str:
+    """Return the service that takes Codex's sign-in. Neither takes the other's."""
+    if launch.environ.get("CODEX_API_KEY"):
+        return OPENAI.default
     status = _ask(launch, "login", "status")
-    return status.returncode == 0 and "API key" in status.stdout + status.stderr
+    said = status.stdout + status.stderr if status.returncode == 0 else ""
+    if "using ChatGPT" in said:
+        return _CHATGPT
+    if "API key" in said and "Bedrock" not in said:
+        return OPENAI.default
+    raise launch.refusal("it is signed in neither with an API key nor with ChatGPT; see `codex login status`")
 
 
 def _opencode(launch: Launch) -> None:
@@ -150,7 +213,8 @@ def _qwen(launch: Launch) -> None:
 def _aider(launch: Launch) -> None:
     """Route Aider by its variables, and refuse if an option or a file would override them."""
     model = [launch.environ.get("AIDER_MODEL", ""), *launch.option("--model")][-1]
-    if "/" in model and not model.startswith(("openai/", "anthropic/")):
+    prefix = model.partition("/")[0] if "/" in model else "openai"
+    if prefix not in ("openai", "anthropic", *_AIDER_PROVIDERS):
         raise launch.refusal(f"{model} has a route of its own; export OPENAI_API_BASE and use --model openai/NAME")
     if launch.option("--openai-api-base"):
         raise launch.refusal("--openai-api-base outranks the environment; export OPENAI_API_BASE instead")
@@ -160,8 +224,10 @@ def _aider(launch: Launch) -> None:
     if moved := launch.environ.pop("AIDER_OPENAI_API_BASE", ""):
         launch.environ["OPENAI_API_BASE"] = moved
     files = [*dotenv_files(), *map(Path, launch.option("--env-file"))]
-    for provider in (OPENAI, ANTHROPIC):
+    for provider in filter(None, (OPENAI, ANTHROPIC, _AIDER_PROVIDERS.get(prefix))):
         launch.refuse_variables_in(files, provider, "export it instead, since that file outranks the environment")
+        if not provider.default and not launch.environ.get(provider.variables[0]):
+            raise launch.refusal(f"export {provider.variables[0]}")
         launch.route_variables(provider)
 
 
@@ -177,6 +243,8 @@ _ROUTERS: dict[str, Callable[[Launch], None]] = {
     "pi": _pi,
     "qwen": _qwen,
     "aider": _aider,
+    "gemini": _gemini,
+    "ollama": _ollama,
     **dict.fromkeys(("open-webui", "cline", "cn", "docker", "podman"), _cannot),
 }
 
@@ -189,6 +257,15 @@ def _bypass_proxy(launch: Launch) -> None:
         if hosts != "*":
             with_ours = ",".join(filter(None, (hosts, urlsplit(launch.gateway_url).hostname)))
             environ |= {"no_proxy": with_ours, "NO_PROXY": with_ours}
+
+
+def _check_batch_arguments(launch: Launch) -> None:
+    """Refuse what cmd.exe would run or expand: Windows hands it a batch file's arguments unescaped."""
+    if Path(launch.command[0]).suffix.lower() in (".cmd", ".bat"):
+        for argument in launch.command[1:]:
+            marks = r'["%\r\n]' if " " in argument else r'["%\r\n&|<>^]'  # one with a space is put in quotes
+            if found := re.search(marks, argument):
+                raise BadInput(f"{launch.name} is a batch file, so its arguments cannot hold {found[0]!r}.")
 
 
 def _ask(launch: Launch, *arguments: str) -> subprocess.CompletedProcess[str]:

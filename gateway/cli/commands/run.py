@@ -11,6 +11,7 @@ import typer
 
 from gateway.cli import server_api
 from gateway.cli.agents.connecting import instructions
+from gateway.cli.agents.recipes import RECIPES
 from gateway.cli.agents.running import run_agent
 from gateway.cli.doctor.checks import examine
 from gateway.cli.environment import (
@@ -109,9 +110,7 @@ def run(
 def connect(
     agent: Annotated[
         str,
-        typer.Argument(
-            help="codex, opencode, pi, open-webui, librechat, cline, continue, claude, dsh, qwen, aider or openai."
-        ),
+        typer.Argument(help=f"One of: {', '.join(RECIPES)}."),
     ],
     session: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the agent's name.")] = None,
     workspace: Annotated[str, typer.Option(metavar="NAME", help="Default: the folder that the agent names.")] = "",

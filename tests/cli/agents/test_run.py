@@ -26,7 +26,7 @@ body = json.dumps({"model": "m", "messages": [{"role": "user", "content": sys.ar
 urllib.request.urlopen(urllib.request.Request(url + "/chat/completions", body, {"Authorization": "Bearer sk-own"}))
 """
 GATEWAY, THEIRS = "http://127.0.0.1:8765", "https://models.example/v1"
-ROUTED = f"{GATEWAY}/u/run-1/s/ID"
+ROUTED = f"{GATEWAY}/u/run-1-models.example/s/ID"
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and scripts")
 
 
@@ -34,7 +34,9 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and sc
 def user(tmp_path, monkeypatch, cli):
     """The person's home, with no agent's settings in it."""
     for name in list(os.environ):
-        if name.startswith(("DEEPSEEK_", "DSH_", "CLAUDE_", "CODEX_", "OPENCODE_", "PI_", "AIDER_")):
+        if name.startswith(
+            ("DEEPSEEK_", "DSH_", "CLAUDE_", "CODEX_", "OPENCODE_", "PI_", "AIDER_", "AZURE_", "GOOGLE_", "OLLAMA_")
+        ):
             monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path / "user"))
@@ -109,7 +111,7 @@ async def test_a_run_outlasts_a_restart_of_the_gateway(cli, gateway, provider, m
         while not (Path("id").exists() and Path("id").read_text()):
             await asyncio.sleep(0.01)
         await gateway.restart()
-        while (await gateway.http.get(f"/u/run-1/s/{Path('id').read_text()}/models")).status == 404:
+        while (await gateway.http.get(f"/u/run-1-127.0.0.1/s/{Path('id').read_text()}/models")).status == 404:
             await asyncio.sleep(0.01)
     finally:
         Path("go").touch()
@@ -147,7 +149,7 @@ def test_a_run_that_could_have_no_memory_does_not_start(cli, services):
 
 def test_providers_are_kept_and_a_default_never_outranks_a_given_one():
     assert set(routed("app").upstreams.values()) == {"https://api.openai.com/v1", "https://api.anthropic.com"}
-    assert routed("dsh").upstreams == {"run-1": "https://api.deepseek.com/anthropic"}
+    assert routed("dsh").upstreams == {"run-1-api.deepseek.com": "https://api.deepseek.com/anthropic"}
     environ = routed("aider", OPENAI_API_BASE=THEIRS).environ
     assert environ["OPENAI_API_BASE"] == ROUTED and "OPENAI_BASE_URL" not in environ
 
@@ -159,23 +161,27 @@ def test_the_gateway_is_not_reached_through_an_http_proxy():
 def test_claude_codes_own_settings_name_its_provider(user):
     write(user / ".claude/settings.json", {"env": {"ANTHROPIC_BASE_URL": THEIRS}})
     launch = routed("claude", "-p", "Hello.")
-    assert launch.upstreams == {"run-1": THEIRS} and launch.command[1::2] == ["--settings", "-p"]
+    assert launch.upstreams == {"run-1-models.example": THEIRS} and launch.command[1::2] == ["--settings", "-p"]
     assert json.loads(Path(launch.command[2]).read_text()) == {"env": {"ANTHROPIC_BASE_URL": ROUTED}}
 
 
 def test_codex_gets_an_override_beside_the_persons_own(user):
     write(user / ".codex/config.toml", f'[model_providers.mine]\nbase_url = "{THEIRS}"')
     launch = routed("codex", "exec", "-c", 'model_provider="mine"', "--", "-c")
-    assert launch.upstreams == {"run-1": THEIRS}
+    assert launch.upstreams == {"run-1-models.example": THEIRS}
     assert launch.command[4:] == ["-c", f"model_providers.mine.base_url={ROUTED}", "--", "-c"]
-    assert routed("codex", CODEX_API_KEY="sk-own").command == ["codex", "-c", f"openai_base_url={ROUTED}"]
+    with_key = routed("codex", CODEX_API_KEY="sk-own").command
+    assert with_key == ["codex", "-c", f"openai_base_url={GATEWAY}/u/run-1-api.openai.com/s/ID"]
 
 
 def test_pi_gets_an_extension_that_moves_its_providers(user):
     with_comments = f'// mine\n{{"providers": {{"anthropic": {{"baseUrl": "{THEIRS}"}}, /* last */}}}}'
     write(user / ".pi/agent/models.json", with_comments)
     launch = routed("pi", "--provider", "anthropic")
-    assert launch.upstreams["run-1"] == THEIRS and "https://api.anthropic.com" not in launch.upstreams.values()
+    assert (
+        launch.upstreams["run-1-models.example"] == THEIRS
+        and "https://api.anthropic.com" not in launch.upstreams.values()
+    )
     assert f'registerProvider("anthropic", {{"baseUrl": "{ROUTED}"}})' in Path(launch.command[-1]).read_text()
 
 
@@ -191,8 +197,48 @@ def test_opencode_and_codex_are_asked_what_they_would_use(user):
     assert json.loads(inline) == {"share": "disabled", "provider": {"a": {"options": {"baseURL": ROUTED}}}}
     with pytest.raises(BadInput, match=r"provider\.other\.options\.baseURL"):
         routed(opencode, "-m", "other/model")
-    with pytest.raises(BadInput, match="ChatGPT"):
-        routed(program_printing(user / "codex", "Logged in using ChatGPT"))
+    for login, url in (
+        ("ChatGPT", "https://chatgpt.com/backend-api/codex"),
+        ("an API key", "https://api.openai.com/v1"),
+    ):
+        assert [*routed(program_printing(user / "codex", f"Logged in using {login}")).upstreams.values()] == [url]
+    with pytest.raises(BadInput, match="neither"):
+        routed(program_printing(user / "codex", "Logged in using Amazon Bedrock API key"))
+
+
+def test_claude_code_keeps_its_tool_search_with_anthropic_alone():
+    assert routed("claude").environ["ENABLE_TOOL_SEARCH"] == "true"
+    assert routed("claude", ENABLE_TOOL_SEARCH="false").environ["ENABLE_TOOL_SEARCH"] == "false"
+    assert "ENABLE_TOOL_SEARCH" not in routed("claude", ANTHROPIC_BASE_URL=THEIRS).environ
+
+
+@pytest.mark.parametrize(
+    ("command", "variable", "given", "upstream"),
+    [
+        (["app"], "AZURE_OPENAI_ENDPOINT", "https://shop.openai.azure.com/", "https://shop.openai.azure.com"),
+        (["aider", "--model", "azure/prod"], "AZURE_API_BASE", THEIRS, THEIRS),
+        (["aider", "--model", "ollama_chat/small"], "OLLAMA_API_BASE", "", "http://127.0.0.1:11434"),
+        (["app"], "GOOGLE_GEMINI_BASE_URL", THEIRS, THEIRS),
+        (["gemini"], "GOOGLE_GEMINI_BASE_URL", "", "https://generativelanguage.googleapis.com"),
+        (["ollama", "run", "small"], "OLLAMA_HOST", "", "http://127.0.0.1:11434"),
+        (["app"], "OLLAMA_HOST", "0.0.0.0", "http://127.0.0.1:11434"),
+        (["app"], "OLLAMA_HOST", ":9000", "http://127.0.0.1:9000"),
+        (["app"], "OLLAMA_HOST", "[::1]/llm/", "http://[::1]:11434/llm"),
+        (["app"], "OLLAMA_HOST", "https://box.example", "https://box.example"),
+    ],
+)
+def test_azure_gemini_and_ollama_are_routed_by_their_own_variables(user, command, variable, given, upstream):
+    write(user / ".gemini/settings.json", {"security": {"auth": {"selectedType": "gemini-api-key"}}})
+    launch = routed(*command, **{variable: given})
+    assert launch.upstreams[launch.environ[variable].removeprefix(f"{GATEWAY}/u/").removesuffix("/s/ID")] == upstream
+    assert variable not in routed("app").environ
+
+
+def test_a_batch_file_gets_only_arguments_that_stay_text():
+    assert routed("app.cmd", "Tom & Jerry").command[1] == "Tom & Jerry"
+    for argument in ("a&calc", 'say "hi" & calc', "%PATH% please", "two\nlines"):
+        with pytest.raises(BadInput, match="batch file"):
+            routed("app.CMD", argument)
 
 
 @pytest.mark.parametrize(
@@ -211,6 +257,17 @@ def test_opencode_and_codex_are_asked_what_they_would_use(user):
         (["pi", "--provider", "google"], {}, None, "google needs"),
         (["qwen"], {}, None, "export OPENAI_BASE_URL"),
         (["qwen"], {}, (".qwen/settings.json", {"security": {"auth": {"selectedType": "qwen-oauth"}}}), "qwen-oauth"),
+        (
+            ["gemini"],
+            {},
+            (".gemini/settings.json", {"security": {"auth": {"selectedType": "oauth-personal"}}}),
+            "terms",
+        ),
+        (["gemini"], {"GOOGLE_GENAI_USE_GCA": "true"}, None, "terms"),
+        (["gemini"], {"GOOGLE_GENAI_USE_VERTEXAI": "true"}, None, "export GOOGLE_VERTEX_BASE_URL"),
+        (["gemini"], {"GEMINI_API_KEY": "secret"}, None, "selectedType"),
+        (["aider", "--model", "azure/prod"], {}, None, "export AZURE_API_BASE"),
+        (["ollama", "serve"], {}, None, "starts the server"),
         (["docker", "run", "agent"], {}, None, "connect"),
     ],
 )

@@ -1,8 +1,10 @@
 """The commands for sessions and memories, and the server as a real process."""
 
+import io
 import json
 import socket
 import stat
+import sys
 from asyncio import to_thread
 from pathlib import Path
 
@@ -124,3 +126,12 @@ async def test_pending_approve_and_reject(gateway, provider, cli):
     [memory] = (await to_thread(cli, "list", "--json")).json()
     assert memory["content"] == "Owns a kayak"
     assert "user: Hello" in (await to_thread(cli, "history", memory["id"])).out
+
+
+def test_output_into_a_pipe_with_a_code_page_is_utf_8(cli, monkeypatch):
+    cli("remember", "Oolong → 乌龙茶")
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+        cli("list", "--json")
+        pipe.flush()
+    assert json.loads(pipe.buffer.getvalue().decode())[0]["content"] == "Oolong → 乌龙茶"
