@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from gateway.core.jsonio import encode
 from gateway.core.records import Turn, TurnCard, View
 from gateway.dialects import identity, sse
-from gateway.dialects.agents import AGENTS, UNKNOWN
+from gateway.dialects.agents import built_in
 from gateway.dialects.registry import rejects_signed_reasoning
-from gateway.dialects.words import splitter, visible_reply
+from gateway.dialects.reply_text import visible_reply
+from gateway.dialects.words import splitter
 from gateway.memory.withdraw.claims import Claim, normalise
 from gateway.memory.withdraw.erase_filter import forms
 from gateway.memory.write.redact import redact
@@ -58,9 +59,9 @@ _READERS: dict[str, Callable[[str], object]] = {
     "rendering": lambda text: render.record_line(Turn(id="t", time=0), "words", text, 0),
     "claims": lambda text: (normalise(text), Claim.of("red kayak").stated_in(Turn(id="t", time=0, words=text))),
     "erasing": lambda text: list(forms(text)),
-    "agents' text": lambda text: [splitter(agent.name).split([text]) for agent in AGENTS],
+    "agents' text": lambda text: [splitter(name).split([text]) for name in built_in().by_name],
     "directories, commands, replies": lambda text: (
-        identity.directory(UNKNOWN, {}, [text]),
+        identity.directory(built_in().by_name["unknown"], {}, [text]),
         is_command(text),
         visible_reply(text),
     ),

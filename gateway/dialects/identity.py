@@ -8,54 +8,39 @@ from functools import cache
 from typing import Any
 
 from gateway.core.jsonio import Json, top_level_keys
-from gateway.dialects.agents import AGENTS, UNKNOWN, Agent
+from gateway.dialects.agents import Agent, Agents, built_in, starting
 from gateway.dialects.base import mapping, parse_object, string
 from gateway.dialects.words import splitter
 
 Headers = Mapping[str, str]  # looked up without regard to case
 
 MAX_NAME = 512
-
-
-def _from_every_row(column: str) -> tuple[Any, ...]:
-    return tuple(dict.fromkeys(each for agent in (UNKNOWN, *AGENTS) for each in getattr(agent, column)))
-
-
-_SESSION_HEADERS, _SESSION_FIELDS = _from_every_row("session_headers"), _from_every_row("session_fields")
-_PARENT_HEADERS, _PARENT_FIELDS = _from_every_row("parent_headers"), _from_every_row("parent_fields")
-_PARENT_TEXTS, _SUBAGENT_HEADERS = _from_every_row("parent_texts"), _from_every_row("subagent_headers")
-_DIRECTORY_FIELDS, _DIRECTORY_TEXTS = _from_every_row("directory_fields"), _from_every_row("directory_texts")
-_SIDE_HEADERS, _SIDE_PROMPTS = _from_every_row("side_headers"), _from_every_row("side_prompts")
-_SUBAGENT_PROMPTS = _from_every_row("subagent_prompts")
-_PARENT_STARTS = tuple(text.partition("…")[0] for text in _PARENT_TEXTS)
-_NAMING_KEYS = frozenset(path.partition(".")[0] for path in (*_SESSION_FIELDS, *_PARENT_FIELDS))
-_NAMING_TEXTS = tuple({text.encode() for text in _PARENT_STARTS})
 _JSON_STRING = r'"(?:[^"\\\n]|\\.){0,1024}+"'
 _ABSOLUTE_PATH = re.compile(r"[/~\\]|[A-Za-z]:[/\\]")
 _STRETCH_SEARCHED = 65_536  # from the first mention of a cue, which may be in a project's own instructions
 
 
-def recognise(headers: Headers, system: Sequence[str] = ()) -> Agent:
-    user_agent = headers.get("user-agent", "").lower()
-    for agent in AGENTS:
-        if user_agent.startswith(agent.user_agents) or (
-            agent.headers and any(map(headers.__contains__, agent.headers))
-        ):
+def recognise(headers: Headers, openings: Sequence[str] = (), agents: Agents | None = None) -> Agent:
+    """Name the client by its headers, else by its system messages and its first message."""
+    known, user_agent = (agents or built_in()).by_name, headers.get("user-agent", "").lower()
+    for agent in known.values():
+        if user_agent.startswith(agent.user_agents) or any(_has(headers, each) for each in agent.headers):
             return agent
-    if not system:
-        return UNKNOWN
-    return next((agent for agent in AGENTS if _any_starts(system, agent.prompts)), UNKNOWN)
+    return next((agent for agent in known.values() if _any_starts(openings, agent.prompts)), known["unknown"])
 
 
 def may_name_session(raw: bytes) -> bool:
     """Whether the body is worth parsing for an id. This is several times quicker than reading it."""
-    keys = top_level_keys(raw)
-    return keys is None or not _NAMING_KEYS.isdisjoint(keys) or any(map(raw.__contains__, _NAMING_TEXTS))
+    keys, every = top_level_keys(raw), built_in().every
+    naming_keys = {path.partition(".")[0] for path in (*every("session_fields"), *every("parent_fields"))}
+    naming_texts = (text.partition("…")[0].encode() for text in every("parent_texts"))
+    return keys is None or not naming_keys.isdisjoint(keys) or any(map(raw.__contains__, naming_texts))
 
 
 def session_ids(headers: Headers, body: Json) -> list[str]:
     """Return the ids that the agent sent, the most specific last."""
-    return _names([*_fields(body, _SESSION_FIELDS), *map(headers.get, _SESSION_HEADERS)])
+    every = built_in().every
+    return _names([*_fields(body, every("session_fields")), *map(headers.get, every("session_headers"))])
 
 
 def conversation_id(headers: Headers, body: Json) -> str:
@@ -64,30 +49,41 @@ def conversation_id(headers: Headers, body: Json) -> str:
 
 
 def parent_ids(headers: Headers, body: Json, own_texts: Sequence[str]) -> list[str]:
-    ids = [*map(headers.get, _PARENT_HEADERS), *_fields(body, _PARENT_FIELDS)]
-    if notices := [text for text in own_texts if text.startswith(_PARENT_STARTS)]:  # not a file that mentions one
-        ids.append(next(_values(_PARENT_TEXTS, notices), ""))
+    every = built_in().every
+    ids = [*map(headers.get, every("parent_headers")), *_fields(body, every("parent_fields"))]
+    starts = tuple(text.partition("…")[0] for text in every("parent_texts"))
+    if notices := [text for text in own_texts if text.startswith(starts)]:  # not a file that mentions one
+        ids.append(next(_values(every("parent_texts"), notices), ""))
     return _names(ids)
 
 
 def is_subagent(headers: Headers, system: Sequence[str]) -> bool:
-    return any(name in headers for name in _SUBAGENT_HEADERS) or _any_starts(system, _SUBAGENT_PROMPTS)
+    every = built_in().every
+    return any(name in headers for name in every("subagent_headers")) or _any_starts(system, every("subagent_prompts"))
 
 
 def is_side_request(agent: Agent, headers: Headers, system: Sequence[str], last_texts: Sequence[str]) -> bool:
-    marked = any(held in value.replace(" ", "") for name, held in _SIDE_HEADERS if (value := headers.get(name)))
-    return marked or _any_starts(system, _SIDE_PROMPTS) or any(map(splitter(agent.name).is_side_text, last_texts))
+    every = built_in().every
+    marked = any(held in value.replace(" ", "") for name, held in every("side_headers") if (value := headers.get(name)))
+    by_text = map(splitter(agent.name).is_side_text, last_texts)
+    return marked or _any_starts(system, every("side_prompts")) or any(by_text)
 
 
 def directory(agent: Agent, body: Json, own_texts: Sequence[str]) -> str:
     """Return the first working directory that the agent names, so that a conversation keeps its workspace."""
-    given = next(filter(None, _fields(body, _DIRECTORY_FIELDS)), "")
-    named = _values(agent.directory_texts or _DIRECTORY_TEXTS, own_texts)
+    every = built_in().every
+    given = next(filter(None, _fields(body, every("directory_fields"))), "")
+    named = _values(agent.directory_texts or every("directory_texts"), own_texts)
     return given or next(filter(_ABSOLUTE_PATH.match, named), "")
 
 
+def _has(headers: Headers, wanted: str) -> bool:
+    name, _, value = wanted.partition(": ")
+    return name in headers and headers[name].startswith(value)
+
+
 def _any_starts(texts: Sequence[str], starts: tuple[str, ...]) -> bool:
-    return any(text[:400].lstrip().startswith(starts) for text in texts)
+    return any(map(starting(starts).match, texts))
 
 
 def _names(values: Sequence[str | None]) -> list[str]:

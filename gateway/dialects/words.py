@@ -1,15 +1,19 @@
-"""Tells the person's words from the agent's own text in a user message. In doubt, text is the person's."""
+"""Tells the person's words from the client's own text in a user message. In doubt, text is the person's."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
-from gateway.dialects.agents import AGENTS, UNKNOWN
+from gateway.dialects.agents import Agents, built_in, pattern_of, starting
+from gateway.dialects.reply_text import visible_reply as visible_reply
+from gateway.dialects.reply_text import without_reasoning as without_reasoning
 
-_FOLDED_REASONING = re.compile(r"<(think|thinking-content-\w{1,64})>")
 _QUOTED = re.compile(r'"((?:[^"\\]++|\\"?+)*+)"')
-_NOTHING = "(?!)"
+_ATTRIBUTES = r'(?:(?: [\w-]++)?="[^>\n]{1,2000}+)?'
+_ANY_OPENING = re.compile(r"\s*+<[\w-]++[ >]")
+_LAST_CLOSING = re.compile(r"</([\w-]{1,64})>\Z")
 
 
 @dataclass(slots=True)
@@ -24,109 +28,146 @@ class UserMessage:
         return "\n".join(self.said)
 
 
-def _pattern(mark: str) -> str:
-    """Turn a mark into a pattern. Each `…` ends where the text after it first fits, so matching stays linear."""
-    first, *others = (re.escape(piece).replace("∎", r"\s*+\Z") for piece in mark.split("…"))
-    return first + "".join(f"(?>.{{0,300}}?{piece})" for piece in others)
-
-
-def _starting(marks: Iterable[str]) -> re.Pattern[str]:
-    return re.compile(rf"\s*+(?:{'|'.join(map(_pattern, marks)) or _NOTHING})")
-
-
 class Splitter:
-    def __init__(self, agent_name: str) -> None:
-        agent = next((each for each in AGENTS if each.name == agent_name), UNKNOWN)
-        marks = [agent.when_recognised, *(each.marks for each in AGENTS)]
-        spans = [span for each in marks for span in each.spans]
-        lead_ins = [start for each in marks for start in each.lead_ins]
-        summaries = [start for each in marks for start in each.summaries]
-        staged = [start for each in marks for start in each.staged]
-        own = [start for each in marks for start in each.own]
-        self._own = _starting([*own, *lead_ins, *summaries, *staged, *(start for start, _ in spans)])
-        self._lead_in, self._summary, self._staged = _starting(lead_ins), _starting(summaries), _starting(staged)
-        self._side = _starting(start for each in marks for start in each.side_texts)
-        self._spans = [(_starting([start]), end) for start, end in spans]
-        self._tags = [tag for each in marks for tag in each.tags]
-        self._opening = re.compile(rf'\s*+<({"|".join(self._tags)})(?: name="[^>\n]{{1,2000}}+)?>')
-        self._wrappers = [(f"<{tag}>", f"</{tag}>") for each in marks for tag in each.wrappers]
-        self._cuts = [(cut.partition("…")[0], re.compile(_pattern(cut))) for each in marks for cut in each.cuts]
-        self._quoted = agent.when_recognised.quoted
+    def __init__(self, agent_name: str, agents: Agents) -> None:
+        recognised = agents.by_name.get(agent_name, agents.by_name["unknown"]).when_recognised
+        every = [recognised, *(agent.marks for agent in agents.by_name.values())]
+
+        def marks(*columns: str) -> tuple[Any, ...]:
+            return tuple(mark for column in columns for each in every for mark in getattr(each, column))
+
+        span_starts = (start for start, _ in marks("spans"))
+        self._own = starting((*marks("own", "lead_ins", "carriers", "summaries", "staged"), *span_starts))
+        self._lead_in, self._carrier = starting(marks("lead_ins")), starting(marks("carriers"))
+        self._summary, self._staged = starting(marks("summaries")), starting(marks("staged"))
+        self._expansion, self._side = starting(marks("expansions")), starting(marks("side_texts"))
+        self._spans = [(starting((start,)), end) for start, end in marks("spans")]
+        self._envelope = starting(marks("envelopes"))
+        self._attachments = [(starting((start,)), end) for start, end in marks("attachments")]
+        self._cuts = [(cut.partition("…")[0], re.compile(pattern_of(cut))) for cut in marks("cuts")]
+        self._quoted, self._one_part = recognised.quoted, recognised.one_part
+
+        tags = "|".join(re.escape(tag) for tag in marks("tags") if tag != "*") or "(?!)"
+        wrappers = "|".join(map(re.escape, marks("wrappers"))) or "(?!)"
+        any_tag = rf"|(?!(?:{wrappers})>)[\w-]++(?={_ATTRIBUTES}>\n)" if "*" in marks("tags") else ""
+        self._named_tag = re.compile(rf"\s*+<({tags}){_ATTRIBUTES}>")
+        self._tag = re.compile(rf"\s*+<({tags}{any_tag}){_ATTRIBUTES}>")
+        self._wrapper = re.compile(rf"^<({wrappers}){_ATTRIBUTES}>", re.MULTILINE)
+        self._wrapper_names = frozenset(marks("wrappers"))
 
     def is_side_text(self, part: str) -> bool:
         return self._side.match(part) is not None
 
     def split(self, parts: Sequence[str]) -> UserMessage:
-        message, words = UserMessage(), []
+        message, in_summary, expands = UserMessage(), False, False
         span_end: str | None = None  # "" ends with the next part, whatever it holds
-        in_summary = False
+        carries = False  # the part, or the lead-in before it, is a carrier
         for part in parts:
             if span_end is None and not self._own.match(part):
-                words.append(self._words(part, message.own))
+                words = self._words(part, message.own)
+                if words and (expands or (self._one_part and message.said)):
+                    expands = False
+                    continue
+                message.said += filter(None, [words])
+                expands |= bool(self._expansion.match(part))
                 continue
             if span_end is None:
-                in_summary = bool(self._summary.match(part))
+                in_summary, carries, expands = bool(self._summary.match(part)), bool(self._carrier.match(part)), False
                 message.staged |= bool(self._staged.match(part))
-                ends = (end for start, end in self._spans if start.match(part) and end not in part)
+                ends = (end for start, end in self._spans if start.match(part) and (end == "∎" or end not in part))
                 span_end = "" if self._lead_in.match(part) else next(ends, None)
-            elif span_end in part:
+            elif span_end != "∎" and span_end in part:
                 span_end = None
             message.own.append(part)
+            message.said += filter(None, [self.carried(part)] if carries else [])
             if in_summary:
                 message.summary += part
-        message.said = list(filter(None, words))
         return message
 
+    def carried(self, text: str) -> str:
+        """Return the person's words from a text of the client's, in which a wrapper holds them; "" if none does."""
+        opening = self._wrapper.search(text)
+        return (opening and self._unwrapped(text[opening.start() :].rstrip())) or ""
+
     def _words(self, part: str, own: list[str]) -> str:
-        start, end = 0, len(part)
-        while opening := self._opening.match(part, start):
-            closing = f"</{opening[1]}>"
-            if (at := part.find(closing, opening.end())) < 0:
-                break
-            start = at + len(closing)
-        for head, cut in self._cuts:  # agents append, so an earlier one is the person's quotation
-            if (at := part.rfind(head, start, end)) >= 0 and cut.match(part, at):
-                end = at
+        start = self._last_wrapper(part) or self._after_leading(part, self._tag)
+        end = self._before_cuts(part, start)
         while (trailing := self._trailing_element(part, start, end)) is not None:
             end = trailing
         own += filter(None, (part[:start], part[end:]))
-        return self._unwrapped(part[start:end].strip())
-
-    def _trailing_element(self, part: str, start: int, end: int) -> int | None:
-        while end > start and part[end - 1].isspace():
-            end -= 1
-        if not part.endswith(">", start, end):
-            return None
-        found = (part.rfind(f"\n<{tag}>", start, end) for tag in self._tags if part.endswith(f"</{tag}>", start, end))
-        return next((at for at in found if at >= 0), None)
-
-    def _unwrapped(self, words: str) -> str:
-        for opening, closing in self._wrappers:
-            if words.startswith(opening) and words.endswith(closing):
-                return words[len(opening) : -len(closing)].strip()
+        words = part[start:end].strip()
+        if (inside := self._unwrapped(words)) is None and end < len(part):  # a cut may lie inside the wrapper
+            inside = self._unwrapped(part[start:].strip())
+        if inside is not None:
+            return inside
         if self._quoted and " " in words and (quoted := _QUOTED.fullmatch(words)):
             return quoted[1].replace('\\"', '"')
         return words
 
+    def _last_wrapper(self, part: str) -> int:
+        """Find a wrapper that ends a run of elements. Reading from the end, no attached file can pose as it."""
+        text = part.rstrip()
+        closing = _LAST_CLOSING.search(text, max(0, len(text) - 70))
+        if not closing or closing[1] not in self._wrapper_names:
+            return 0
+        if not _ANY_OPENING.match(text) or self._wrapper.match(text.lstrip()):
+            return 0
+        depth = 0
+        for line in reversed(list(re.finditer(rf"^<(/?){closing[1]}>$", text, re.MULTILINE))):
+            depth += 1 if line[1] else -1
+            if depth == 0:
+                return line.start()
+        return 0
+
+    def _after_leading(self, text: str, tag: re.Pattern[str]) -> int:
+        """Return where the elements, envelopes and documents at a text's start end."""
+        start = 0
+        while True:
+            opening = tag.match(text, start)
+            if opening and (at := text.find(f"</{opening[1]}>", opening.end())) >= 0:
+                start = at + len(f"</{opening[1]}>")
+            elif (envelope := self._envelope.match(text, start)) and envelope.end() > start:
+                start = envelope.end()
+            elif after := self._after_attachment(text, start):
+                start = after
+            else:
+                return start
+
+    def _after_attachment(self, text: str, start: int) -> int:
+        for head, end in self._attachments:
+            if (found := head.match(text, start)) and (at := text.rfind(end, found.end() - 1)) >= 0:
+                return at + len(end)
+        return 0
+
+    def _before_cuts(self, text: str, start: int) -> int:
+        end = len(text)
+        for head, cut in self._cuts:  # clients append, so an earlier one is the person's quotation
+            if (at := text.rfind(head, start, end)) >= 0 and cut.match(text, at):
+                end = at
+        return end
+
+    def _trailing_element(self, part: str, start: int, end: int) -> int | None:
+        while end > start and part[end - 1].isspace():
+            end -= 1
+        if not (closing := _LAST_CLOSING.search(part, max(start, end - 70), end)):
+            return None
+        at = part.rfind(f"\n<{closing[1]}", start, end)
+        opening = self._tag.match(part, at) if at >= 0 else None
+        return at if opening and opening[1] == closing[1] else None
+
+    def _unwrapped(self, text: str) -> str | None:
+        """Return the words in the wrapper that a text starts with. Only the client's own text may follow it."""
+        if not (opening := self._wrapper.match(text)):
+            return None
+        for closing in re.finditer(f"</{opening[1].partition(' ')[0]}>", text):
+            after = closing.end()
+            if after == len(text) or self._tag.match(text, after) or self._own.match(text, after):
+                inside = text[opening.end() : closing.start()]
+                start = self._after_leading(inside, self._named_tag)
+                return inside[start : self._before_cuts(inside, start)].strip()
+        return None
+
 
 @cache
-def splitter(agent_name: str) -> Splitter:
-    return Splitter(agent_name)
-
-
-def visible_reply(text: str) -> str:
-    """One round's text, without the reasoning that some servers and agents fold into its start."""
-    if opening := _FOLDED_REASONING.match(text, len(text) - len(text.lstrip())):
-        return text.partition(f"</{opening[1]}>")[2].lstrip()
-    return text
-
-
-def without_reasoning(text: str) -> str:
-    """Several rounds' text, as a client that strips every such element would send it back."""
-    kept, start = [], 0
-    while (opening := _FOLDED_REASONING.search(text, start)) and (
-        at := text.find(f"</{opening[1]}>", opening.end())
-    ) >= 0:
-        kept.append(text[start : opening.start()])
-        start = at + len(opening[0]) + 1
-    return "".join([*kept, text[start:]])
+def splitter(agent_name: str, agents: Agents | None = None) -> Splitter:
+    return Splitter(agent_name, agents or built_in())
