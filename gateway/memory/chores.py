@@ -48,7 +48,7 @@ def erase_old_turns(services: Services, owner: OwnerMemory) -> None:
 def _claim(services: Services, owner: OwnerMemory) -> bool:
     def is_due(reader: Reader) -> bool:
         last = reader.get(STATE, _LAST_CHORES)
-        return last is None or time.time() - last.time >= CHORE_SECONDS
+        return last is None or abs(time.time() - last.time) >= CHORE_SECONDS  # a clock may have been ahead
 
     with services.store.reading(owner.name) as reader:
         if not is_due(reader):

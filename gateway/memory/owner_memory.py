@@ -52,14 +52,14 @@ class OwnerMemory:
             yield reader
 
     @contextmanager
-    def writing(self, *, searches: bool = False) -> Iterator[Writer]:
+    def writing(self, *, searches: bool = False, durable: bool = True) -> Iterator[Writer]:
         """Open one transaction. The caches show its changes only once it has committed.
 
         Say so if it `searches`: the index is then loaded first, and not while other writers wait.
         """
         with self.reading() as reader, self.searching(reader) if searches else nullcontext():
             pass
-        with self.store.writing(self.name) as tx:
+        with self.store.writing(self.name, durable=durable) as tx:
             with self._lock:
                 self._catch_up(tx, tx.version())
             yield tx

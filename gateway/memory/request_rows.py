@@ -35,7 +35,7 @@ class RequestRows:
 def store(owner: OwnerMemory, rows: RequestRows, max_receipts: int) -> None:
     analysed = rows.turn
     terms = turn_terms(analysed) if analysed else b""  # before the transaction, since a long text takes a while
-    with owner.writing(searches=bool(analysed and analysed.shown)) as tx:
+    with owner.writing(searches=bool(analysed and analysed.shown), durable=False) as tx:
         if tx.version().seq != rows.store_seq:
             rows = _without_erased(tx, rows)
         if rows.turn and (rows.turn.words or rows.turn.reply):

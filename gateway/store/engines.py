@@ -2,8 +2,10 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,6 +13,7 @@ from gateway.core.errors import BadInput, StoreUnavailable
 from gateway.core.home import make_folder
 
 BUSY_SECONDS = 5
+ANSWER_SECONDS = BUSY_SECONDS + 2  # after which a PostgreSQL server counts as hanging
 # The commit that takes the WAL past this waits for the disk. A server checkpoints sooner, away from its requests.
 _WAL_PAGES = 10_000
 _PRAGMAS = ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON", f"wal_autocheckpoint = {_WAL_PAGES}")
@@ -56,14 +59,15 @@ class Sqlite:
         return db
 
     @contextmanager
-    def transaction(self, db: Connection, *, whole_store: bool = False) -> Iterator[None]:
+    def transaction(self, db: Connection, *, whole_store: bool = False, durable: bool = True) -> Iterator[None]:
+        """A commit that is not `durable` survives a crash, and a power cut only after the next checkpoint."""
         if self.path.stat().st_ino != self._inode:  # SQLite would go on writing to a file that is gone
             raise OSError("its file was replaced")
         # Under a lasting lock one write waits for it, and the others fail at once rather than queue.
         if not self._writer.acquire(timeout=0 if self._is_locked_out else self.busy_seconds):
             raise StoreUnavailable("the store cannot be used: database is locked")
         try:
-            with _transaction(db, ["BEGIN IMMEDIATE"]):
+            with _transaction(db, [f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}", "BEGIN IMMEDIATE"]):
                 self._is_locked_out = False
                 yield
         except sqlite3.OperationalError as error:
@@ -80,7 +84,7 @@ class Postgres:
     list_tables = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
     _WHOLE_STORE_LOCK = 0x6D656D67  # any number that this database's other users do not lock
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, answer_seconds: float = ANSWER_SECONDS) -> None:
         try:
             import psycopg
         except ImportError:
@@ -91,29 +95,88 @@ class Postgres:
             # The library's message may quote the password.
             raise BadInput("MEMORY_GATEWAY_DATABASE_URL is not a valid postgresql:// URL.") from None
         self.errors: tuple[type[Exception], ...] = (psycopg.Error,)
+        self.answer_seconds = answer_seconds
+        self.hung_at = 0.0  # by `time.monotonic`, when it last failed to answer
+        self._connected_at = 0.0
+        self._probe = threading.Lock()
 
     def connect(self) -> Connection:
+        return _PostgresConnection(self)
+
+    def open(self) -> Any:
+        """Return a connection of the driver's. While the server hangs, one caller tries and the others fail at once."""
         import psycopg
 
-        options = {"connect_timeout": 2, "tcp_user_timeout": BUSY_SECONDS * 1000, **self._options}
-        db = psycopg.connect(**options, autocommit=True)
-        db.execute(f"SET lock_timeout = {BUSY_SECONDS * 1000}".encode())
-        return _PostgresConnection(db)
+        is_probe = self.hung_at > self._connected_at
+        if is_probe and not self._probe.acquire(blocking=False):
+            raise psycopg.OperationalError("it does not answer")
+        try:
+            options = {"connect_timeout": 2, "tcp_user_timeout": BUSY_SECONDS * 1000, **self._options}
+            db = psycopg.connect(**options, autocommit=True)
+            self.execute(db, f"SET lock_timeout = {BUSY_SECONDS * 1000}", (), self.answer_seconds)
+            self._connected_at = time.monotonic()
+            return db
+        except psycopg.errors.ConnectionTimeout:
+            self.hung_at = time.monotonic()
+            raise
+        finally:
+            if is_probe:
+                self._probe.release()
+
+    def execute(self, db: Any, sql: str, parameters: Sequence[Any], seconds: float | None) -> Cursor:
+        """Run a statement, and give up after `seconds`. The server's own time limits cannot end a wait for it."""
+        import psycopg
+
+        started = time.monotonic()
+        db.wait = partial(psycopg.Connection.wait, db, timeout=seconds)
+        try:
+            cursor: Cursor = db.execute(sql.replace("?", "%s"), parameters, binary=True)
+        except psycopg.Error:
+            if seconds is None or time.monotonic() - started < seconds:
+                raise
+            self.hung_at = time.monotonic()
+            db.close()
+            raise psycopg.OperationalError("it does not answer") from None
+        return cursor
 
     @contextmanager
-    def transaction(self, db: Connection, *, whole_store: bool = False) -> Iterator[None]:
+    def transaction(self, db: Connection, *, whole_store: bool = False, durable: bool = True) -> Iterator[None]:
+        """Every commit is as durable as the server's settings make it."""
         lock = ["SET LOCAL lock_timeout = 0", f"SELECT pg_advisory_xact_lock({self._WHOLE_STORE_LOCK})"]
-        with _transaction(db, ["BEGIN", *(lock if whole_store else [])]):
+        begin = ["BEGIN ISOLATION LEVEL READ COMMITTED", *(lock if whole_store else [])]
+        with self.patient(db) if whole_store else nullcontext(), _transaction(db, begin):
             yield
+
+    @contextmanager
+    def patient(self, db: Connection) -> Iterator[None]:
+        """Lift the time limit, for work on the whole store."""
+        assert isinstance(db, _PostgresConnection)
+        db.is_patient = True
+        yield
+        db.is_patient = False
 
 
 class _PostgresConnection:
-    def __init__(self, db: Any) -> None:
-        self._db = db
+    """Connects again if the server has dropped it between two transactions."""
+
+    def __init__(self, engine: Postgres) -> None:
+        self._engine = engine
+        self._db, self._opened_at = engine.open(), time.monotonic()
+        self.is_patient = False
 
     def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Cursor:
-        cursor: Cursor = self._db.execute(sql.replace("?", "%s"), parameters, binary=True)
-        return cursor
+        engine = self._engine
+        seconds = None if self.is_patient else engine.answer_seconds
+        is_idle = self._db.info.transaction_status.name == "IDLE"
+        if not (is_idle and self._opened_at < engine.hung_at):
+            try:
+                return engine.execute(self._db, sql, parameters, seconds)
+            except engine.errors:
+                if not (is_idle and self._db.broken):
+                    raise
+        self._db.close()
+        self._db, self._opened_at = engine.open(), time.monotonic()
+        return engine.execute(self._db, sql, parameters, seconds)
 
     def close(self) -> None:
         self._db.close()

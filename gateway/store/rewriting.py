@@ -121,7 +121,8 @@ def compact(store: Store) -> None:
     with store.connection() as db:
         if not isinstance(store.engine, Sqlite):
             # FULL would stop every owner's requests while it runs. This lets the space be reused.
-            db.execute(f"VACUUM {', '.join(table.name for table in TABLES)}")
+            with store.engine.patient(db):
+                db.execute(f"VACUUM {', '.join(table.name for table in TABLES)}")
             return
         db.execute("VACUUM")  # secure_delete misses the copies that moving a row between pages leaves
         deadline = time.monotonic() + _CHECKPOINT_SECONDS

@@ -64,8 +64,8 @@ class Store:
                 db.execute("COMMIT")
 
     @contextmanager
-    def writing(self, owner: str) -> Iterator[Writer]:
-        with self.connection() as db, self.engine.transaction(db):
+    def writing(self, owner: str, *, durable: bool = True) -> Iterator[Writer]:
+        with self.connection() as db, self.engine.transaction(db, durable=durable):
             writer = Writer(db, self.seal, owner)
             self.check(writer.version())
             yield writer
@@ -74,7 +74,7 @@ class Store:
         """Stops a process from going on under keys that another has since replaced."""
         if version.store != self._wrapped_hash_key:
             self.close()
-            raise StoreUnavailable("the store was replaced, or its key was changed")
+            raise WrongKey("the store was replaced, or its key was changed")
 
     def checkpoint(self) -> None:
         """Puts SQLite's latest commits beyond the reach of a power cut. It keeps no writer waiting."""

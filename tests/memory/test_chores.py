@@ -23,3 +23,14 @@ def test_retention_erases_old_turns_and_keeps_memories(cli, services, owner, hom
 
     assert ([each.words for each in stored(services)], in_use(cli)) == (["recent"], ["Likes tea"])
     assert files_holding(home, "ancient") == []
+
+
+def test_chores_go_on_after_a_run_with_the_clock_ahead(cli, services, tmp_path, monkeypatch):
+    now = time.time()
+    cli("import", write_lines(tmp_path / "m.jsonl", [message("ancient", time=now - 32 * 86_400)]))
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: now + 400 * 86_400)
+        chores.do_chores(services)
+    services.home.config.write_text("[store]\nretention_days = 30")
+    chores.do_chores(services)
+    assert stored(services) == []

@@ -14,7 +14,7 @@ from aiohttp import web
 from gateway import app
 from gateway.core.home import Home
 from gateway.core.policy_file import PolicyFile
-from gateway.core.records import DEFAULT_OWNER
+from gateway.core.records import DEFAULT_OWNER, Provenance
 from gateway.core.settings import SettingsFile
 from gateway.memory.services import Services
 from gateway.memory.write import writes
@@ -37,7 +37,7 @@ def open_services(path, database_url=None, key=None):
 def remember(services, content, *, owner=DEFAULT_OWNER, workspace="", **fields):
     """Writes a memory as the person would, and gives its id."""
     memory = services.owners.get(owner)
-    author = Author(origin="test", view=services.view(memory, workspace))
+    author = Author(origin="test", view=services.view(memory, workspace), provenance=Provenance("person"))
     change = Change(action="write", draft=Draft(content=content, **fields))
     result = writes.apply(memory, [change], author, services.settings.current().writes)
     assert result.outcome == "applied", result.reason
