@@ -4,11 +4,14 @@ Each pattern runs only if one of its cues is in the text, and every repeat is bo
 backtrack, so the time is linear. `regex` is used because it lets other threads run during a long search.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import regex
 
+from gateway.core import jsonio
 from gateway.core.pacing import paced
 
 LONG_TEXT = 50_000
@@ -23,6 +26,34 @@ _CODE = (
     rf"(?!(?i:{_BARE}{{0,40}}(?:passw|secret|token|key|env))|(?i:string|none|null|true|false|undefined|required)\b"
     r"|\w{1,40}\.[A-Za-z_])"
 )
+_LITERAL = rf"{_PLACEHOLDER}{_CODE}"
+# A setting whose name ends in KEY often holds a column's name or a file's path, and one in TOKEN a count.
+_NO_SECRET = (
+    r"(?<!(?:API|SECRET|ACCESS|PRIVATE|AUTH|MASTER|SIGNING|ENCRYPTION|LICENSE|APP)_KEY=)(?<=_KEY=)"
+    rf"(?:[A-Za-z_.:#-]{{1,40}}+\d{{0,2}}+(?!{_BARE})|[~.]?/[a-z_.-]{{2,20}}/)"
+    rf"|(?<=(?:MAX|MIN)\w{{0,20}}_TOKEN=)\d{{1,7}}+(?!{_BARE})"
+)
+# A value on a command line: all that is in its quotes, or one word.
+_ARGUMENT = rf"""(?:(["'])\K{_PLACEHOLDER}(?:(?!\1)[^\n]){{1,200}}+(?=\1)|\K(?!-){_PLACEHOLDER}[^\s"'`]{{3,200}}+)"""
+_SAME_COMMAND = r"[^\n|;&]{0,200}?"
+# What follows a flag, or "the password is", in a sentence that holds no password.
+_PROSE = (
+    r"(?!(?i:the|and|but|for|not|now|was|will|can|does|has|with|from|that|this|when|which|here|there|also|only|too|very"
+    r"|still|just|being|flag|option|argument|parameter|switch|value|instead|takes|accepts|sets|should|must|needs|works"
+    r"|wrong|right|correct|incorrect|invalid|valid|empty|blank|missing|optional|mandatory|necessary|weak|strong|long"
+    r"|short|safe|unsafe|secure|insecure|set|unset|sent|kept|lost|gone|hidden|unknown|known|shown|forgotten|stolen"
+    r"|fine|okay|good|bad|different|same|identical|visible|public|private|temporary|random|simple|easy|hard|complex"
+    r"|case-sensitive|plaintext|enough|old|new|below|above|available|ready|unique|sensitive|important|useless|what"
+    r"|reset|mine|yours|secret|blank|null|none|there|today|again|bcrypt|masked|plain|clear|default|fixed|static"
+    r"|[a-z]{2,20}(?:ed|ing|ly|able))(?![\w@#$%^&*!-]))"
+)
+# "The password for staging is", "my wifi password was", "I changed the password to", "数据库的密码改成了".
+_PASSWORD_IS = (
+    r"(?:(?i:\b(?:passw(?:or)?d|passphrase|passcode|pwd?)"
+    r"(?: (?:for|of|to|on|at)(?: [^\s:]{1,40}+){1,4}?)?(?: (?:is now|is|was):? |: |(?<=(?:set|changed) .{0,60}) to ))"
+    r"|(?:密码|口令) ?(?:[是为：:]|[改设换](?:置|定)?[成为]了?)[：:]? ?)"
+)
+_PASSWORD_CUES = ("passw", "passphrase", "passcode", "pw", "密码", "口令")
 
 
 @dataclass(frozen=True)
@@ -72,13 +103,13 @@ _SHAPES = (
     _Shape(
         "secret",
         ("_pass", *_NAME_CUES),
-        rf"(?:PASS(?:WORD|WD|PHRASE)?|SECRET|TOKEN|_KEY|APIKEY)=\K{_PLACEHOLDER}{_BARE}{{4,}}+(?![(\[])",
+        rf"(?:PASS(?:WORD|WD|PHRASE)?|SECRET|TOKEN|_KEY|APIKEY)=\K(?!{_NO_SECRET}){_PLACEHOLDER}{_BARE}{{4,}}+(?![(\[])",
     ),
     _Shape(
         "secret",
         _NAME_CUES,
-        rf"{_NAME} {{0,4}}[:=] {{0,4}}\K{_PLACEHOLDER}(?=(?:{_BARE}{{0,80}}\d))(?!\w{{1,40}}\.[A-Za-z_]{{3}})"
-        rf"{_BARE}{{6,500}}+(?![(\[])",
+        rf"{_NAME} {{0,4}}[:=] {{0,4}}\K(?!{_NO_SECRET}){_PLACEHOLDER}(?=(?:{_BARE}{{0,80}}\d))"
+        rf"(?!\w{{1,40}}\.[A-Za-z_]{{3}}){_BARE}{{6,500}}+(?![(\[])",
     ),
     _Shape(
         "password",
@@ -86,16 +117,53 @@ _SHAPES = (
         rf"{_PASSWORD}(?:= {{0,4}}|(?::| =) {{0,4}}(?={_BARE}{{4,200}}+\r?(?:\n|$)))\K{_PLACEHOLDER}{_CODE}"
         rf"{_BARE}{{4,200}}+(?![(\[])",
     ),
+    # In prose: a value in quotes, one with a digit or a sign in it, or a last word that is none of the usual ones.
     _Shape(
         "password",
-        ("passw", "passphrase", "密码", "口令"),
-        rf"""{_PASSWORD}(?: is:? | ?[是为：:] ?)["'`]?\K{_PLACEHOLDER}(?={_BARE}{{0,80}}[\d@#$%^&*])"""
-        rf"{_BARE}{{3,200}}(?<!\.)",
+        _PASSWORD_CUES,
+        rf"""{_PASSWORD_IS}(?:["'`“‘「]\K{_LITERAL}[^\n"'`”’」]{{3,200}}+(?=["'`”’」])"""
+        rf"|\K{_PLACEHOLDER}(?!\d{{1,3}}\b|https?:|~?/)(?={_BARE}{{0,80}}[\d@#$%^&*]){_BARE}{{3,200}}(?<!\.)"
+        rf"|(?<!: )\K{_LITERAL}{_PROSE}[A-Za-z][A-Za-z_-]{{3,60}}+(?=[.!]?(?:\r?\n|$)|[.,;] |[，。；]| and ))",
+    ),
+    _Shape(
+        "password",
+        _PASSWORD_CUES,
+        rf"(?i:\b(?:with|and|,|using|use) (?:the )?(?:passw(?:or)?d|passphrase|passcode|pwd?)) \K{_PLACEHOLDER}"
+        rf"(?={_BARE}{{0,80}}[\d@#$%^&*]){_BARE}{{4,200}}(?<!\.)",
+    ),
+    _Shape(
+        "password",
+        ("pin ", "pin:"),
+        r"\b(?:PIN|(?i:(?:my|the|card|sim) pin))(?: code| number)?(?: is|:) \K\d{4,8}\b(?![.-]\d)",
+    ),
+    _Shape("password", ("identified by",), rf"(?i:identified by) (?=[\"']){_ARGUMENT}"),
+    _Shape("password", ("password '",), rf"(?i:(?:with|encrypted|login) password) (?='){_ARGUMENT}"),
+    _Shape(
+        "secret",
+        ("--",),
+        r"(?<![\w-])--(?!no-|ask-)(?:[a-z]{1,20}-){0,3}?(?:pass(?:word|wd|phrase)?|pwd|(?:client-)?secret|api-?key"
+        r"|(?<!(?:[be]os|pad|unk|stop|max|page|next|starting)-)token|(?:access|secret)-key)"
+        rf"(?:=| {{1,4}}{_PROSE}(?![A-Z_]{{3,30}}\b(?!{_BARE}))){_ARGUMENT}",
+    ),
+    # Short flags mean a password only to these programs.
+    _Shape(
+        "password",
+        ("mysql", "mariadb", "sshpass", "mongo", " login ", "redis-cli", "sqlcmd"),
+        rf"\b(?:(?<!(?:docker|podman) run {_SAME_COMMAND})"
+        rf"(?:mysql(?:dump|admin)?|mariadb(?:-dump)?) (?:{_SAME_COMMAND} )?-p"
+        rf"|sshpass -p ?|(?:mongo(?:sh|dump|restore)?|(?:docker|podman|az|oc|registry) login)"
+        rf" (?:{_SAME_COMMAND} )?-p (?!\d+:\d)"
+        rf"|redis-cli (?:{_SAME_COMMAND} )?-a |sqlcmd (?:{_SAME_COMMAND} )?-P ?){_ARGUMENT}",
+    ),
+    _Shape(
+        "password",
+        ("curl ",),
+        rf"""\bcurl (?:{_SAME_COMMAND} )?(?:-u ?|--user[ =])["']?[^\s:"']{{0,100}}+:"""
+        rf"""\K{_PLACEHOLDER}[^\s"'`]{{1,200}}+""",
     ),
 )
-
-
 _CUES = frozenset(cue for shape in _SHAPES for cue in shape.cues)
+_SECRET_KEY = regex.compile(rf"{_NAME}$")
 _LONGEST_CUE = max(map(len, _CUES))
 
 
@@ -111,3 +179,19 @@ def redact(text: str) -> str:
         if not found.isdisjoint(shape.cues):
             text = shape.pattern.sub(f"[REDACTED: {shape.label}]", text, concurrent=len(text) > LONG_TEXT)
     return text
+
+
+def redact_json(value: Any, key: str = "") -> Any:
+    """Redact every string in a JSON value, each read beside its key, and also in JSON that a string holds."""
+    if isinstance(value, dict):
+        return {name: redact_json(each, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [redact_json(each, key) for each in value]
+    if not isinstance(value, str):
+        return value
+    if value.startswith("{"):
+        with suppress(ValueError):
+            jsonio.check_depth(inner := jsonio.loads(value))
+            return value if (clean := redact_json(inner)) == inner else jsonio.dumps(clean).decode()
+    probe = f'{key}: "{value[:100]}"'
+    return "[REDACTED: secret]" if _SECRET_KEY.search(key) and redact(probe) != probe else redact(value)
