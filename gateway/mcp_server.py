@@ -9,6 +9,7 @@ from typing import Any
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
 
 from gateway.core import jsonio
 from gateway.core.errors import GatewayError
@@ -57,7 +58,10 @@ class ToolServer:
                 name=spec.name,
                 description=spec.description,
                 input_schema=spec.schema,
-                annotations=types.ToolAnnotations(read_only_hint=spec.name in _READ_ONLY, open_world_hint=False),
+                # No tool erases, and `restore` undoes any change. Left out, `destructive_hint` would count as true.
+                annotations=types.ToolAnnotations(
+                    read_only_hint=spec.name in _READ_ONLY, destructive_hint=False, open_world_hint=False
+                ),
             )
             for spec in registry.specs(registry.offered(self._services.settings.current().tools))
         ]
@@ -66,6 +70,8 @@ class ToolServer:
     async def _call_tool(
         self, server: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        if params.name not in registry.TOOL_NAMES:
+            raise MCPError(types.INVALID_PARAMS, f"There is no tool called {params.name[:80]!r}.")
         # A call that comes after a result is that sign. One that is cancelled never joins the list.
         delivered, self._answered = self._answered, []
         try:

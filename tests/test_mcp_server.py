@@ -42,6 +42,10 @@ async def test_the_same_tools_under_the_same_policy(home, services, owner, tmp_p
     async with connected(home, project) as client:
         listed = [(tool.name, tool.input_schema) for tool in (await client.list_tools()).tools]
         assert listed == [(spec.name, spec.schema) for spec in registry.specs(registry.TOOL_NAMES)]
+        assert {tool.annotations.destructive_hint for tool in (await client.list_tools()).tools} == {False}
+        with pytest.raises(mcp.MCPError) as unknown:
+            await client.call_tool("memory_erase", {})
+        assert unknown.value.code == -32602
 
         assert "no policy file" in (await call(client, "memory_write", fails=True, content="Lunch is at noon"))["error"]
         assert not any(everything_stored(services).values())
@@ -53,7 +57,6 @@ async def test_the_same_tools_under_the_same_policy(home, services, owner, tmp_p
         found = (await call(client, "memory_recall", query="staging port"))["results"]
         assert [each["content"] for each in found] == ["The staging port is 6432"]
         assert "It takes: query" in (await call(client, "memory_recall", fails=True, qeury="port"))["error"]
-        await call(client, "memory_erase", fails=True)
 
         services.home.config.write_text("[writes]\napproval = true\n")
         assert (await call(client, "memory_write", content="Lunch is at noon"))["status"] == "pending"

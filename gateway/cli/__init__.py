@@ -17,7 +17,7 @@ def main() -> None:
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
         with after_command:
-            app(prog_name="memory-gateway")
+            app(prog_name="memory-gateway", windows_expand_args=False)  # or a glob such as `notes-*` names files
     except GatewayError as error:
         sys.exit(f"Error: {printable(str(error))}")
     except OSError as error:

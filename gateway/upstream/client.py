@@ -5,6 +5,7 @@ import ssl
 import sys
 import urllib.request
 from collections.abc import AsyncIterator, Mapping
+from functools import cache
 
 import aiohttp
 import truststore
@@ -79,12 +80,12 @@ class Proxies:
         return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _system_trust() -> ssl.SSLContext | bool:
+@cache
+def _system_trust() -> ssl.SSLContext:
     """On Linux, OpenSSL's certificates are the system's, and truststore would read them again at each connection."""
-    if sys.platform == "linux":
-        return True
-    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context = (ssl.SSLContext if sys.platform == "linux" else truststore.SSLContext)(ssl.PROTOCOL_TLS_CLIENT)
     context.set_default_verify_paths()  # so that SSL_CERT_FILE counts too
+    # Not `create_default_context`: since Python 3.13 that refuses many companies' own CAs, which curl accepts.
     return context
 
 
@@ -122,6 +123,6 @@ def _cause(error: Exception) -> str:
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return f"the proxy answered {error.status}"
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        return "its TLS certificate is not trusted"
+        return f"its TLS certificate is not trusted ({getattr(error.certificate_error, 'verify_message', 'invalid')})"
     where = "at the proxy: " if isinstance(error, aiohttp.ClientProxyConnectionError) else ""
     return where + (getattr(error, "strerror", None) or type(error).__name__)

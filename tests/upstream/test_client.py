@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from multidict import CIMultiDict
 from yarl import URL
 
-from gateway.upstream.client import Client, Proxies, UpstreamError
+from gateway.upstream.client import Client, Proxies, UpstreamError, _system_trust
 
 PROXY, SOCKS = "http://proxy.example:3128", "socks5://me:hunter2@proxy.example"
 
@@ -54,6 +54,7 @@ async def test_through_truststore_a_certificate_counts_only_once_it_is_trusted(a
     async def status():
         with monkeypatch.context() as patch:
             patch.setattr(sys, "platform", "darwin")
+            patch.setattr("gateway.upstream.client._system_trust", _system_trust.__wrapped__)
             client = Client({})
         try:
             return (await client.send("GET", f"https://localhost:{server.port}/", CIMultiDict(), b"")).status
