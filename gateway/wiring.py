@@ -30,6 +30,6 @@ class ChatExports(DerivedFiles):
     def erase(self, owner: OwnerMemory, erased: EraseFilter) -> list[str]:
         for path in (self._home.exports / owner.name).glob("*"):
             text = path.read_text("utf-8", "replace") if path.is_file() else ""
-            if erased.quoted_in([text, text.replace("\n  > ", "\n").replace("\\<", "<")]):
+            if erased.quoted_in([text, text.replace("\n  > ", "\n").replace("\\<", "<").replace("!\\[", "![")]):
                 path.unlink()
         return []

@@ -6,8 +6,10 @@ A backup or snapshot is those lines under gzip or, where it is sealed, in compre
 import base64
 import gzip
 import os
+import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -29,6 +31,7 @@ END = b'{"end":true}\n'
 _SEALED = b"memory-gateway sealed by "
 _GZIP = b"\x1f\x8b"
 _FRAME_BYTES = 2**20
+_MAX_LINE_BYTES = 2**28  # a turn comes from a request of up to 64 MiB, and may double with its escapes
 _TABLES = {table.name: table for table in TABLES}
 
 
@@ -78,7 +81,7 @@ def write(path: Path, header: Header, rows: Iterable[Row], secrets: Secrets) -> 
                 packed.writelines(_chunks(as_lines(header, rows)))
             return
         salt = os.urandom(16).hex()
-        seal = secrets.seal if secrets.passphrase is None else _seal_from(secrets.passphrase, salt)
+        seal = secrets.seal if secrets.passphrase is None else _seal_from(_spellings(secrets.passphrase)[0], salt)
         file.write(_SEALED + f"{'key' if secrets.passphrase is None else 'passphrase'} {salt}\n".encode())
         for number, chunk in enumerate(_chunks(as_lines(header, rows))):
             frame = seal.close(zlib.compress(chunk, 3), f"{salt}/{number}")
@@ -121,7 +124,7 @@ def _lines(path: Path, secrets: Secrets) -> Iterator[bytes]:
         file.seek(0)
         last = None
         try:
-            for line in gzip.GzipFile(fileobj=file) if start.startswith(_GZIP) else _unsealed(path, file, secrets):
+            for line in _unzipped(file) if start.startswith(_GZIP) else _unsealed(path, file, secrets):
                 if (last := line) != END:
                     yield line
         except (EOFError, gzip.BadGzipFile, zlib.error):
@@ -130,23 +133,33 @@ def _lines(path: Path, secrets: Secrets) -> Iterator[bytes]:
             raise BadInput(f"{path} is damaged or cut short.")
 
 
+def _unzipped(file: BinaryIO) -> Iterator[bytes]:
+    with gzip.GzipFile(fileobj=file) as packed:
+        while line := packed.readline(_MAX_LINE_BYTES):
+            if not line.endswith(b"\n"):
+                raise EOFError
+            yield line
+
+
 def _unsealed(path: Path, file: BinaryIO, secrets: Secrets) -> Iterator[bytes]:
     lock, _, salt = file.readline(200).removeprefix(_SEALED).decode(errors="replace").strip().partition(" ")
-    seal = secrets.seal
+    seals = [secrets.seal]
     if lock == "passphrase":
         if secrets.passphrase is None:
             raise WrongKey(f"{path} is under a passphrase.")
-        seal = _seal_from(secrets.passphrase, salt)
-    elif not seal.encrypts:
+        seals = [_seal_from(each, salt) for each in _spellings(secrets.passphrase)]
+    elif not secrets.seal.encrypts:
         raise WrongKey(f"{path} comes from an encrypted store; set MEMORY_GATEWAY_KEY to that store's key.")
     number, size = 0, path.stat().st_size
     while length := int.from_bytes(file.read(4)):
         if len(frame := file.read(min(length, size))) < length:
             raise EOFError
-        try:
-            chunk = seal.open(frame, f"{salt}/{number}")
-        except WrongKey:
-            raise WrongKey(f"{path} does not open: the {lock} is wrong, or the file is damaged.") from None
+        for seal in seals:
+            with suppress(WrongKey):
+                chunk = seal.open(frame, f"{salt}/{number}")
+                break
+        else:
+            raise WrongKey(f"{path} does not open: the {lock} is wrong, or the file is damaged.")
         yield from zlib.decompress(chunk).splitlines(keepends=True)
         number += 1
 
@@ -159,6 +172,11 @@ def _chunks(lines: Iterable[bytes]) -> Iterator[bytes]:
             chunk.clear()
         chunk += line
     yield bytes(chunk)
+
+
+def _spellings(passphrase: str) -> list[str]:
+    """Return it with its accents composed, and then as it was typed, which is how the first release took it."""
+    return list(dict.fromkeys((unicodedata.normalize("NFC", passphrase), passphrase)))
 
 
 def _seal_from(passphrase: str, salt: str) -> Seal:

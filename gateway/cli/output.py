@@ -2,15 +2,11 @@
 
 import dataclasses
 import json
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+from gateway.core.text import CONTROL
+from gateway.core.text import printable as printable
 
 
 def say(*lines: str) -> None:
@@ -19,7 +15,7 @@ def say(*lines: str) -> None:
 
 def print_json(value: Any) -> None:
     text = json.dumps(value, ensure_ascii=False, indent=2, default=dataclasses.asdict)
-    print(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+    print(CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], *, empty: str) -> None:

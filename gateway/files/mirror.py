@@ -16,6 +16,7 @@ from gateway.core import jsonio
 from gateway.core.home import Home, locked, write_atomically
 from gateway.core.pacing import paced
 from gateway.core.records import Memory, ScopeKey, Turn
+from gateway.core.text import printable
 from gateway.core.times import local_day
 from gateway.files.folder import file_stem
 from gateway.files.watcher import Watcher
@@ -30,7 +31,6 @@ from gateway.store.tables import TOMBSTONES, TURNS
 # A busy day goes on in further files, so that a new turn never rewrites more than this.
 PART_BYTES = 100_000
 _PART = re.compile(r"_(\d\d)-(\d\d)-(\d\d)\.(\d{3})\.md")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _MARKUP = re.compile(r"[\\`*\[\]<>&#]")
 
 
@@ -158,7 +158,7 @@ def _turn_entry(turn: Turn) -> bytes:
 
 def _section(heading: str, text: str) -> bytes:
     """Render text as an indented code block, so that nothing in it can be a heading, a link or an image."""
-    lines = (_encoded(f"    {_visible(line)}") for line in paced(text.splitlines()))
+    lines = (_encoded(f"    {printable(line)}") for line in paced(text.splitlines()))
     return b"\n".join((_encoded(heading), b"", *lines, b""))
 
 
@@ -168,11 +168,7 @@ def _encoded(text: str) -> bytes:
 
 
 def _inline(*names: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", _visible(" · ".join(" ".join(name.split()) for name in names if name)))
-
-
-def _visible(text: str) -> str:
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _MARKUP.sub(r"\\\g<0>", printable(" · ".join(" ".join(name.split()) for name in names if name)))
 
 
 def _clock(moment: float, layout: str) -> str:

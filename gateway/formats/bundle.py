@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator
 
 from gateway.core.records import SCOPES, Memory
+from gateway.core.text import inert_markdown
 
 FORMATS = {"json": "json", "bundle": "json", "markdown": "markdown", "md": "markdown"}
 
@@ -39,5 +40,5 @@ def _as_markdown(memories: Sequence[Memory]) -> str:
         for memory in entries:
             text = memory.content + (f" [{', '.join(memory.tags)}]" if memory.tags else "")
             # Later lines are quoted, so that none can pose as a heading or as another memory.
-            lines.append("- " + "\n  > ".join(text.replace("<", "\\<").splitlines()))
+            lines.append("- " + "\n  > ".join(map(inert_markdown, text.splitlines())))
     return "\n".join(lines).encode("utf-8", "backslashreplace").decode() + "\n"

@@ -20,6 +20,7 @@ from gateway.formats.messages import import_values
 from gateway.formats.plugin_settings import V2_CONFIG, PluginSettings, read_settings
 from gateway.memory.actions import Actions
 
+MAX_EXPANSION = 100  # of a file in a zip; conversations shrink to about a tenth
 MAX_JSON_BYTES = 2**30  # one JSON document is read whole; lines are read one by one, without a limit
 _CONVERSATIONS = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
 _LINES_SAMPLED = 50
@@ -184,6 +185,8 @@ def _import_zip(intake: Intake, path: Path) -> None:
                 raise ValueError("the zip holds no conversations.json")
             for member in members:
                 _check_size(member.file_size)
+                if member.file_size > max(MAX_EXPANSION * member.compress_size, 2**25):
+                    raise ValueError(f"it unpacks to over {MAX_EXPANSION} times its size, which no export does")
                 with archive.open(member) as file:
                     _import_document(intake, json_of(file.read(member.file_size)), Path(member.filename))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:

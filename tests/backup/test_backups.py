@@ -123,3 +123,17 @@ def test_a_snapshot_holds_the_memories_before_the_days_first_change(cli, service
     cli("restore", done["saved"])
     assert in_use(cli) == ["Likes jazz", "My cat is called Salt"]
     assert stored(services)[0].silenced_by
+
+
+def test_a_passphrase_opens_however_its_accents_are_composed(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("MEMORY_GATEWAY_PASSPHRASE", "cafe\u0301")
+    cli("backup", tmp_path / "b")
+    monkeypatch.setenv("MEMORY_GATEWAY_PASSPHRASE", "caf\u00e9")
+    assert "Restored" in cli("restore", tmp_path / "b").out
+
+
+def test_an_endless_line_is_refused(cli, tmp_path, monkeypatch):
+    cli("remember", "A long memory. " * 200)
+    cli("backup", tmp_path / "b")
+    monkeypatch.setattr("gateway.backup.packs._MAX_LINE_BYTES", 1000)
+    assert "damaged" in cli("restore", tmp_path / "b", ok=False).err

@@ -11,10 +11,11 @@ import typer
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
+from gateway.cli.destination import destination
 from gateway.cli.environment import AsJson, Owner, git_root, open_owner
 from gateway.cli.output import print_json, print_table, printable, say
 from gateway.core.errors import BadInput
-from gateway.core.home import Home, replacing
+from gateway.core.home import replacing
 from gateway.core.records import Scope
 from gateway.core.times import parse_zone
 from gateway.files.mirror import Mirror
@@ -80,22 +81,13 @@ def export(
     form = form or _FORM_OF_SUFFIX.get(file.suffix.lower() if file else "", "bundle")
     chunks = exports.export(owner, form, workspaces.view_of(owner, workspace))
     if file is not None:
-        with replacing(destination(file, services.home)) as output:
+        with destination(file, services, f"export {owner.name}") as path, replacing(path) as output:
             output.writelines(chunks)
         say(f"Wrote {file} ({form}). It is not encrypted, and `erase` does not reach it.")
     elif sys.stdout.isatty():
         sys.stdout.writelines(printable(chunk.decode()) for chunk in chunks)
     else:
         sys.stdout.buffer.writelines(chunks)
-
-
-def destination(file: Path, home: "Home") -> Path:
-    path = file.expanduser().resolve()
-    if path.is_relative_to(home.path.resolve()):
-        raise BadInput(f"{file} is inside the gateway's home. Choose a place outside it.")
-    if path.exists() and not path.is_file():
-        raise BadInput(f"{file} is not a plain file. Give the name of a file to write.")
-    return path
 
 
 def _summary(report: "Report", dry_run: bool) -> Iterator[str]:

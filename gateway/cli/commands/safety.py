@@ -11,7 +11,7 @@ import typer
 
 from gateway.backup import backups, packs
 from gateway.backup.encryption import change_key, opens, unfinished_mark
-from gateway.cli.commands.data import destination
+from gateway.cli.destination import destination
 from gateway.cli.environment import AsJson, Owner, encryption_key, open_owner, open_services
 from gateway.cli.output import print_json, say
 from gateway.core.errors import BadInput, GatewayError
@@ -38,8 +38,9 @@ def backup(
     Example: memory-gateway backup ~/memory.backup --passphrase
     """
     services, _ = open_owner()
-    path = destination(file, services.home)
-    counts = backups.back_up(services, path, _passphrase(new=True) if passphrase or os.getenv(PASSPHRASE) else None)
+    secret = _passphrase(new=True) if passphrase or os.getenv(PASSPHRASE) else None
+    with destination(file, services, "backup") as path:
+        counts = backups.back_up(services, path, secret)
     lock = packs.sealed_by(path)
     if as_json:
         print_json({"file": str(path), "sealed_by": lock or None, "rows": dict(counts)})
