@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Mapping
 
-from aiohttp import web
+from aiohttp import StreamReader, web
 
 from gateway.api import routes
 from gateway.api.http import Admin, Handler
@@ -38,6 +38,7 @@ SERVER_OPTIONS = {
     "logger": server_log,
     "max_field_size": 65_536,
 }
+BODIES = web.AppKey("bodies", set[StreamReader])  # of the requests under way
 
 
 def build(
@@ -51,13 +52,16 @@ def build(
 
     @web.middleware
     async def refuse_foreign(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if (cause := origins.refusal(request.headers, lambda: services.settings.current().server, host)) is None:
+        cause = origins.refusal(request.path, request.headers, lambda: services.settings.current().server, host)
+        if cause is None:
             return await handler(request)
         if request.path.startswith(routes.PREFIXES):
             return admin_error(request, 403, cause)
         return proxy_error(route_of(request), 403, "foreign_request", cause)
 
     async def forward(request: web.Request) -> web.StreamResponse:
+        if origins.is_navigation(request.method, request.headers):
+            raise web.HTTPSeeOther("/panel")  # a provider's page must not share the panel's origin
         return await proxy.handle(request)
 
     async def lifetime(app: web.Application) -> AsyncIterator[None]:
@@ -73,11 +77,27 @@ def build(
         await workers.close()
         await client.close()
 
-    app = web.Application(middlewares=[refuse_foreign], client_max_size=MAX_BYTES)
+    app = web.Application(middlewares=[refuse_foreign, _track_bodies], client_max_size=MAX_BYTES)
+    app[BODIES] = set()
+    app.on_response_prepare.append(_drop_provider_cookies)
     app.cleanup_ctx.append(lifetime)
     routes.add_routes(app, Admin(services, traffic, _admin_token(services, environ)))
     app.router.add_route("*", "/{path:(?s:.*)}", forward)
     return app
+
+
+@web.middleware
+async def _track_bodies(request: web.Request, handler: Handler) -> web.StreamResponse:
+    request.app[BODIES].add(request.content)
+    try:
+        return await handler(request)
+    finally:
+        request.app[BODIES].discard(request.content)
+
+
+async def _drop_provider_cookies(request: web.Request, response: web.StreamResponse) -> None:
+    if origins.is_browser(request.headers) and not request.path.startswith(routes.PREFIXES):
+        response.headers.popall("Set-Cookie", None)
 
 
 def _load(services: Services) -> None:

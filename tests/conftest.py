@@ -2,11 +2,13 @@ import json
 import os
 import sys
 import uuid
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import pytest
 
 from gateway.cli import main
+from gateway.core.addresses import announced
 from tests.support import postgres
 from tests.support.gateways import Gateway, Process, open_services
 from tests.support.provider import Provider
@@ -89,6 +91,13 @@ async def start_gateway(home, store_url):
 @pytest.fixture
 async def gateway(start_gateway, provider):
     return await start_gateway(provider.url)
+
+
+@pytest.fixture
+def announce():
+    """Lets commands find a gateway that runs in the test's own process."""
+    with ExitStack() as stack:
+        yield lambda gateway: stack.enter_context(announced(gateway.services.home, {"url": gateway.url}))
 
 
 @pytest.fixture

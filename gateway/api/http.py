@@ -89,6 +89,8 @@ def failure_response(request: web.Request, error: GatewayError) -> web.Response:
 
 
 def json_object(body: bytes) -> jsonio.Json:
+    if jsonio.has_too_many_values(body):
+        raise HttpError(413, f"The body holds over {jsonio.MAX_VALUES:,} values.")
     try:
         value = jsonio.loads(body)
         jsonio.check_depth(value)

@@ -32,6 +32,7 @@ from gateway.core.errors import GatewayError
 from gateway.core.validation import describe
 
 PREFIXES = ("/healthz", "/metrics", "/memory-v2", "/api/memory", "/panel")
+OPEN_BODY_BYTES = 2**20  # for the routes that need no token
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,10 +54,12 @@ class Route:
         return returned if isinstance(returned, type) and issubclass(returned, BaseModel) else self.gives
 
     async def handle(self, admin: Admin, request: web.Request) -> web.StreamResponse:
+        limit = OPEN_BODY_BYTES if self.guard == "none" else request.client_max_size
         try:
-            result = await asyncio.to_thread(self._run, admin, request, await request.read())
+            body = await request.clone(client_max_size=limit).read()
+            result = await asyncio.to_thread(self._run, admin, request, body)
         except web.HTTPRequestEntityTooLarge:
-            return error_response(request, 413, f"The body is over {request.client_max_size >> 20} MiB.")
+            return error_response(request, 413, f"The body is over {limit / 2**20:g} MiB.")
         except GatewayError as error:
             return failure_response(request, error)
         return result if isinstance(result, web.StreamResponse) else json_response(result)

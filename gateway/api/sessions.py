@@ -51,8 +51,8 @@ def seen(call: Call) -> Sessions:
     policy, found = admin.services.policy_for(owner), []
     for each in admin.traffic.sessions.latest(owner.name):
         granted = any(map(admin.traffic.grant, each.names))
-        by_header = each.decision.reason == "header"
-        decision = each.decision if by_header else decide(policy, each.names, [each.workspace], granted=granted)
+        by_request = each.decision.reason in ("header", "temporary-chat", "other-user")
+        decision = each.decision if by_request else decide(policy, each.names, [each.workspace], granted=granted)
         facts = {key: getattr(each, key) for key in ("names", "agent", "workspace", "requests", "time")}
         found.append(Session(on=decision.on, reason=decision.reason, why=REASONS[decision.reason], **facts))
     return Sessions(sessions=found)

@@ -1,9 +1,7 @@
 """Reads the environment and the options that commands share, and opens the home that they name."""
 
-import json
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +10,7 @@ import typer
 
 from gateway.cli import after_command
 from gateway.cli.output import printable
+from gateway.core.addresses import running_server as running_server
 from gateway.core.errors import BadInput, GatewayError, NotFound
 from gateway.core.home import Home
 from gateway.core.policy_file import PolicyFile
@@ -40,13 +39,6 @@ PolicyPath = Annotated[Path | None, typer.Option("--policy", metavar="FILE", hel
 def find_home() -> Home:
     given = os.environ.get("MEMORY_GATEWAY_HOME")
     return Home(Path(given).expanduser().absolute() if given else platformdirs.user_data_path("memory-gateway", False))
-
-
-def running_server(home: Home) -> dict[str, str]:
-    """Return what the server on this home noted at its start: its `url`, `config` and `policy`."""
-    with suppress(OSError, ValueError):
-        return dict(json.loads(home.address.read_bytes()))
-    return {}
 
 
 def open_services(config: Path | None = None, policy: Path | None = None, *, follow_server: bool = True) -> Services:

@@ -1,8 +1,8 @@
 """Starts the server, says how to use it, and stops it gently."""
 
 import asyncio
+import errno
 import gc
-import json
 import logging
 import os
 import signal
@@ -16,10 +16,9 @@ from urllib.parse import quote
 from aiohttp import web
 
 from gateway import app
-from gateway.cli.environment import running_server
 from gateway.cli.output import say
+from gateway.core.addresses import announced
 from gateway.core.errors import BadInput
-from gateway.core.home import write_atomically
 from gateway.core.origins import is_loopback
 from gateway.core.policy import with_entry
 from gateway.core.settings import ServerSettings, check_base_url
@@ -27,6 +26,7 @@ from gateway.memory.services import Services
 from gateway.upstream.choice import upstreams_of
 
 DRAIN_SECONDS = 600  # how long open streams get to finish
+OPEN_FILES = 10_240  # the most that every macOS allows
 
 
 def run_server(services: Services, upstream: str | None, allow: Sequence[str], flags: Mapping[str, object]) -> None:
@@ -44,6 +44,7 @@ def run_server(services: Services, upstream: str | None, allow: Sequence[str], f
         policy = services.policy.current()
         if policy.allow or not policy.allow_all:  # else it is allowed already
             services.policy.change(partial(with_entry, name="allow", entry=name, present=True))
+    _allow_many_connections()
     gc.disable()  # loading the index makes no garbage, and would be stopped to look for some
     application = app.build(services, os.environ, upstream=upstream, host=server.host)
     gc.freeze()  # the index is long-lived, and collecting through it would stall requests
@@ -74,22 +75,34 @@ async def _serve(
     tls = _tls(server)
     runner = web.AppRunner(application, shutdown_timeout=DRAIN_SECONDS, **app.SERVER_OPTIONS)  # type: ignore[arg-type]
     await runner.setup()
-    stop, url = asyncio.Event(), ""
+    stop, site = asyncio.Event(), web.TCPSite(runner, server.host, server.port, ssl_context=tls, backlog=1024)
     try:
         try:
-            await web.TCPSite(runner, server.host, server.port, ssl_context=tls, backlog=1024).start()
+            await site.start()
         except OSError as error:
-            raise BadInput(f"Cannot listen on {server.host}:{server.port}: {error.strerror}. Try --port.") from None
+            taken = " Another program has that port." * (error.errno == errno.EADDRINUSE)
+            raise BadInput(
+                f"Cannot listen on {server.host}:{server.port}: {error.strerror}.{taken} Try --port."
+            ) from None
         url = server.url(runner.addresses[0][1])
         _stop_on_signals(stop)
-        _leave_address(services, server, url, upstream)
-        say(*_start_message(services, url, upstream))
-        await stop.wait()
-        say("Stopping when the open requests have finished. Press Ctrl+C again to stop now.")
+        with announced(services.home, _address(services, server, url, upstream)):
+            say(*_start_message(services, url, upstream))
+            await stop.wait()
+        with suppress(OSError):  # the terminal may have closed
+            say("Stopping when the open requests have finished. Press Ctrl+C again to stop now.")
+        await site.stop()
+        await _finish_uploads(application)
     finally:
-        if url and running_server(services.home).get("url") == url:
-            services.home.address.unlink(missing_ok=True)
         await runner.cleanup()
+
+
+async def _finish_uploads(application: web.Application) -> None:
+    """Wait for the bodies that are still coming in, since aiohttp reads no more once its own shutdown has begun."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(DRAIN_SECONDS):
+            while not all(body.is_eof() for body in application[app.BODIES]):
+                await asyncio.sleep(0.05)
 
 
 def _stop_on_signals(stop: asyncio.Event) -> None:
@@ -98,9 +111,22 @@ def _stop_on_signals(stop: asyncio.Event) -> None:
             os._exit(1)  # the store is as safe from this as from a crash
         stop.set()
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        with suppress(NotImplementedError):  # on Windows, Ctrl+C cancels the task instead
-            asyncio.get_running_loop().add_signal_handler(number, on_signal)
+    if sys.platform != "win32":  # there, Ctrl+C cancels the task instead
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, on_signal)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as `nohup` leaves it
+            loop.add_signal_handler(signal.SIGHUP, stop.set)  # a closing terminal may send it twice
+
+
+def _allow_many_connections() -> None:
+    """Raise the limit on open files, which is 256 on macOS and 1,024 under systemd. Each stream takes two."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < OPEN_FILES:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(OPEN_FILES, hard) if hard > 0 else OPEN_FILES, hard))
 
 
 def _tls(server: ServerSettings) -> ssl.SSLContext | None:
@@ -116,12 +142,11 @@ def _tls(server: ServerSettings) -> ssl.SSLContext | None:
     return context
 
 
-def _leave_address(services: Services, server: ServerSettings, url: str, upstream: str | None) -> None:
+def _address(services: Services, server: ServerSettings, url: str, upstream: str | None) -> dict[str, str]:
     facts = {"url": url, "config": str(services.settings.path), "policy": str(services.policy.path)}
     facts |= {"upstream": upstream} if upstream else {}
     facts |= {"certificate": str(server.tls_cert.absolute())} if server.tls_cert else {}
-    with suppress(OSError):  # an unusable home has been reported, and must not stop the proxy
-        write_atomically(services.home.address, json.dumps(facts).encode())
+    return facts
 
 
 def _start_message(services: Services, url: str, given: str | None) -> list[str]:
@@ -129,7 +154,7 @@ def _start_message(services: Services, url: str, given: str | None) -> list[str]
     session = next((name for name in reversed(policy.allow) if not set(name) & set("*?[")), "NAME")
     base = f"{url}{'' if '' in upstreams else '/u/UPSTREAM'}/s/{quote(session, safe='')}"
     described = {
-        each.name: "echo, which answers with what a model would be given; --upstream URL sets a real one"
+        each.name: "echo, which shows the model `echo` what it would be given; --upstream URL sets a real one"
         if each.is_echo
         else f"{each.name}, at {each.settings.url}"
         for each in upstreams.values()

@@ -7,7 +7,7 @@ from typing import Any
 
 import aiohttp
 
-from gateway.cli.environment import running_server
+from gateway.core.addresses import running_server, running_servers
 from gateway.core.errors import GatewayError
 from gateway.core.home import Home
 from gateway.core.reading import read_text
@@ -22,7 +22,7 @@ class NotRunning(GatewayError):
 def call(home: Home, method: str, path: str, body: Any = None, *, server: dict[str, str] | None = None) -> Any:
     server = server or running_server(home)
     stopped = NotRunning(f"No gateway is running on {home.path}. Start one with `memory-gateway serve`.")
-    if "url" not in server:
+    if "token" not in server and server not in running_servers(home):  # it may have died since it was looked up
         raise stopped
     token = "" if path == _HEALTH else server.get("token") or _admin_token(home)
 

@@ -1,10 +1,12 @@
 """The home folder, and how files in it are written."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
@@ -36,11 +38,6 @@ class Home:
         return self.path / "admin.token"
 
     @property
-    def address(self) -> Path:
-        """Where a running server leaves its URL and the files in force, for the command line."""
-        return self.path / "server.json"
-
-    @property
     def exports(self) -> Path:
         return self.path / "exports"
 
@@ -61,6 +58,7 @@ def make_folder(path: Path) -> None:
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
     with replacing(path, durable=durable) as file:
         file.write(data)
+        _keep_owner(file.fileno(), path)
 
 
 @contextmanager
@@ -80,11 +78,26 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
         Path(name).unlink(missing_ok=True)
 
 
+def _keep_owner(new: int, old: Path) -> None:
+    """Give root's new file to the owner of the old one, or of its folder, who could otherwise not read it."""
+    if sys.platform != "win32" and os.geteuid() == 0:
+        before = (old if old.exists() else old.parent).stat()
+        with suppress(OSError):  # some file systems have no owners
+            os.fchown(new, before.st_uid, before.st_gid)
+
+
+def lock_file(path: Path) -> FileLock:
+    """Return a lock that the folder's owner can still take after root has."""
+    with suppress(FileExistsError), open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
+        _keep_owner(file.fileno(), path.parent)
+    return FileLock(path, timeout=0, mode=0o600)
+
+
 @contextmanager
 def locked(folder: Path, seconds: float = 60, name: str = ".lock") -> Iterator[None]:
     """Hold a lock file in the folder against other processes and threads. Take it before the store's lock."""
     make_folder(folder)
-    lock = FileLock(folder / name, mode=0o600)
+    lock = lock_file(folder / name)
     try:
         lock.acquire(timeout=seconds, poll_interval=0.005)
     except Timeout:

@@ -15,6 +15,7 @@ import orjson
 Json = dict[str, Any]
 
 MAX_DEPTH = 254  # what orjson can write
+MAX_VALUES = 2_000_000  # far past any model's context window
 _SKIMMER = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
@@ -40,6 +41,11 @@ def top_level_keys(raw: bytes) -> list[str] | None:
         return list(_SKIMMER.decode(raw))
     except (ValueError, RecursionError):
         return None
+
+
+def has_too_many_values(raw: bytes) -> bool:
+    """Return whether parsing could take many times the text's size, as millions of empty objects do."""
+    return len(raw) > MAX_VALUES and sum(map(raw.count, (b"{", b"[", b","))) > MAX_VALUES
 
 
 def dumps(value: Any) -> bytes:

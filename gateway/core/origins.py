@@ -17,11 +17,24 @@ def is_loopback(address: str | None) -> bool:
     return address == "localhost"
 
 
-def refusal(headers: Mapping[str, str], settings: Callable[[], ServerSettings], bound_to: str) -> str | None:
+def is_browser(headers: Mapping[str, str]) -> bool:
+    """Return whether a browser sent the request. It adds the cookies that any port of this host has set."""
+    return "Sec-Fetch-Site" in headers or "Origin" in headers or headers.get("User-Agent", "").startswith("Mozilla/")
+
+
+def is_navigation(method: str, headers: Mapping[str, str]) -> bool:
+    """Return whether a browser wants a page, a picture or a script, and not an API's answer."""
+    wants_page = method == "GET" and headers.get("Accept", "").startswith(("text/html", "image/"))
+    return is_browser(headers) and (headers.get("Sec-Fetch-Dest", "empty") != "empty" or wants_page)
+
+
+def refusal(path: str, headers: Mapping[str, str], settings: Callable[[], ServerSettings], bound_to: str) -> str | None:
     """Return why a request is foreign, with the setting that would admit it, or None if it is not."""
     authority = headers.get("Host", "").lower()
     host = _host_of(authority)
-    if not is_loopback(host) and host not in (bound_to, *map(_host_of, settings().allowed_hosts)):
+    # Monitors call these by address. DNS rebinding needs a name, so an address is safe.
+    is_probe = path in ("/healthz", "/metrics") and _is_address(host)
+    if not is_loopback(host) and not is_probe and host not in (bound_to, *map(_host_of, settings().allowed_hosts)):
         return f"The Host {host[:100]!r} is not allowed. To admit it, add it to [server] allowed_hosts."
     if (origin := headers.get("Origin", "").lower()) and origin.partition("://")[2] != authority:
         if origin not in (each.strip().lower().rstrip("/") for each in settings().allowed_origins):
@@ -36,3 +49,10 @@ def _host_of(authority: str) -> str:
     with suppress(ValueError):
         return urlsplit(f"//{authority.strip().rpartition('://')[2]}").hostname or "?"
     return "?"
+
+
+def _is_address(host: str) -> bool:
+    with suppress(ValueError):
+        ipaddress.ip_address(host)
+        return True
+    return False

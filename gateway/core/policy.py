@@ -25,7 +25,7 @@ class Policy:
     problem: str = ""  # why the file cannot be trusted
 
     def excludes(self, names: Sequence[str], workspace: str) -> bool:
-        return _listed(names, self.exclude) or self.excludes_workspace(workspace)
+        return is_listed(names, self.exclude) or self.excludes_workspace(workspace)
 
     def excludes_workspace(self, workspace: str) -> bool:
         """Whether it is excluded, or lies inside a folder that is."""
@@ -34,7 +34,7 @@ class Policy:
         path = workspace_key(workspace)
         entries = [workspace_key(entry) for entry in self.exclude_workspaces]
         inside = any(path.casefold().startswith(f"{entry.casefold()}/") for entry in entries)
-        return inside or _listed([path], (*entries, *(f"{entry}/*" for entry in entries)))
+        return inside or is_listed([path], (*entries, *(f"{entry}/*" for entry in entries)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,15 +60,15 @@ def decide(
         return Decision(False, "policy-unreadable" if policy.unreadable else "policy-broken")
     if policy.missing and not granted:
         return Decision(False, "no-policy")
-    if _listed(names, policy.exclude):
+    if is_listed(names, policy.exclude):
         return Decision(False, "excluded")
     if policy.exclude_workspaces and any(map(policy.excludes_workspace, workspaces)):
         return Decision(False, "workspace-excluded")
     if not names:
         return Decision(False, "no-session")
-    if not granted and not (_listed(names, policy.allow) if policy.allow else policy.allow_all):
+    if not granted and not (is_listed(names, policy.allow) if policy.allow else policy.allow_all):
         return Decision(False, "not-allowed")
-    read_only = asked == "read" or _listed(names, policy.read_only)
+    read_only = asked == "read" or is_listed(names, policy.read_only)
     return Decision(True, "read-only" if read_only else "allowed", read_only)
 
 
@@ -81,7 +81,9 @@ REASONS = {
     "no-policy": "there is no policy file yet",
     "excluded": "one of its names is excluded",
     "workspace-excluded": "its workspace is excluded",
-    "workspace-unknown": "workspaces are excluded, and this request does not show which it is in",
+    "workspace-unknown": "workspaces are excluded, and this request does not show which it is in; add /w/NAME",
+    "temporary-chat": "its chat server marks it as a temporary chat",
+    "other-user": "its chat server names another user than the first; give them a key, or list them in chat_users",
     "no-session": "it has no session name; put /s/NAME in the base URL",
     "not-allowed": "none of its names is allowed",
 }
@@ -115,7 +117,7 @@ def workspace_key(path: str) -> str:
     return path.rstrip("/") or path
 
 
-def _listed(names: Sequence[str], entries: tuple[str, ...]) -> bool:
+def is_listed(names: Sequence[str], entries: tuple[str, ...]) -> bool:
     return bool(entries) and any(map(_matcher(entries), map(str.casefold, names)))
 
 

@@ -56,6 +56,8 @@ class ServerSettings(Section):
     port: int = Field(default=8765, ge=0, le=65535)
     allowed_hosts: Words = []
     allowed_origins: Words = []
+    trust_loopback: bool = False
+    chat_users: Words = []
     tls_cert: Path | None = None
     tls_key: Path | None = None
 
@@ -66,11 +68,12 @@ class ServerSettings(Section):
 
 
 class UpstreamSettings(Section):
-    """A provider. The keys after `default` override `[tools]` and `[recall]` for it."""
+    """A provider. The keys after `local` override `[tools]` and `[recall]` for it."""
 
     url: Annotated[str, AfterValidator(check_base_url)]
     api_key_env: str | None = None
     default: bool = False
+    local: bool | None = None
     tools: ToolMode | None = None
     replay: bool | None = None
     recall_chars: Count | None = None
@@ -82,6 +85,7 @@ class RecallSettings(Section):
     turns: Annotated[Literal["workspace", "all"], AnyCase] = "workspace"
     tags: Words = []
     replay: bool = True
+    share_local: bool = False
     recall_chars: Count = 2400
     profile_chars: Count = 1200
 
@@ -160,7 +164,7 @@ def parse_settings(raw: bytes) -> Settings:
 
 
 class SettingsFile:
-    """The settings in force. A broken file keeps the last good ones and sets `problem`."""
+    """The settings in force. A file that is broken or has gone keeps the last good ones and sets `problem`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -175,6 +179,10 @@ class SettingsFile:
             raw = self.path.read_bytes()
         except FileNotFoundError:
             raw = b""
+            if self._settings.model_fields_set:  # as when its disk is unmounted; the defaults have no provider
+                self._raw = None
+                self._report("it has gone")
+                return self._settings
         except OSError as error:
             self._raw = None
             self._report(f"it cannot be read: {error.strerror}")

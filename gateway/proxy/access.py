@@ -10,17 +10,20 @@ The policy is asked up to three times, each time with more facts, so that a "no"
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from aiohttp import web
+
+from gateway.core import jsonio
 from gateway.core.errors import StoreUnavailable
-from gateway.core.origins import is_loopback
-from gateway.core.policy import Decision
+from gateway.core.policy import Decision, is_listed
 from gateway.core.records import DEFAULT_OWNER
 from gateway.core.traffic import Grant, Traffic
-from gateway.dialects import identity
+from gateway.dialects import chat_servers, identity
 from gateway.dialects.base import Dialect
 from gateway.dialects.conversation import Conversation
-from gateway.memory import replay, workspaces
+from gateway.memory import chat_users, replay, workspaces
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
+from gateway.proxy.callers import why_key_is_needed
 from gateway.proxy.failures import Unauthorized, report_failure
 from gateway.proxy.headers import gateway_key
 from gateway.proxy.route import Route
@@ -51,10 +54,14 @@ class Access:
             return Bypass("off; reason=other-path")
         context = self._context(None, None)
         decision = context.check_policy()
+        if chat_servers.is_temporary_chat(self.headers):
+            decision = Decision(False, "temporary-chat")
         body_may_allow = decision.reason in _BODY_MAY_ALLOW
         # With the store down there is no memory to give, and without the owner's cached lists no telling if it is off.
         if self.store_is_down and (decision.on or (body_may_allow and not self.owner.is_loaded)):
             return Bypass("degraded; reason=store-unavailable")
+        if (decision.on or body_may_allow) and jsonio.has_too_many_values(body or b""):
+            return Bypass("degraded; reason=too-many-values") if decision.on else _switched_off(decision)
         if decision.on or (body_may_allow and identity.may_name_session(body or b"")):
             return None
         self._note_session(context, decision, None)
@@ -71,8 +78,19 @@ class Access:
     def final_check(self, conversation: Conversation, reader: Reader) -> RequestContext | Bypass:
         context = self._context(conversation, reader)
         decision = context.check_policy()
+        if decision.on and not self._is_the_person(conversation, context.settings.server.chat_users):
+            decision = Decision(False, "other-user")
         self._note_session(context, decision, conversation)
         return context if decision.on else _switched_off(decision)
+
+    def _is_the_person(self, conversation: Conversation, listed: Sequence[str]) -> bool:
+        """Of the users that a chat server names, those listed in the settings are, or else the first to come."""
+        if self.grant or not (user := chat_servers.user_of(self.headers, conversation.body)):
+            return True
+        if listed:
+            return is_listed([user], tuple(listed))
+        # By the name in the URL, since the others may change with each chat.
+        return chat_users.is_the_person(self.owner, next(iter(self.route.sessions), ""), user)
 
     def _context(self, conversation: Conversation | None, reader: Reader | None) -> RequestContext:
         sessions = self._session_names(conversation)
@@ -124,10 +142,10 @@ class Access:
 
 
 async def authenticate(
-    services: Services, traffic: Traffic, workers: Workers, route: Route, headers: Mapping[str, str], peer: str | None
+    services: Services, traffic: Traffic, workers: Workers, route: Route, request: web.Request
 ) -> Access:
-    """Find the owner by the request's gateway key, or raise Unauthorized. One person on loopback needs no key."""
-    keyring, key = services.keyring, gateway_key(headers)
+    """Find the owner by the request's gateway key, or raise Unauthorized. The gateway's own account needs no key."""
+    keyring, key = services.keyring, gateway_key(request.headers)
     store_is_down = False
     if key or services.is_shared:
         try:
@@ -138,14 +156,24 @@ async def authenticate(
                 raise
             store_is_down = True  # the keys as last read still hold
 
-    if not key and (keyring.has_other_owners or not is_loopback(peer)):
-        raise Unauthorized("This gateway needs a key: send it as X-Memory-Key or as the API key.")
+    if not key:
+        await _admit_without_key(services, request)
     name = keyring.owner_of(key, "key") if key else DEFAULT_OWNER
     if name is None:
         raise Unauthorized("That gateway key is unknown or revoked.")
     grant = next(filter(None, map(traffic.grant, route.sessions)), None)
     grant = grant if grant and grant.owner == name else None
-    return Access(services, traffic, services.owners.get(name), route, headers, grant, store_is_down)
+    return Access(services, traffic, services.owners.get(name), route, request.headers, grant, store_is_down)
+
+
+async def _admit_without_key(services: Services, request: web.Request) -> None:
+    if services.keyring.has_other_owners:
+        raise Unauthorized("This gateway needs a key: send it as X-Memory-Key or as the API key.")
+    if cause := await why_key_is_needed(request, trust_loopback=services.settings.current().server.trust_loopback):
+        raise Unauthorized(
+            f"This request needs a key, because {cause}. Make one with `memory-gateway key create`, and send it as"
+            " X-Memory-Key or as the API key."
+        )
 
 
 def _catch_up(services: Services, key: str) -> None:

@@ -12,6 +12,7 @@ from gateway.proxy import headers
 from gateway.proxy.bodies import TooLarge
 from gateway.proxy.route import Route
 from gateway.upstream.client import UpstreamError
+from gateway.upstream.keys import WrongProvider
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ class NoWebSocket(GatewayError):
 
 _REFUSALS: dict[type[GatewayError], tuple[int, str]] = {
     BadInput: (400, "bad_route"),
+    WrongProvider: (400, "wrong_provider"),
     Unauthorized: (401, "invalid_gateway_key"),
     NotFound: (404, "unknown_upstream"),
     TooLarge: (413, "body_too_large"),

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from aiohttp import web
 
@@ -25,6 +25,7 @@ from gateway.proxy.workers import Workers
 from gateway.tools.context import RequestContext
 from gateway.upstream.asking import Model
 from gateway.upstream.client import Client, UpstreamError
+from gateway.upstream.keys import KeyBindings
 
 log = logging.getLogger("gateway.requests")
 
@@ -37,6 +38,7 @@ class Proxy:
     workers: Workers
     default_upstream: str | None  # `--upstream`
     schedule_summary: Callable[[RequestContext, Model], None]  # told of each finished turn, for `auto_summarize`
+    key_bindings: KeyBindings = field(default_factory=KeyBindings)
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         """Answer one request, and count and log it."""
@@ -65,8 +67,8 @@ class Proxy:
             log.info("%s %s %d %.0f ms memory=%s", request.method, kind, status, milliseconds, memory)
 
     async def _answer(self, request: web.Request, route: Route) -> web.StreamResponse:
-        access = await authenticate(self.services, self.traffic, self.workers, route, request.headers, request.remote)
-        outbound = await read_outbound(request, access, self.client, self.default_upstream)
+        access = await authenticate(self.services, self.traffic, self.workers, route, request)
+        outbound = await read_outbound(request, access, self.client, self.key_bindings, self.default_upstream)
         plan = access.early_bypass(outbound.dialect, outbound.plain) or await self._prepare(access, outbound)
         if isinstance(plan, Bypass):
             return await pass_through(outbound, plan.status)

@@ -1,14 +1,17 @@
 """Which headers cross the gateway."""
 
+import re
 from collections.abc import Mapping
 
 from multidict import CIMultiDict, MultiMapping
 
+from gateway.core.origins import is_browser
 from gateway.core.tokens import bearer
 from gateway.memory.keyring import is_own_secret
 
 STATUS = "X-Memory"
 KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key")
+_RAW_BYTE = re.compile("[\udc80-\udcff]")
 _ONE_HOP = (
     *("connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"),
     *("te", "trailer", "transfer-encoding", "upgrade", "host", "expect"),
@@ -29,10 +32,17 @@ def gateway_key(headers: Mapping[str, str]) -> str:
     return headers.get("X-Memory-Key", "").strip() or next(filter(is_own_secret, given), "")
 
 
+def provider_keys(headers: Mapping[str, str]) -> list[str]:
+    """Return the keys that the client sent for its provider."""
+    return [key for name in KEY_HEADERS if (key := _key(headers.get(name, ""))) and not is_own_secret(key)]
+
+
 def for_provider(headers: MultiMapping[str], spare_key: tuple[str, str] | None) -> CIMultiDict[str]:
     """Return the headers to send on. `spare_key` is the upstream's own, for a client that sends none."""
-    forwarded = end_to_end(headers)
+    forwarded = CIMultiDict((name, _as_text(value)) for name, value in end_to_end(headers).items())
     forwarded.popall("Content-Length", None)
+    if is_browser(headers):
+        forwarded.popall("Cookie", None)
     for name in KEY_HEADERS:
         if any(map(is_own_secret, map(_key, forwarded.getall(name, ())))):
             del forwarded[name]
@@ -51,3 +61,8 @@ def without_encoding(headers: MultiMapping[str]) -> CIMultiDict[str]:
 
 def _key(value: str) -> str:
     return bearer(value) if value[:6].lower() == "bearer" else value.strip()
+
+
+def _as_text(value: str) -> str:
+    """Read bytes that are not UTF-8 as Latin-1, since aiohttp would drop them on the way out."""
+    return value if value.isascii() else _RAW_BYTE.sub(lambda found: chr(ord(found[0]) - 0xDC00), value)

@@ -21,6 +21,7 @@ from gateway.upstream.asking import Model
 from gateway.upstream.choice import Upstream, choose, upstreams_of
 from gateway.upstream.client import Client
 from gateway.upstream.echo import echo
+from gateway.upstream.keys import KeyBindings
 
 
 @dataclass(frozen=True, slots=True, repr=False)  # it holds the client's key
@@ -29,6 +30,7 @@ class Outbound:
     route: Route
     dialect: Dialect | None  # None where memory never applies
     client: Client
+    key_bindings: KeyBindings
     upstream: Upstream
     url: str
     headers: CIMultiDict[str]
@@ -43,7 +45,10 @@ class Outbound:
         if readable:
             sent = sent.copy()
             sent["Accept-Encoding"] = "identity"
-        return await self.client.send(self.request.method, self.url, sent, edited or self.raw, decompress=readable)
+        answer = await self.client.send(self.request.method, self.url, sent, edited or self.raw, decompress=readable)
+        if self.dialect and answer.status == 200:  # some providers list their models to any key
+            self.key_bindings.note_accepted(headers.provider_keys(self.request.headers), self.upstream)
+        return answer
 
     async def ask(self, edited: bytes | None) -> Answer:
         """Like `send`, for an answer that the gateway will read, and so wants uncompressed."""
@@ -57,13 +62,18 @@ class Outbound:
         return Model(self.client, dialect, self.url, self.headers, dialect.model(conversation.body)).or_helper(settings)
 
 
-async def read_outbound(request: web.Request, access: Access, client: Client, default_upstream: str | None) -> Outbound:
+async def read_outbound(
+    request: web.Request, access: Access, client: Client, key_bindings: KeyBindings, default_upstream: str | None
+) -> Outbound:
     route = access.route
     if "websocket" in request.headers.get("Upgrade", "").lower():
         raise NoWebSocket("The gateway speaks HTTP only; use POST.")
     if route.leaves_base_url:
         raise BadInput("A path cannot hold `..`.")
+    if any(f"/u/{name}/" in f"{route.path}/" for name in access.services.settings.current().upstreams):
+        raise BadInput("/u/NAME goes right after the port in the base URL, before /v1.")
     upstream = _upstream(access, default_upstream)
+    key_bindings.check(headers.provider_keys(request.headers), upstream, named=bool(route.upstream))
     raw = await read_body(request)
     dialect = route.dialect if request.method == "POST" else None
     encoding = request.headers.get("Content-Encoding") if dialect else None
@@ -74,7 +84,7 @@ async def read_outbound(request: web.Request, access: Access, client: Client, de
     key = access.services.keyring.is_loaded and client.environ.get(upstream.settings.api_key_env or "")
     sent = headers.for_provider(request.headers, api.key_header(key) if key else None)
     url = upstream.url(route.path, had_v1=route.had_v1, api=api) + route.query
-    return Outbound(request, route, dialect, client, upstream, url, sent, raw, plain)
+    return Outbound(request, route, dialect, client, key_bindings, upstream, url, sent, raw, plain)
 
 
 def _upstream(access: Access, default_upstream: str | None) -> Upstream:

@@ -77,9 +77,9 @@ async def test_replicas_that_share_the_admin_token_share_sign_ins(start_gateway)
     await Api(rotated, headers).get("me", 401)
 
 
-async def test_the_panel_command_opens_a_link_that_signs_in(gateway, cli, monkeypatch):
+async def test_the_panel_command_opens_a_link_that_signs_in(gateway, cli, monkeypatch, announce):
     assert "No gateway is running" in (await asyncio.to_thread(cli, "panel", ok=False)).err
-    gateway.services.home.address.write_text(f'{{"url": "{gateway.url}"}}')
+    announce(gateway)
     opened = []
     monkeypatch.setattr("webbrowser.open", opened.append)
     ran = await asyncio.to_thread(cli, "panel")

@@ -182,8 +182,8 @@ async def test_named_upstreams(start_gateway, provider):
 @pytest.mark.parametrize("stream", [False, True])
 async def test_the_echo_upstream_shows_what_a_model_would_get_and_is_not_archived(start_gateway, dialect, stream):
     gateway = await start_gateway(None)
-    await gateway.talk(dialect, stream=stream).say("My cat is called Pepper")
-    heard = await gateway.talk(dialect, stream=stream).say("What is my cat called?")
+    await gateway.talk(dialect, stream=stream, model="echo").say("My cat is called Pepper")
+    heard = await gateway.talk(dialect, stream=stream, model="echo").say("What is my cat called?")
     assert heard.text.startswith("What is my cat called?\n\n<long_term_memory>")
     assert "Pepper" in heard.text
     assert gateway.turns() == [("My cat is called Pepper", ""), ("What is my cat called?", "")]

@@ -6,13 +6,14 @@ import json
 import random
 import signal
 import sqlite3
+import sys
 from collections import Counter, defaultdict
 from contextlib import closing, suppress
 
 import aiohttp
 import pytest
 
-from tests.robustness.helpers import post, request_body, until
+from tests.robustness.helpers import metric, post, request_body, until
 from tests.support.gateways import remember, stored
 from tests.support.provider import Say, call
 
@@ -135,3 +136,55 @@ async def test_a_second_signal_stops_at_once(fork_server, provider):
         assert await server.ended() == 1
         with pytest.raises(aiohttp.ClientError):
             await response.read()
+
+
+async def test_a_closing_terminal_lets_the_stream_finish(fork_server, provider, services):
+    provider.will(Say("The whole answer.", hold=(hold := asyncio.Event())))
+    server = await fork_server("--allow", "work")
+    async with post(server, request_body(stream=True)) as response:
+        server.send(signal.SIGHUP)
+        await until(lambda: "Stopping" in server.log.read_text())
+        server.send(signal.SIGHUP)
+        hold.set()
+        await response.read()
+    assert await server.ended() == 0
+    assert [turn.reply for turn in stored(services)] == ["The whole answer."]
+
+
+async def test_a_stop_waits_for_an_upload(fork_server):
+    server, body = await fork_server("--allow", "work"), json.dumps(request_body()).encode()
+
+    async def slowly():
+        yield body[:9]
+        while not await metric(server, "open_requests"):
+            await asyncio.sleep(0.005)
+        server.send(signal.SIGTERM)
+        await until(lambda: "Stopping" in server.log.read_text())
+        yield body[9:]
+
+    async with asyncio.timeout(20), post(server, slowly()) as response:
+        assert response.status == 200
+    assert await server.ended() == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads another process's limits")
+async def test_a_low_limit_on_open_files_is_raised(fork_server, launcher):
+    resource = pytest.importorskip("resource")
+    before = resource.prlimit(launcher.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(launcher.pid, resource.RLIMIT_NOFILE, (256, before[1]))
+    server = await fork_server()
+    resource.prlimit(launcher.pid, resource.RLIMIT_NOFILE, before)
+    assert resource.prlimit(server.pid, resource.RLIMIT_NOFILE)[0] >= min(4096, before[1])
+
+
+async def test_a_killed_servers_port_is_sent_no_token(fork_server, cli, aiohttp_raw_server):
+    server, heard = await fork_server(), []
+    await server.kill()
+
+    async def listen(request):
+        heard.append(request.headers)
+        return aiohttp.web.json_response({"sessions": []})
+
+    await aiohttp_raw_server(listen, port=int(server.url.rpartition(":")[2]))
+    assert "No gateway is running" in (await asyncio.to_thread(cli, "sessions", ok=False)).err
+    assert not heard

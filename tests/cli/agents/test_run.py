@@ -81,7 +81,7 @@ async def test_two_runs_share_the_repositorys_memory_with_no_set_up(cli, service
     first, second = stored(services)
     assert first.workspace == second.workspace == root.as_posix() and "trip" in first.sessions
     assert (ran.out, "nothing was remembered" in ran.err) == ("", False)
-    assert not services.home.policy.exists() and not services.home.address.exists()
+    assert not services.home.policy.exists() and not list(services.home.path.glob("server*"))
 
 
 async def test_it_uses_the_running_gateway_and_leaves_no_grant(cli, serve, provider, monkeypatch):
@@ -98,10 +98,10 @@ async def test_it_uses_the_running_gateway_and_leaves_no_grant(cli, serve, provi
     assert memory_header(Path("base-url").read_text()).startswith("off")
 
 
-async def test_a_run_outlasts_a_restart_of_the_gateway(cli, gateway, provider, monkeypatch):
+async def test_a_run_outlasts_a_restart_of_the_gateway(cli, gateway, provider, monkeypatch, announce):
     monkeypatch.setattr("gateway.cli.agents.running.RENEW_SECONDS", 0.02)
     monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
-    write(gateway.services.home.address, {"url": gateway.url})
+    announce(gateway)
     agent = (
         "import os, time\nopen('id', 'w').write(os.environ['OPENAI_BASE_URL'].rpartition('/')[2])\n"
         f"while not os.path.exists('go'): time.sleep(0.01)\n{CHAT}"

@@ -85,7 +85,7 @@ async def test_a_served_session_from_its_first_request_to_its_receipt(serve, cli
     for expected in (f"{server.url}/s/demo/v1", str(elsewhere), "echo", "memory-gateway allow NAME"):
         assert expected in server.output
 
-    talk = Talk(server.url, headers={"x-session-id": "abc-123"})
+    talk = Talk(server.url, headers={"x-session-id": "abc-123"}, model="echo")
     await talk.say("My cat is called Pepper")
     [seen] = (await to_thread(cli, "sessions", "--json")).json()
     assert (seen["names"], seen["on"], seen["reason"]) == (["abc-123"], False, "not-allowed")
