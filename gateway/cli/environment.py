@@ -77,8 +77,9 @@ def open_owner(owner_name: str | None = None) -> tuple[Services, OwnerMemory]:
             print(f"Warning: {printable(problem)}", file=sys.stderr)
         said.update(problems)
 
-    update_derived_files()
-    after_command.callback(update_derived_files)
+    if not services.store.engine.is_read_only:
+        update_derived_files()
+        after_command.callback(update_derived_files)
     return services, owner
 
 

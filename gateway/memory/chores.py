@@ -21,22 +21,24 @@ def do_chores(services: Services) -> None:
     """Do each owner's once an hour, in whichever process claims them first."""
     for name in services.store.owners():
         owner = OwnerMemory(services.store, name)  # not the server's own, so that an idle owner's caches are let go
-        if _claim(services, owner):
-            trim(services, owner)
-            erase_old_turns(services, owner)
+        if (last_run := _claim(services, owner)) is not None:
+            # By the clock of the run before, so that one which is wrong for less than an hour removes nothing.
+            now = min(last_run, time.time())
+            trim(services, owner, now)
+            erase_old_turns(services, owner, now)
 
 
-def trim(services: Services, owner: OwnerMemory) -> None:
+def trim(services: Services, owner: OwnerMemory, now: float) -> None:
     with owner.writing() as tx:
-        replay.drop_idle(tx, time.time())
+        replay.drop_idle(tx, now)
         tx.keep_newest(RECEIPTS, services.settings.current().store.max_receipts)
 
 
-def erase_old_turns(services: Services, owner: OwnerMemory) -> None:
+def erase_old_turns(services: Services, owner: OwnerMemory, now: float) -> None:
     """Erase whole days at a time, since every erase rewrites the database and the mirror."""
     if not (days := services.settings.current().store.retention_days):
         return
-    before = (day_number(time.time()) - days) * DAY
+    before = (day_number(now) - days) * DAY
     with owner.reading() as reader:
         oldest = next(reader.scan(TURNS, page=1), None)
     if oldest and oldest.time < before:
@@ -45,15 +47,18 @@ def erase_old_turns(services: Services, owner: OwnerMemory) -> None:
             log.error("Retention left a copy: %s", problem)
 
 
-def _claim(services: Services, owner: OwnerMemory) -> bool:
-    def is_due(reader: Reader) -> bool:
-        last = reader.get(STATE, _LAST_CHORES)
-        return last is None or abs(time.time() - last.time) >= CHORE_SECONDS  # a clock may have been ahead
+def _claim(services: Services, owner: OwnerMemory) -> float | None:
+    """Take this hour's chores, and return when they were last done. None if they are not due."""
+
+    def last_run_if_due(reader: Reader) -> float | None:
+        if (last := reader.get(STATE, _LAST_CHORES)) is None:
+            return time.time()
+        return last.time if abs(time.time() - last.time) >= CHORE_SECONDS else None  # a clock may have been ahead
 
     with services.store.reading(owner.name) as reader:
-        if not is_due(reader):
-            return False
+        if last_run_if_due(reader) is None:
+            return None
     with services.store.writing(owner.name) as tx:
-        if claimed := is_due(tx):
+        if (last_run := last_run_if_due(tx)) is not None:
             put_state(tx, _LAST_CHORES, None)
-    return claimed
+    return last_run

@@ -58,7 +58,8 @@ class Access:
             decision = Decision(False, "temporary-chat")
         body_may_allow = decision.reason in _BODY_MAY_ALLOW
         # With the store down there is no memory to give, and without the owner's cached lists no telling if it is off.
-        if self.store_is_down and (decision.on or (body_may_allow and not self.owner.is_loaded)):
+        cannot_tell = not self.owner.is_loaded or self.services.store.engine.is_gone  # with the policy file
+        if self.store_is_down and (decision.on or (body_may_allow and cannot_tell)):
             return Bypass("degraded; reason=store-unavailable")
         if (decision.on or body_may_allow) and jsonio.has_too_many_values(body or b""):
             return Bypass("degraded; reason=too-many-values") if decision.on else _switched_off(decision)
@@ -146,7 +147,7 @@ async def authenticate(
 ) -> Access:
     """Find the owner by the request's gateway key, or raise Unauthorized. The gateway's own account needs no key."""
     keyring, key = services.keyring, gateway_key(request.headers)
-    store_is_down = False
+    store_is_down = services.store.engine.is_gone
     if key or services.is_shared:
         try:
             await workers.run(keyring.owner_of(key, "key") or DEFAULT_OWNER, "prepare", _catch_up, services, key)

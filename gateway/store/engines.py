@@ -1,10 +1,11 @@
 """The little in which SQLite and PostgreSQL differ. Queries use `?` and are the same for both."""
 
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,9 +15,12 @@ from gateway.core.home import make_folder
 
 BUSY_SECONDS = 5
 ANSWER_SECONDS = BUSY_SECONDS + 2  # after which a PostgreSQL server counts as hanging
-# The commit that takes the WAL past this waits for the disk. A server checkpoints sooner, away from its requests.
-_WAL_PAGES = 10_000
-_PRAGMAS = ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON", f"wal_autocheckpoint = {_WAL_PAGES}")
+CHECKPOINT_SECONDS = 2  # of writing, after which a commit does it. A server checkpoints sooner, away from its requests.
+_PRAGMAS = (
+    *("synchronous = NORMAL", "secure_delete = ON"),
+    "wal_autocheckpoint = 0",  # it would run beside other processes' writes; see `Sqlite.checkpoint`
+    *("fullfsync = ON", "checkpoint_fullfsync = ON"),  # on macOS a plain fsync leaves the data in the drive's cache
+)
 
 
 class Cursor(Protocol):
@@ -43,20 +47,75 @@ class Sqlite:
         self._writer = threading.Lock()
         self._is_locked_out = False  # another process's lock outlasted the latest write
         self._inode = 0  # of the file that was opened
+        self._folder: os.stat_result | None = None  # that it was in
+        self._checkpointed_at = time.monotonic()
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.path.exists() and not (os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK))
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether its folder has been moved or unmounted. Writing at that path would reach the disk below."""
+        if self._folder is None or os.path.lexists(self.path):
+            return False
+        try:
+            return not os.path.samestat(self._folder, self.path.parent.stat())
+        except OSError:
+            return True
 
     def connect(self) -> Connection:
+        if sqlite3.sqlite_version_info < (3, 35):  # for RETURNING
+            raise OSError(f"it needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}")
         if not self.path.exists():
             make_folder(self.path.parent)
             self.path.touch(mode=0o600)
-        self._inode = self.path.stat().st_ino
-        db = sqlite3.connect(self.path, timeout=self.busy_seconds, isolation_level=None, check_same_thread=False)
+        self._inode, self._folder = self.path.stat().st_ino, self.path.parent.stat()
+        uri = self.path.absolute().as_uri()
+        if self.is_read_only:  # with no WAL to read, SQLite would want to make one unless nothing can change
+            uri += "?mode=ro" if Path(f"{self.path}-wal").exists() else "?immutable=1"
+        db = sqlite3.connect(uri, timeout=self.busy_seconds, isolation_level=None, check_same_thread=False, uri=True)
         try:
+            if "?" not in uri:
+                self._switch_to_wal(db)
             for pragma in _PRAGMAS:
                 db.execute(f"PRAGMA {pragma}")
         except sqlite3.Error:
             db.close()
             raise
         return db
+
+    def _switch_to_wal(self, db: Connection) -> None:
+        """Try until it works, since this pragma does not wait for a lock as other statements do."""
+        deadline = time.monotonic() + self.busy_seconds
+        while True:
+            try:
+                db.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if "locked" not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def checkpoint(self, db: Connection) -> None:
+        """Move the WAL into the database, unless someone is writing.
+
+        It holds the write lock meanwhile: before SQLite 3.51.3, a checkpoint beside a writer can corrupt the
+        database (the WAL-reset bug, in its wal.html).
+        """
+        if not self.is_read_only and self._writer.acquire(timeout=0.1):
+            try:
+                self._checkpoint(db)
+            finally:
+                self._writer.release()
+
+    def _checkpoint(self, db: Connection) -> None:
+        uri = f"{self.path.absolute().as_uri()}?mode=rw"
+        # A failure leaves the commits in the WAL, for the next checkpoint.
+        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(uri, timeout=0, uri=True)) as guard:
+            guard.execute("BEGIN IMMEDIATE")
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+            self._checkpointed_at = time.monotonic()
 
     @contextmanager
     def transaction(self, db: Connection, *, whole_store: bool = False, durable: bool = True) -> Iterator[None]:
@@ -70,6 +129,8 @@ class Sqlite:
             with _transaction(db, [f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}", "BEGIN IMMEDIATE"]):
                 self._is_locked_out = False
                 yield
+            if time.monotonic() - self._checkpointed_at > CHECKPOINT_SECONDS:
+                self._checkpoint(db)
         except sqlite3.OperationalError as error:
             self._is_locked_out = "locked" in str(error)
             raise
@@ -79,6 +140,7 @@ class Sqlite:
 
 class Postgres:
     name = "postgresql"
+    is_read_only = is_gone = False
     blob, ordered_text = "BYTEA", 'TEXT COLLATE "C"'
     begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
     list_tables = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
@@ -112,6 +174,7 @@ class Postgres:
             raise psycopg.OperationalError("it does not answer")
         try:
             options = {"connect_timeout": 2, "tcp_user_timeout": BUSY_SECONDS * 1000, **self._options}
+            options["client_encoding"] = "UTF8"  # or a SQL_ASCII database gives text as bytes
             db = psycopg.connect(**options, autocommit=True)
             self.execute(db, f"SET lock_timeout = {BUSY_SECONDS * 1000}", (), self.answer_seconds)
             self._connected_at = time.monotonic()

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from gateway.core.errors import StoreUnavailable
 from gateway.store.engines import Connection, Engine
 
+_STEPS = "memory_gateway_migrations"
+
 
 def _first_schema(db: Connection, engine: Engine) -> None:
     db.execute(f"CREATE TABLE hash_key (sealed INTEGER NOT NULL, value {engine.blob} NOT NULL)")
@@ -42,19 +44,23 @@ MIGRATIONS: list[Callable[[Connection, Engine], None]] = [_first_schema, _proven
 
 def migrate(db: Connection, engine: Engine) -> None:
     """Brings the schema up to date. Of several processes that start together, one does the work."""
-    if _applied(db, engine) == len(MIGRATIONS):
+    _, applied = _applied(db, engine)
+    if applied == len(MIGRATIONS) or (applied and engine.is_read_only):  # its data can still be rescued
         return
     with engine.transaction(db, whole_store=True):
-        db.execute("CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY)")
-        for number in range(_applied(db, engine), len(MIGRATIONS)):
+        table, applied = _applied(db, engine)
+        db.execute(f"CREATE TABLE IF NOT EXISTS {table} (number INTEGER PRIMARY KEY)")
+        for number in range(applied, len(MIGRATIONS)):
             MIGRATIONS[number](db, engine)
-            db.execute("INSERT INTO migrations VALUES (?)", (number + 1,))
+            db.execute(f"INSERT INTO {table} VALUES (?)", (number + 1,))
 
 
-def _applied(db: Connection, engine: Engine) -> int:
-    if ("migrations",) not in db.execute(engine.list_tables).fetchall():
-        return 0
-    applied: int = db.execute("SELECT count(*) FROM migrations").fetchone()[0]
+def _applied(db: Connection, engine: Engine) -> tuple[str, int]:
+    """Return the table that lists the steps taken, and their number."""
+    tables = {name for (name,) in db.execute(engine.list_tables).fetchall()}
+    # The first release called it `migrations`, as many other programs that share a database do.
+    table = "migrations" if "hash_key" in tables and _STEPS not in tables else _STEPS
+    applied: int = db.execute(f"SELECT count(*) FROM {table}").fetchone()[0] if table in tables else 0
     if applied > len(MIGRATIONS):
         raise StoreUnavailable("the store was written by a newer release; upgrade memory-gateway")
-    return applied
+    return table, applied

@@ -36,6 +36,9 @@ class Store:
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
+        if self.engine.is_gone:
+            self.close()
+            raise StoreUnavailable("the store cannot be used: its folder has gone")
         db = None
         try:
             with suppress(IndexError):
@@ -77,10 +80,10 @@ class Store:
             raise WrongKey("the store was replaced, or its key was changed")
 
     def checkpoint(self) -> None:
-        """Puts SQLite's latest commits beyond the reach of a power cut. It keeps no writer waiting."""
+        """Put SQLite's latest commits beyond the reach of a power cut."""
         if isinstance(self.engine, Sqlite):
             with self.connection() as db:
-                db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                self.engine.checkpoint(db)
 
     def owners(self) -> list[str]:
         with self.connection() as db:

@@ -15,7 +15,7 @@ def test_retention_erases_old_turns_and_keeps_memories(cli, services, owner, hom
     cli("import", write_lines(tmp_path / "m.jsonl", lines))
     cli("import", write_lines(tmp_path / "user.jsonl", [{"content": "Likes tea", "createdAt": 1e12}]))
     attach_derived_files(services)
-    erase_old_turns(services, owner)
+    erase_old_turns(services, owner, time.time())
     assert len(stored(services)) == 2
 
     services.home.config.write_text("[store]\nretention_days = 30")
@@ -34,3 +34,13 @@ def test_chores_go_on_after_a_run_with_the_clock_ahead(cli, services, tmp_path, 
     services.home.config.write_text("[store]\nretention_days = 30")
     chores.do_chores(services)
     assert stored(services) == []
+
+
+def test_a_clock_that_jumps_ahead_for_a_moment_erases_nothing(cli, services, tmp_path, monkeypatch):
+    now = time.time()
+    cli("import", write_lines(tmp_path / "m.jsonl", [message("today", time=now)]))
+    services.home.config.write_text("[store]\nretention_days = 90")
+    for days, kept in ((0, 1), (400, 1), (0, 1), (400, 1), (401, 0)):
+        monkeypatch.setattr(time, "time", lambda days=days: now + days * 86_400)
+        chores.do_chores(services)
+        assert len(stored(services)) == kept

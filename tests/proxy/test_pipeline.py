@@ -335,7 +335,7 @@ async def test_receipts_are_capped_and_idle_replay_records_are_dropped(gateway, 
         for edit in gateway.stored(REPLAY_RECORDS):
             tx.put(REPLAY_RECORDS, replace(edit, time=time.time() - 31 * 86_400))
     await living.say("Four")
-    chores.trim(gateway.services, owner)
+    chores.trim(gateway.services, owner, time.time())
     assert len(gateway.stored(REPLAY_RECORDS)) == 2
 
 

@@ -92,7 +92,7 @@ def _store(services: Services, owner: OwnerMemory) -> Finding:
     store = services.store
     if isinstance(store.engine, Sqlite):
         with store.connection() as db:
-            if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
                 raise StoreUnavailable(f"the store is damaged: {verdict}")
     with owner.writing():  # writes nothing, and shows that it could
         pass
