@@ -24,6 +24,8 @@ class Program:
     provider_variable: tuple[str, str] | None = None  # and what follows the provider's origin in it
     recipe: str  # its name for `connect`
     recipe_file: str = ""  # where that recipe goes; else it is a variable
+    recipe_text: Callable[[str], str] = str  # that file, from what `connect` prints
+    only_connects: bool = False  # `run` cannot start it, since its own settings choose the provider
     own_tool: Call | None = None
     delegate: Call | None = None
     marks_subagents: bool = True
@@ -63,6 +65,15 @@ def _pi_files(provider: str) -> dict[str, str]:
 def _qwen_files(provider: str) -> dict[str, str]:
     settings = {"general": {"enableAutoUpdate": False}, "model": {"generationConfig": {"contextWindowSize": 128_000}}}
     return {".qwen/settings.json": json.dumps(settings)}
+
+
+def _cline_providers(printed: str) -> str:
+    url = next(word for word in printed.split() if word.startswith("http"))
+    settings = {"provider": "openai-compatible", "apiKey": KEY, "model": "mock", "baseUrl": url}
+    saved = {"settings": settings, "updatedAt": "2026-01-01T00:00:00.000Z", "tokenSource": "manual"}
+    return json.dumps(
+        {"version": 1, "lastUsedProvider": "openai-compatible", "providers": {"openai-compatible": saved}}
+    )
 
 
 _DSH = ("--profile", "headless", "--patch", "{home}/patch.yml", "--json")
@@ -179,5 +190,27 @@ PROGRAMS = {
         delegate=Call("helper", {"input": SUBAGENT_TASK}),
         marks_subagents=False,
         names_folder=False,
+    ),
+    "cline": Program(
+        package="@cline/cli-linux-x64@3.0.76",
+        executable="node_modules/@cline/cli-linux-x64/bin/cline",
+        arguments=("--auto-approve", "false"),
+        resuming=(),
+        recipe="cline",
+        recipe_file=".cline/data/settings/providers.json",
+        recipe_text=_cline_providers,
+        only_connects=True,
+        own_tool=Call("search_codebase", {"queries": ["Nothing"]}),
+    ),
+    "continue": Program(
+        package="@continuedev/cli@1.5.47",
+        executable="node_modules/.bin/cn",
+        arguments=("-p",),
+        resuming=(),
+        recipe="continue",
+        recipe_file=".continue/config.yaml",
+        recipe_text=lambda printed: f"name: Check\nversion: 1.0.0\nschema: v1\n{printed}",
+        only_connects=True,
+        own_tool=Call("List", {"dirpath": "."}),
     ),
 }

@@ -8,7 +8,10 @@ import shlex
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from model import SUBAGENT_TASK, Exchange, Model, Step, texts
@@ -129,7 +132,31 @@ class Trial:
         results["archive"] = self.archive_is_exact()
         return results
 
+    def converse_connected(self) -> dict[str, bool | None]:
+        """Tell it a fact of its own in one conversation, and ask for that in another."""
+        results: dict[str, bool | None] = dict.fromkeys(("append-only", "subagent", "compaction"))
+        say = partial(self.say, resume=False, through=())
+        with self._connected():
+            turns = [
+                say(f"The {self.name} ferry leaves from pier 7731."),
+                say(f"Where does the {self.name} ferry leave from?"),
+            ]
+            results["recall"] = any("pier 7731" in block for block in _blocks(turns[1].main[0]))
+            turns.append(say(QUESTION))
+            results["connect"] = turns[-1].recalled
+            for calls in filter(all, ((RECALL,), (RECALL, self.program.own_tool))):
+                turns.append(say(f"Search your notes {len(calls)} ways, {self.name}.", Step(calls)))
+        results["hidden call"] = all(map(_has_new_result, turns[3:]))
+        results["no error"] = all(turn.is_clean for turn in turns)
+        return results | {"archive": self.archive_is_exact()}
+
     def connects(self) -> bool:
+        with self._connected():
+            ran = self.say(QUESTION, resume=False, through=())
+        return ran.recalled and ran.is_clean
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
         """With `serve` and the settings that `connect` prints, the workspace comes from the agent's own text."""
         self.new_home(None)
         options = ["--port", "0", "--upstream", f"{self.model.url}/v1", "--allow", self.name]
@@ -143,13 +170,12 @@ class Trial:
             printed = subprocess.check_output([*GATEWAY, "connect", self.program.recipe, *options])
             settings = json.loads(printed)["settings"]
             if self.program.recipe_file:
-                self._write(self.program.recipe_file, settings)
+                self._write(self.program.recipe_file, self.program.recipe_text(settings))
                 self.environ["OPENAI_API_KEY"] = KEY
             else:
                 name, _, value = shlex.split(settings)[1].partition("=")
                 self.environ[name] = value
-            ran = self.say(QUESTION, resume=False, through=())
-            return ran.recalled and ran.is_clean
+            yield
         finally:
             server.terminate()
             server.wait()
@@ -226,7 +252,8 @@ def main(step: str, name: str, installed: str, work: str) -> None:
         sys.exit("This must start in a new namespace: run check.py.")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     trial = Trial(name, Path(installed), Path(work))
-    print(json.dumps(trial.tell() if step == "tell" else trial.converse()))
+    converse = trial.converse_connected if trial.program.only_connects else trial.converse
+    print(json.dumps(trial.tell() if step == "tell" else converse()))
 
 
 if __name__ == "__main__":
