@@ -13,6 +13,7 @@ from gateway.core import origins, tokens
 from gateway.core.errors import BadInput, StoreUnavailable, WrongKey
 from gateway.core.home import write_atomically
 from gateway.core.reading import read_text
+from gateway.core.settings import ServerSettings
 from gateway.core.traffic import Traffic
 from gateway.jobs import upkeep
 from gateway.jobs.summaries import Summaries
@@ -50,14 +51,24 @@ def build(
     traffic, summaries = Traffic(), Summaries()
     proxy: Proxy
 
+    def server_settings() -> ServerSettings:
+        return services.settings.current().server
+
     @web.middleware
     async def refuse_foreign(request: web.Request, handler: Handler) -> web.StreamResponse:
-        cause = origins.refusal(request.path, request.headers, lambda: services.settings.current().server, host)
-        if cause is None:
-            return await handler(request)
+        cause = origins.refusal(request.path, request.headers, server_settings, host)
+        if cause is None:  # a preflight carries no key, and is not the provider's to answer
+            is_preflight = origins.is_preflight(request.method, request.headers)
+            return web.Response(status=204) if is_preflight else await handler(request)
         if request.path.startswith(routes.PREFIXES):
             return admin_error(request, 403, cause)
         return proxy_error(route_of(request), 403, "foreign_request", cause)
+
+    async def allow_listed_origin(request: web.Request, response: web.StreamResponse) -> None:
+        if added := origins.cors_headers(request.method, request.headers, server_settings):
+            response.headers.popall("Access-Control-Allow-Credentials", None)  # the provider's
+            response.headers.update(added)
+            response.headers.add("Vary", "Origin")
 
     async def forward(request: web.Request) -> web.StreamResponse:
         if origins.is_navigation(request.method, request.headers):
@@ -79,7 +90,7 @@ def build(
 
     app = web.Application(middlewares=[refuse_foreign, _track_bodies], client_max_size=MAX_BYTES)
     app[BODIES] = set()
-    app.on_response_prepare.append(_drop_provider_cookies)
+    app.on_response_prepare.extend([_drop_provider_cookies, allow_listed_origin])
     app.cleanup_ctx.append(lifetime)
     routes.add_routes(app, Admin(services, traffic, _admin_token(services, environ)))
     app.router.add_route("*", "/{path:(?s:.*)}", forward)

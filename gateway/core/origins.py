@@ -37,11 +37,34 @@ def refusal(path: str, headers: Mapping[str, str], settings: Callable[[], Server
     if not is_loopback(host) and not is_probe and host not in (bound_to, *map(_host_of, settings().allowed_hosts)):
         return f"The Host {host[:100]!r} is not allowed. To admit it, add it to [server] allowed_hosts."
     if (origin := headers.get("Origin", "").lower()) and origin.partition("://")[2] != authority:
-        if origin not in (each.strip().lower().rstrip("/") for each in settings().allowed_origins):
+        if not _is_listed(origin, settings()):
             return f"The Origin {origin[:100]!r} is not allowed. To admit it, add it to [server] allowed_origins."
     elif not origin and headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
         return "Another site started this request. Type the address, or add that site to [server] allowed_origins."
     return None
+
+
+def is_preflight(method: str, headers: Mapping[str, str]) -> bool:
+    return method == "OPTIONS" and "Origin" in headers and "Access-Control-Request-Method" in headers
+
+
+def cors_headers(method: str, headers: Mapping[str, str], settings: Callable[[], ServerSettings]) -> dict[str, str]:
+    """Return the headers that let a listed origin read a response, or none. It may never send cookies."""
+    if not (origin := headers.get("Origin", "")) or not _is_listed(origin, settings()):
+        return {}
+    if not is_preflight(method, headers):
+        return {"Access-Control-Allow-Origin": origin, "Access-Control-Expose-Headers": "*, X-Memory"}
+    return {
+        "Access-Control-Allow-Origin": origin,
+        "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
+        "Access-Control-Allow-Headers": headers.get("Access-Control-Request-Headers", ""),
+        "Access-Control-Allow-Private-Network": "true",  # Chrome asks before a public page calls this machine
+        "Access-Control-Max-Age": "600",
+    }
+
+
+def _is_listed(origin: str, settings: ServerSettings) -> bool:
+    return origin.lower() in (each.strip().lower().rstrip("/") for each in settings.allowed_origins)
 
 
 @lru_cache(maxsize=256)
