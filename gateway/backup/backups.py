@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from gateway.backup import packs, snapshots
-from gateway.backup.packs import Header, Secrets
+from gateway.backup.packs import Exclusions, Header, Secrets
 from gateway.core.errors import BadInput
 from gateway.core.records import DEFAULT_OWNER, Memory, Tombstone, Turn
 from gateway.files.sync import FileSync
@@ -33,6 +33,7 @@ class Restored:
     turns: int
     left_out: int  # because they have been erased since
     saved: str  # the file that holds what was replaced
+    excluded: tuple[str, ...] = ()  # the backup's exclusions, which the policy now has
 
 
 def back_up(services: Services, path: Path, passphrase: str | None = None) -> Counter[str]:
@@ -53,19 +54,25 @@ def restore(services: Services, path: Path, passphrase: str | None = None, owner
     if header.memory_gateway != "backup" or len(header.hash_key or "") != 2 * KEY_BYTES:
         raise BadInput(f"{path} is not a backup or a snapshot. For other files there is `import`.")
     owners = {check_owner_name(row.owner) for row in rows} | set(services.store.owners())
+    if header.exclusions:
+        services.policy.change(header.exclusions.added_to)
     with ExitStack() as stack:
         for each in () if services.is_shared else sorted(owners):
             stack.enter_context(FileSync(services, services.owners.get(each)).store_replaced())
         restored = _restore_backup(services, header, path, secrets)
     for each in owners:
         services.update_derived_files(services.owners.get(each))
-    return restored
+    return replace(restored, excluded=header.exclusions.entries if header.exclusions else ())
 
 
 def _write(services: Services, whole: Whole, path: Path, passphrase: str | None) -> Counter[str]:
     store = services.store
     header = Header(
-        memory_gateway="backup", time=time.time(), hash_key=store.hash_key.hex(), credentials=all_credentials(store)
+        memory_gateway="backup",
+        time=time.time(),
+        hash_key=store.hash_key.hex(),
+        credentials=all_credentials(store),
+        exclusions=Exclusions.of(services.policy.current()),
     )
     counts: Counter[str] = Counter()
     packs.write(path, header, _counted(whole.rows(), counts), Secrets(store.seal, passphrase))

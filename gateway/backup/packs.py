@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, Self
 
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from pydantic import BaseModel
@@ -20,6 +20,7 @@ from pydantic import BaseModel
 from gateway.core import jsonio
 from gateway.core.errors import BadInput, WrongKey
 from gateway.core.home import replacing
+from gateway.core.policy import Policy, with_entry
 from gateway.core.reading import json_of, validated
 from gateway.store.credentials import Credential
 from gateway.store.rewriting import Row
@@ -35,6 +36,29 @@ _MAX_LINE_BYTES = 2**28  # a turn comes from a request of up to 64 MiB, and may 
 _TABLES = {table.name: table for table in TABLES}
 
 
+class Exclusions(BaseModel):
+    """What the policy excluded when a pack was written. Without it, a move would bring those rows back into recall."""
+
+    sessions: tuple[str, ...] = ()
+    workspaces: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, policy: Policy) -> Self | None:
+        found = cls(sessions=policy.exclude, workspaces=policy.exclude_workspaces)
+        return found if found.entries else None
+
+    @property
+    def entries(self) -> tuple[str, ...]:
+        return (*self.sessions, *self.workspaces)
+
+    def added_to(self, policy: Policy) -> Policy:
+        for entry in filter(str.strip, self.sessions):
+            policy = with_entry(policy, "exclude", entry, present=True)
+        for entry in filter(str.strip, self.workspaces):
+            policy = with_entry(policy, "exclude_workspaces", entry, present=True)
+        return policy
+
+
 class Header(BaseModel):
     memory_gateway: Literal["backup", "snapshot", "export"]
     version: int = VERSION
@@ -42,6 +66,7 @@ class Header(BaseModel):
     owner: str | None = None  # of a snapshot
     hash_key: str | None = None  # of a backup, in hex
     credentials: list[Credential] | None = None
+    exclusions: Exclusions | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,7 +33,7 @@ _TIMES = ("time", "confirmed", "valid_until", "last_used", "reply_time")
 _STATE_SHAPES: dict[str, type] = {ROOTS: list[str], MERGED: dict[str, str]}
 
 
-def export(owner: OwnerMemory, form: Form, view: View) -> Iterator[bytes]:
+def export(owner: OwnerMemory, form: Form, view: View, exclusions: packs.Exclusions | None = None) -> Iterator[bytes]:
     """Yield an export of the store as it stood at the start. Replay records and receipts are never exported."""
     if form not in ("messages", "everything"):
         yield bundle.render(lookup.in_use(owner, view), form).encode()
@@ -48,7 +48,9 @@ def export(owner: OwnerMemory, form: Form, view: View) -> Iterator[bytes]:
             names = reader.get_many(STATE, _STATE_SHAPES).values() if view.all_memories else ()
             tables: Any = ((STATE, names), (MEMORIES, memories), (TURNS, turns), (CANDIDATES, log))
             rows = (Row("", table, record) for table, records in tables for record in records)
-            yield from packs.as_lines(packs.Header(memory_gateway="export", time=time.time()), rows)
+            yield from packs.as_lines(
+                packs.Header(memory_gateway="export", time=time.time(), exclusions=exclusions), rows
+            )
 
 
 def import_everything(intake: Intake, values: Iterable[tuple[str, Any]]) -> None:

@@ -167,9 +167,12 @@ def _import_values(intake: Intake, kind: str, values: Iterator[tuple[str, Any]],
         intake.found("dsh-memory-v2")
         memory_v2.import_collections(intake, {path.stem: (value for _, value in values)}, {})
     elif kind == "export":
-        if packs.header_of(next(values)[1]).memory_gateway != "export":
+        if (header := packs.header_of(next(values)[1])).memory_gateway != "export":
             raise ValueError("it is an unpacked backup or snapshot; give the packed file to `restore`")
         intake.found("export")
+        if header.exclusions and not intake.dry_run:
+            intake.change_policy(header.exclusions.added_to)
+            intake.note(f"Excluded, as when it was written: {', '.join(header.exclusions.entries)}.")
         exports.import_everything(intake, values)
     elif kind in ("ChatGPT", "Claude"):
         chats.import_conversations(intake, kind, (value for _, value in values))  # type: ignore[arg-type]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gateway.core.pacing import batches
+from gateway.core.policy import Policy
 from gateway.core.reading import json_of, numbered
 from gateway.core.records import Memory, Provenance, Scope, Turn, View, new_id
 from gateway.core.settings import WriteSettings
@@ -55,6 +56,7 @@ class Intake:
     scope: Scope | None = None  # in place of a plugin's own
     repository: str = ""  # where workspace memories go when nothing names their project
     author: Author | None = None  # of a bundle that came through a route or a tool
+    change_policy: Callable[[Callable[[Policy], Policy]], None] = lambda edit: None
     ids: list[str] = field(default_factory=list)  # of the memories that it added or found
     per_scope: Counter[str] = field(default_factory=Counter)  # memories added
     report: Report = field(default_factory=Report)

@@ -137,3 +137,16 @@ def test_an_endless_line_is_refused(cli, tmp_path, monkeypatch):
     cli("backup", tmp_path / "b")
     monkeypatch.setattr("gateway.backup.packs._MAX_LINE_BYTES", 1000)
     assert "damaged" in cli("restore", tmp_path / "b", ok=False).err
+
+
+@pytest.mark.parametrize(("write", "read"), [("backup", "restore"), ("export", "import")])
+def test_what_was_excluded_stays_excluded_on_a_new_machine(cli, tmp_path, monkeypatch, write, read):
+    cli("import", write_lines(tmp_path / "m.jsonl", [message("My therapist is Dr Marsh", session="diary")]))
+    cli("exclude", "diary")
+    cli("exclude", "--workspace", "/code/hr")
+    cli(write, tmp_path / "all.jsonl")
+    monkeypatch.setenv("MEMORY_GATEWAY_HOME", str(tmp_path / "new"))
+    cli("exclude", "mine")
+    cli(read, tmp_path / "all.jsonl")
+    policy = open_services(tmp_path / "new").policy.current()
+    assert (policy.exclude, policy.exclude_workspaces) == (("mine", "diary"), ("/code/hr",))
