@@ -1,6 +1,8 @@
 """Compares a file with what it held when last synced, and puts the difference through the write path."""
 
 import time
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from gateway.core.pacing import batches
@@ -9,7 +11,7 @@ from gateway.core.settings import WriteSettings
 from gateway.files.lines import LINE_ID, Line, by_line_id, line_id, line_of
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.write import writes
-from gateway.memory.write.changes import Author, Change, Draft
+from gateway.memory.write.changes import Author, Change, Draft, Result
 
 MANY_LINES = 5  # so many removed at once, or all of several, wait for approval
 ORIGIN = "file"
@@ -21,7 +23,28 @@ Synced = dict[str, str]  # a keyed hash of each line, by its id
 class Adoption:
     synced: Synced  # what the file holds, but for its refused lines
     refused: list[str] = field(default_factory=list)
-    held: str = ""  # says that a removal waits for approval
+    held: str = ""  # says that a change waits for approval
+
+    def note(self, result: Result) -> None:
+        if result.outcome == "pending":
+            self.held = f"{result.reason}; that waits for `memory-gateway approve {result.candidate}`"
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """What is known of a file in a project."""
+
+    stored: Synced  # the store's lines at the last sync
+    committed: Callable[[], set[str] | None]  # see `linked.committed_contents`
+
+    def objection(self, old: Memory | None, new: Line | None) -> str:
+        """Return why that edit must wait for the person, or ""."""
+        if any(each and each.kind not in ("fact", "conclusion", "temporary") for each in (old, new)):
+            return "a project's file changes what opens every conversation there"
+        is_persons = old is not None and old.status == "active" and old.origin != ORIGIN
+        if old and is_persons and (committed := self.committed()) is not None and old.content not in committed:
+            return "git put a project's file back, without a memory that was never committed"
+        return ""
 
 
 def fingerprint(owner: OwnerMemory, line: Line) -> str:
@@ -29,7 +52,12 @@ def fingerprint(owner: OwnerMemory, line: Line) -> str:
 
 
 def adopt_edits(
-    owner: OwnerMemory, place: ScopeKey, lines: dict[int, Line], synced: Synced, rules: WriteSettings, *, linked: bool
+    owner: OwnerMemory,
+    place: ScopeKey,
+    lines: dict[int, Line],
+    synced: Synced,
+    rules: WriteSettings,
+    link: Link | None = None,
 ) -> Adoption:
     """Write the differences between a file's lines and its last synced state to the store."""
     memories = {each.id: each for each in owner.memories()}
@@ -40,32 +68,41 @@ def adopt_edits(
         view=View(workspace=place.workspace, all_turns=True),
         is_import=True,
         makes_room=False,
-        provenance=Provenance("linked-file" if linked else "file", workspace=place.workspace),
+        provenance=Provenance("linked-file" if link else "file", workspace=place.workspace),
     )
-    adoption, edits = Adoption({}), []
+
+    adoption = Adoption({})
+    edits: dict[str, list[tuple[int, str, list[Change]]]] = defaultdict(list)  # by why they wait; "" if they do not
     for number, (line, digest) in _with_distinct_ids(owner, lines, synced).items():
         key = line.id or digest
         adoption.synced[key] = digest
-        # An unchanged line that the store does not know was lost from it, and the file is the only copy.
-        unchanged = synced.get(key) == digest and (line.id in known or not line.id)
-        if not unchanged and (changes := _changes(line, here.get(line.id), memories, place)):
-            edits.append((number, key, changes))
+        # An unchanged line that the store had and does not know was lost from it, and the file is the only copy.
+        is_lost = line.id and line.id not in known and (link is None or line.id in link.stored)
+        old = here.get(line.id)
+        if (is_lost or synced.get(key) != digest) and (changes := _changes(line, old, memories, place)):
+            edits[link.objection(old, line) if link else ""].append((number, key, changes))
+
     removed = [here[id] for id in synced if id not in adoption.synced and id in here and here[id].status == "active"]
     # Removals come first, so that a line which only lost its id is not taken for a duplicate of itself.
     retyped = {line.content for line in lines.values() if not line.id}
-    if forgets := [Change(action="forget", targets=(each.id,)) for each in removed if each.content not in retyped]:
-        if len(forgets) >= MANY_LINES or (len(forgets) > 1 and not lines):
+    removals: dict[str, list[Change]] = defaultdict(list)
+    for memory in (each for each in removed if each.content not in retyped):
+        removals[link.objection(memory, None) if link else ""].append(Change(action="forget", targets=(memory.id,)))
+    for reason, forgets in removals.items():
+        if not reason and (len(forgets) >= MANY_LINES or (len(forgets) > 1 and not lines)):
             reason = f"{len(forgets)} lines were removed from the {place.scope} file at once"
-            result = writes.apply(owner, forgets, replace(author, held=reason), rules)
-            adoption.held = f"{reason}; they stay until `memory-gateway approve {result.candidate}`"
-        else:
-            writes.apply(owner, forgets, author, rules)
-    for batch in batches(edits, lambda edit: 0):
-        results = writes.apply_each(owner, (changes for _, _, changes in batch), author, rules)
-        for (number, key, _), result in zip(batch, results, strict=True):
-            if result.outcome == "refused" and result.cause not in ("duplicate", "erased"):
-                adoption.refused.append(f"line {number}: {result.reason}")
-                adoption.synced[key] = synced.get(key, "")
+        adoption.note(writes.apply(owner, forgets, replace(author, held=reason), rules))
+
+    for reason, group in edits.items():
+        for batch in batches(group, lambda edit: 0):
+            results = writes.apply_each(
+                owner, (changes for _, _, changes in batch), replace(author, held=reason), rules
+            )
+            for (number, key, _), result in zip(batch, results, strict=True):
+                adoption.note(result)
+                if result.outcome == "refused" and result.cause not in ("duplicate", "erased"):
+                    adoption.refused.append(f"line {number}: {result.reason}")
+                    adoption.synced[key] = synced.get(key, "")
     return adoption
 
 

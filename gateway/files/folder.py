@@ -86,9 +86,15 @@ class Folder:
             return dict(jsonio.loads(self._record_of(path).read_bytes().splitlines()[1]))
         return {}
 
-    def set_synced(self, place: ScopeKey, path: Path, synced: Synced) -> None:
-        data = jsonio.dumps((place.scope, place.workspace)) + b"\n" + jsonio.dumps(synced)
-        write_atomically(self._record_of(path), data)
+    def stored(self, path: Path) -> Synced:
+        """Return the store's line fingerprints at a linked file's last sync, which may differ from the file's."""
+        with suppress(OSError, ValueError, IndexError):
+            return dict(jsonio.loads(self._record_of(path).read_bytes().splitlines()[1:][-1]))
+        return {}
+
+    def set_synced(self, place: ScopeKey, path: Path, synced: Synced, stored: Synced | None = None) -> None:
+        parts = ((place.scope, place.workspace), synced, *([] if stored is None else [stored]))
+        write_atomically(self._record_of(path), b"\n".join(map(jsonio.dumps, parts)))
 
     def drop_record(self, path: Path) -> None:
         self._record_of(path).unlink(missing_ok=True)

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
+from typing import Literal
 from weakref import WeakKeyDictionary, proxy
 
 from gateway.core.errors import BadInput, GatewayError
@@ -12,7 +13,8 @@ from gateway.core.home import locked, write_atomically
 from gateway.core.reading import json_of
 from gateway.core.records import ScopeKey
 from gateway.files import lines as line_format
-from gateway.files.edits import Synced, adopt_edits, fingerprint
+from gateway.files import linked
+from gateway.files.edits import Link, Synced, adopt_edits, fingerprint
 from gateway.files.folder import IN_PROJECT, Folder, Stamp, stamp_of
 from gateway.files.watcher import Watcher
 from gateway.memory import workspaces
@@ -23,6 +25,7 @@ from gateway.memory.withdraw.erase_filter import EraseFilter, fold, strings
 
 REQUEST_WAITS_SECONDS = 2
 _SAVING_SECONDS = 0.2  # an editor empties a file before it writes it
+Share = Literal["changes", "persons", "all"]  # which memories a sync writes to a linked file
 
 
 class Files(DerivedFiles):
@@ -92,7 +95,7 @@ class FileSync:
         self._due -= changed | set(due)
         return [*filter(None, held), *(self.problems[path] for path in files.values() if path in self.problems)]
 
-    def link(self, root: Path) -> Path:
+    def link(self, root: Path, *, with_models: bool = False) -> Path:
         """Moves the workspace's file into the project. What is there already is taken in, and nothing is removed."""
         if not root.is_dir():
             raise BadInput(f"There is no folder at {root}.")
@@ -102,7 +105,7 @@ class FileSync:
             if old != path:
                 self.folder.drop_record(path)
             for each in filter(None, (old, path)):
-                self._sync(place, each, create=each == path)
+                self._sync(place, each, share="changes" if each != path else "all" if with_models else "persons")
                 if each in self.problems:
                     raise BadInput(self.problems[each])
             others = (each for each in self.folder.links() if Path(each, IN_PROJECT) != old)
@@ -156,9 +159,10 @@ class FileSync:
     def _is_edited(self, path: Path) -> bool:
         return stamp_of(path) != self._stamps.get(path)
 
-    def _sync(self, place: ScopeKey, path: Path, *, create: bool = False, adopt: bool = True) -> str:
-        """Sync one file, under the lock. Return the notice of a removal that waits for approval, if any."""
+    def _sync(self, place: ScopeKey, path: Path, *, adopt: bool = True, share: Share = "changes") -> str:
+        """Sync one file, under the lock. Return the notice of a change that waits for approval, if any."""
         stamp, data, problem, held = stamp_of(path), None, "", ""
+        is_linked = path.parent != self.folder.path
         try:
             data = self._read(path)
             synced = before = self.folder.synced(path)
@@ -166,14 +170,19 @@ class FileSync:
             lines = None if data is None or is_own else line_format.parse_file(data, place.scope)
             count = len(synced) if is_own else None if lines is None else len(lines)
             if lines is not None and adopt:
-                rules, linked = self.services.settings.current().writes, path.parent != self.folder.path
-                adoption = adopt_edits(self.owner, place, lines, synced, rules, linked=linked)
+                link = None
+                if is_linked:
+                    lines = linked.identified(self.owner, place, lines)
+                    link = Link(self.folder.stored(path), cache(partial(linked.committed_contents, path, data or b"")))
+                adoption = adopt_edits(self.owner, place, lines, synced, self.services.settings.current().writes, link)
                 held, synced = adoption.held, adoption.synced
                 if synced != before:
-                    self.folder.set_synced(place, path, synced)
+                    self.folder.set_synced(place, path, synced, link.stored if link else None)
                 if adoption.refused:
                     raise ValueError("; ".join(adoption.refused[:3]))
-            if stamp_of(path) == stamp and self._write(place, path, count, synced, create=create):
+            if stamp_of(path) == stamp and (
+                self._patch(place, path, data, share) if is_linked else self._write(place, path, count, synced)
+            ):
                 stamp = stamp_of(path)
         except ValueError as error:
             copy = self.folder.back_up(place, data or b"")
@@ -196,29 +205,50 @@ class FileSync:
             return path.read_bytes()
         return None
 
-    def _write(self, place: ScopeKey, path: Path, count: int | None, synced: Synced, *, create: bool) -> bool:
+    def _write(self, place: ScopeKey, path: Path, count: int | None, synced: Synced) -> bool:
         """Rewrite the file if its content differs from the store, and return whether it did.
 
         `count` is the number of lines that it has, or None if it is missing.
         """
         lines = line_format.lines_in_use({each.id: each for each in self.owner.memories()}, place)
         current = {line.id: fingerprint(self.owner, line) for line in lines}
-        if count is not None:
-            is_due = count != len(lines) or current != synced
-        elif path.parent == self.folder.path:
-            is_due = bool(lines) or place.scope != "workspace"
-        else:  # another branch may be checked out, and a file that came back by itself would be in git's way
-            is_due = create or (current != synced and path.parent.parent.is_dir())
+        is_due = (
+            bool(lines) or place.scope != "workspace" if count is None else count != len(lines) or current != synced
+        )
         if is_due:
             write_atomically(path, data := line_format.render(lines))
             self._written[path] = data
             self.folder.set_synced(place, path, current)
         return is_due
 
+    def _patch(self, place: ScopeKey, path: Path, data: bytes | None, share: Share) -> bool:
+        """Carry the store's changes into a linked file, and return whether that changed it."""
+        memories = {each.id: each for each in self.owner.memories()}
+        versions, stored = line_format.by_line_id(memories, place), self.folder.stored(path)
+        lines = {line.id: line for line in line_format.lines_in_use(memories, place)}
+        private = {id for id in lines if linked.is_by_model(versions[id])}
+        current = {id: "private " * (id in private) + fingerprint(self.owner, line) for id, line in lines.items()}
+        if current == stored and share == "changes":
+            return False
+        shared = {id: line for id, line in lines.items() if share == "all" or id not in private}
+        changed = {id: line for id, line in shared.items() if share != "changes" or current[id] != stored.get(id)}
+        if data is not None:
+            before = linked.identified(self.owner, place, line_format.parse_file(data, place.scope))
+            after = linked.patched(data, before, changed, stored.keys() - current.keys())
+        elif share != "changes" or (changed and path.parent.parent.is_dir()):
+            after = line_format.render(shared.values())
+        else:  # another branch may be checked out, and a file that came back by itself would be in git's way
+            return False
+        if after != data:
+            write_atomically(path, after)
+        now = linked.identified(self.owner, place, line_format.parse_file(after, place.scope)).values()
+        self.folder.set_synced(place, path, {line.id: fingerprint(self.owner, line) for line in now}, current)
+        return after != data
 
-def _leads_outside(linked: Path) -> bool:
+
+def _leads_outside(path: Path) -> bool:
     """Return whether a linked file resolves outside its project, as a cloned symbolic link could."""
-    return not linked.resolve().is_relative_to(linked.parent.parent.resolve())
+    return not path.resolve().is_relative_to(path.parent.parent.resolve())
 
 
 def _drop_lines(path: Path, erase_filter: EraseFilter, alive: set[str]) -> None:

@@ -36,7 +36,7 @@ async def test_an_encrypted_home_holds_no_word_in_clear(cli, start_gateway, prov
     await talk.say("What is the marmot called? It lives in Zermatt.")
     await talk.say("/memory export")
     await asyncio.to_thread(cli, "backup", tmp_path / "out" / "b")
-    await asyncio.to_thread(cli, "files")
+    await asyncio.to_thread(cli, "link", tmp_path / "project", "--all")
 
     assert "Pepper" in provider.seen[0].block
     assert [each["content"] for each in read_lines(tmp_path / "project/.memory-gateway/memory.jsonl")] == [

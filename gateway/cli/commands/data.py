@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ import typer
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
+from gateway.backup.packs import Exclusions
 from gateway.cli.destination import destination
 from gateway.cli.environment import AsJson, Owner, git_root, open_owner
 from gateway.cli.output import print_json, print_table, printable, say
@@ -49,6 +51,7 @@ def import_(
     with _progress() as advance:
         intake = Intake(owner, services.settings.current().writes, workspace, zone, dry_run, advance, scope)
         intake.repository = str(git_root(Path.cwd()) or "")
+        intake.change_policy = partial(services.change_own_lists, owner) if owner_name else services.policy.change
         found = import_path(intake, path.expanduser())
     report, carried = intake.report, settings and not dry_run
     if carried:
@@ -79,7 +82,8 @@ def export(
     """
     services, owner = open_owner(owner_name)
     form = form or _FORM_OF_SUFFIX.get(file.suffix.lower() if file else "", "bundle")
-    chunks = exports.export(owner, form, workspaces.view_of(owner, workspace))
+    exclusions = Exclusions.of(services.policy_for(owner)) if workspace is None else None
+    chunks = exports.export(owner, form, workspaces.view_of(owner, workspace), exclusions)
     if file is not None:
         with destination(file, services, f"export {owner.name}") as path, replacing(path) as output:
             output.writelines(chunks)
@@ -138,6 +142,7 @@ def files(owner_name: Owner = None, as_json: AsJson = False) -> None:
 def link(
     directory: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: this git repository.")] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Stop reading and writing the project's file.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Also add what models have saved so far.")] = False,
     owner_name: Owner = None,
 ) -> None:
     """Keep a project's memories in a file inside it, to commit. In a fresh clone, this takes them in."""
@@ -147,9 +152,13 @@ def link(
         sync.unlink(root)
         say(f"{root} is no longer linked. Its file is still there, and its memories are still in the store.")
         return
-    path = sync.link(root)
+    path = sync.link(root, with_models=everything)
     count = sum(bool(line.strip()) for line in path.read_bytes().splitlines())
-    say(f"The {count} memories of {root} are kept in {path}.", "It is plain text: commit it to share them.")
+    say(
+        f"The {count} memories of {root} are kept in {path}.",
+        "It is plain text: commit it to share them.",
+        "What a model saves stays out of it, until you add it with `link --all`.",
+    )
 
 
 @mirror.command()
