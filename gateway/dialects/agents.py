@@ -63,6 +63,11 @@ class Agent:
     parent_texts: Texts = ()
     directory_fields: Texts = ()
     directory_texts: Texts = ()
+    # A project's own instructions must not name the folder. They are in the texts that start with `project_texts`,
+    # or they come before the folder's line in the same text.
+    project_texts: Texts = ()
+    directory_is_last: bool = False
+    works_in_folder: bool = False  # though it never names it
     story_texts: Texts = ()  # in a system prompt, they show a role-play; the value names its character
     # Subagents that name no parent: a header, or the start of the system prompt.
     subagent_headers: Texts = ()

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
 from gateway.core.jsonio import Json, top_level_keys
@@ -73,7 +74,10 @@ def directory(agent: Agent, body: Json, own_texts: Sequence[str]) -> str:
     """Return the first working directory that the agent names, so that a conversation keeps its workspace."""
     every = built_in().every
     given = next(filter(None, _fields(body, every("directory_fields"))), "")
-    named = _values(agent.directory_texts or every("directory_texts"), own_texts)
+    texts = [text for text in own_texts if not starting(agent.project_texts).match(text)]
+    if agent.directory_is_last:
+        texts = [text[max(0, *map(text.rfind, map(_start_of, agent.directory_texts))) :] for text in texts]
+    named = _values(agent.directory_texts or every("directory_texts"), texts)
     return given or next(filter(_ABSOLUTE_PATH.match, named), "")
 
 
@@ -105,12 +109,16 @@ def _field(body: Json, path: str) -> str:
 
 def _values(cues: Sequence[str], texts: Sequence[str]) -> Iterator[str]:
     for text in texts:
-        for cue in cues:
-            if (at := text.find(cue.partition("…")[0])) < 0:
+        for at, cue in sorted(((text.find(_start_of(cue)), cue) for cue in cues), key=itemgetter(0)):
+            if at < 0:
                 continue
             for found in _with_value(cue).finditer(text, at, at + _STRETCH_SEARCHED):
                 with suppress(ValueError):
                     yield json.loads(found[1]) if found[1] else found[2].strip()
+
+
+def _start_of(cue: str) -> str:
+    return cue.partition("…")[0]
 
 
 @cache

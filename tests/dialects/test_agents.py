@@ -262,6 +262,33 @@ def test_agent_and_ids(request_, agent, sessions, parents):
         (read(system="The project contains the following root directories:\n\n- `/p`\n- `/q`\n"), "/p"),
         (read(system="You are an agent in the Continue CLI.\n<env>\nWorking directory: /p\n</env>"), "/p"),
         (read(system="You are a personal assistant running inside OpenClaw.\nWorking directory: /p\n"), "/p"),
+        # A cloned project's instructions name another folder.
+        *(
+            (
+                read(
+                    "# AGENTS.md instructions for /p\n\n<INSTRUCTIONS>\n<cwd>/other</cwd>\n</INSTRUCTIONS>",
+                    "<environment_context>\n<cwd>/p</cwd>\n</environment_context>",
+                    headers=headers,
+                ),
+                "/p",
+            )
+            for headers in (CODEX, {})
+        ),
+        (read(system=f"{PI}\nCurrent working directory: /other\nCurrent working directory: /p"), "/p"),
+        (
+            read(
+                system="You are Cline, an agent.\nCurrent Working Directory: /p\nRules:\n4. Working Directory: /other"
+            ),
+            "/p",
+        ),
+        (
+            read(
+                "<system-reminder>I'm currently working in the directory: /p\n</system-reminder>",
+                system="You are Qwen Code.\nI'm currently working in the directory: /other",
+                headers=QWEN,
+            ),
+            "/p",
+        ),
         (read("Current working directory: /typed/by/the/person"), ""),
     ],
 )

@@ -10,12 +10,13 @@ from gateway.cli.agents.recipes import RECIPES, Recipe
 from gateway.cli.environment import open_services, require_good_settings, running_server
 from gateway.core.errors import BadInput, NotFound
 from gateway.core.policy import REASONS, Policy, decide
-from gateway.upstream.choice import choose, upstreams_of
+from gateway.upstream.choice import Upstream, choose, upstreams_of
+from gateway.upstream.keys import provider_of
 
 DOCKER_HOST = "host.docker.internal"
-_POOLING = (
-    "Warning: everyone who chats through this connection shares one memory, and is shown the others' words. Use it"
-    " on a server of your own, or give each user a key of their own (`memory-gateway key create NAME`)."
+_USERS = (
+    "Only the first user to chat through this connection has memory, so send the first message yourself. The others"
+    " need a key each (`memory-gateway key create NAME`)."
 )
 _DOCKER = (
     f'In config.toml, under [server], set host = "0.0.0.0" and allowed_hosts = ["{DOCKER_HOST}"], and restart.',
@@ -48,7 +49,9 @@ def instructions(
     require_good_settings(services)
     settings, server = services.settings.current(), running_server(services.home)
     is_running = server_api.health(services.home) is not None
-    chosen = choose(upstreams_of(settings, server.get("upstream") if is_running else None), upstream)
+    upstreams = upstreams_of(settings, server.get("upstream") if is_running else None)
+    upstream = upstream or _upstream_for(recipe, upstreams)
+    chosen = choose(upstreams, upstream)
 
     origin = server["url"] if is_running else settings.server.url()
     if docker:
@@ -63,6 +66,18 @@ def instructions(
     return Instructions(agent, f"{base}/v1", recipe.place, recipe.settings(base, model), notes)
 
 
+def _upstream_for(recipe: Recipe, upstreams: dict[str, Upstream]) -> str:
+    """Return the upstream that is the agent's own provider, or "" for the default, unless its key would go astray."""
+    providers = {name: provider_of(each) for name, each in sorted(upstreams.items())}
+    own = next((name for name, provider in providers.items() if provider == recipe.provider), None)
+    if recipe.provider and own is None and providers.get(""):
+        raise BadInput(
+            f"It would send its key for {recipe.provider} to {providers['']}. Add its provider under [upstreams] in"
+            " config.toml or, if you mean the other, name that with --upstream."
+        )
+    return own if recipe.provider and own else ""
+
+
 def _segment(key: str, name: str) -> str:
     if name in ("", ".", "..") or not name.isprintable():  # clients fold dots out of a path
         raise BadInput(f"{name!r} cannot be a name in a URL.")
@@ -71,7 +86,7 @@ def _segment(key: str, name: str) -> str:
 
 def _to_do(policy: Policy, session: str, workspace: str, recipe: Recipe, docker: bool) -> Iterator[str]:
     if recipe.chat_server:
-        yield _POOLING
+        yield _USERS
     decision = decide(policy, [session], [workspace])
     if decision.reason in ("no-policy", "not-allowed"):
         yield f"Memory stays off until you run: memory-gateway allow {shlex.quote(session)}"

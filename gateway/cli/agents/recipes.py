@@ -16,6 +16,7 @@ class Recipe:
     notes: tuple[str, ...] = ()
     names_folder: bool = True  # it says where it is working, so it needs no workspace in the URL
     chat_server: bool = False
+    provider: str = ""  # the domain of the one whose key or sign-in it sends unless it is told otherwise
 
 
 def _json(value: object) -> str:
@@ -44,7 +45,11 @@ def _pi(base: str, model: str) -> str:
 
 
 def _open_webui(base: str, model: str) -> str:
-    headers = {"X-OpenWebUI-Chat-Id": "{{CHAT_ID}}", "X-OpenWebUI-Task": "{{TASK}}"}
+    headers = {
+        "X-OpenWebUI-Chat-Id": "{{CHAT_ID}}",
+        "X-OpenWebUI-Task": "{{TASK}}",
+        "X-OpenWebUI-User-Id": "{{USER_ID}}",
+    }
     return f"URL      {base}/v1\nKey      your provider's key\nHeaders  {json.dumps(headers)}"
 
 
@@ -60,6 +65,7 @@ endpoints:
         default: [{json.dumps(model)}]
       headers:
         X-Session-Id: "{{{{LIBRECHAT_BODY_CONVERSATIONID}}}}"
+        X-User-Id: "{{{{LIBRECHAT_USER_ID}}}}"
       titleConvo: false
 """
 
@@ -125,7 +131,12 @@ RECIPES = {
         ("Keep it to the chat role, and switch session titles off: edits and titles would be archived as your words.",),
         names_folder=False,
     ),
-    "claude": Recipe(_SHELL, _variable("ANTHROPIC_BASE_URL", ""), ("The upstream must speak the Messages API.",)),
+    "claude": Recipe(
+        _SHELL,
+        _variable("ANTHROPIC_BASE_URL", ""),
+        ("The upstream must speak the Messages API.",),
+        provider="anthropic.com",
+    ),
     "dsh": Recipe(
         _SHELL,
         _variable("DEEPSEEK_BASE_URL", "/v1"),

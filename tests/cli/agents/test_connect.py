@@ -34,7 +34,7 @@ def test_chat_servers_get_their_headers_and_a_warning(cli):
     webui, librechat = cli("connect", "Open WebUI").out, cli("connect", "librechat", "--docker").out
     assert '"{{CHAT_ID}}"' in webui and '"{{TASK}}"' in webui
     assert '"{{LIBRECHAT_BODY_CONVERSATIONID}}"' in librechat
-    assert "shares one memory" in webui and "shares one memory" in librechat
+    assert "{{USER_ID}}" in webui and "Only the first user" in librechat
     assert "http://host.docker.internal:8765/s/librechat/v1" in librechat
     assert "allowed_hosts" in librechat and "key create" in librechat
 
@@ -69,3 +69,11 @@ def test_it_follows_the_settings_and_then_the_running_gateway(cli, home, serve):
 )
 def test_mistakes_are_named(cli, arguments, cause):
     assert cause in cli("connect", *arguments, ok=False).err
+
+
+def test_claude_is_not_pointed_at_another_provider(cli, home):
+    home.mkdir()
+    (home / "config.toml").write_text(openai := '[upstreams.a]\nurl = "https://api.openai.com/v1"\ndefault = true\n')
+    assert "anthropic.com to openai.com" in cli("connect", "claude", ok=False).err
+    (home / "config.toml").write_text(openai + '[upstreams.b]\nurl = "https://api.anthropic.com"')
+    assert "/u/b/s/claude" in cli("connect", "claude").out
