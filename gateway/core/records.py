@@ -11,14 +11,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 Scope = Literal["user", "global", "workspace"]
-Kind = Literal["fact", "conclusion", "profile", "temporary"]
+Kind = Literal["fact", "conclusion", "profile", "temporary", "rule"]
 Status = Literal["active", "superseded", "forgotten", "retired"]
 Outcome = Literal["applied", "pending", "refused"]
 Side = Literal["words", "reply"]
+Placement = Literal["before-words", "after-words", "after-results"]
+Secrecy = Literal["", "part", "turn"]
 Locality = Literal["", "local", "hosted", "echo"]
 
 SCOPES: tuple[Scope, ...] = ("user", "global", "workspace")
-KINDS: tuple[Kind, ...] = ("fact", "conclusion", "profile", "temporary")
+KINDS: tuple[Kind, ...] = ("fact", "conclusion", "profile", "temporary", "rule")
+PINNED_KINDS: tuple[Kind, ...] = ("profile", "rule")  # they open every conversation in their scope
 DEFAULT_OWNER = "default"
 PAUSE_SECONDS = 1800  # parts a session's turns into conversations, where they name none
 # Notes on a receipt that other code looks for.
@@ -104,6 +107,8 @@ class Turn:
     silenced_by: tuple[str, ...] = ()  # ids of the corrected or forgotten records that it states
     read: int = 0  # code points of the words, then the reply, that consolidation has covered
     unread: bool = True
+    errors: tuple[str, ...] = ()  # keyed hashes of the error lines that its tools showed
+    dropped: tuple[int, ...] = ()  # where in its words the standing statements start that the person dropped
     conversation: str = ""  # the agent's own id, else that of the chain's first turn; "" in the first release
     parent: str = ""  # the turn before it in that conversation
     provenance: Provenance = Provenance()
@@ -153,6 +158,7 @@ class View:
 
     workspace: str = ""
     all_turns: bool = False  # turns of every workspace
+    shared_turns: bool = False  # and those that have no workspace
     all_memories: bool = False  # memories of every workspace: the person's own view
     excluded: Callable[[tuple[str, ...], str], bool] = lambda sessions, workspace: False
 
@@ -160,8 +166,11 @@ class View:
         return self.all_memories or memory.scope != "workspace" or memory.workspace == self.workspace
 
     def sees_turn(self, turn: Turn | TurnCard) -> bool:
-        here = self.all_turns or turn.workspace == self.workspace
-        return here and not self.excluded(turn.sessions, turn.workspace)
+        return self.sees_workspace(turn.workspace) and not self.excluded(turn.sessions, turn.workspace)
+
+    def sees_workspace(self, workspace: str) -> bool:
+        """Whether it sees the turns of that workspace."""
+        return self.all_turns or workspace == self.workspace or (self.shared_turns and not workspace)
 
 
 EVERYTHING = View(all_turns=True, all_memories=True)
@@ -246,10 +255,15 @@ class ReplayRecord:
     workspace: str = ""
     dialect: str = ""  # whose JSON `rounds` holds
     block: str = ""
+    placement: Placement = "after-words"  # where the first release put every block
+    secrecy: Secrecy = ""  # how much of its turn the person kept out of memory
+    paused: bool = False
+    items: int = 0  # recalled in its turn so far
     rounds: tuple[dict[str, Any], ...] = ()  # stand in for the client's copy of the reply
     results: tuple[ToolResult, ...] = ()  # of memory calls made beside the client's own
     call_order: tuple[str, ...] = ()
     tools: tuple[str, ...] | None = None  # None until a request could take tools
+    tools_version: int = 1  # of their schemas
     omitted: bool = False  # a `/memory` exchange, which the model never sees
     unsigned: bool = False  # signed reasoning before this reply was removed
     shown: tuple[str, ...] = ()

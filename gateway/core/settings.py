@@ -82,12 +82,15 @@ class UpstreamSettings(Section):
 
 class RecallSettings(Section):
     mode: RecallMode = "relevant"
-    turns: Annotated[Literal["workspace", "all"], AnyCase] = "workspace"
+    turns: Annotated[Literal["workspace", "shared", "all"], AnyCase] = "workspace"
     tags: Words = []
     replay: bool = True
     share_local: bool = False
     recall_chars: Count = 2400
-    profile_chars: Count = 1200
+    profile_chars: Count = 2000
+    learn: bool = True
+    resume: Annotated[Literal["asked", "always", "never"], AnyCase] = "asked"
+    fixes: bool = True
 
 
 class ToolSettings(Section):

@@ -181,11 +181,27 @@ class Dialect(ABC):
         """Return the system text that stands outside the history."""
         return []
 
-    def with_block(self, item: Json, block: str) -> Json:
+    def with_block(self, item: Json, block: str, *, before: bool) -> Json:
         """Add the memory block to a message. A string and a list of one part give the same, as clients switch."""
         content = item.get("content")
         parts = [{"type": self.text_part, "text": content}] if isinstance(content, str) else content or []
-        return {**item, "content": [*parts, {"type": self.text_part, "text": block}]}
+        # Tool results must stay first in their message.
+        results = [at for at, part in enumerate(parts) if mapping(part).get("type") == "tool_result"]
+        at = max(results, default=-1) + 1 if before else len(parts)
+        return {**item, "content": [*parts[:at], {"type": self.text_part, "text": block}, *parts[at:]]}
+
+    def after_results(self, last: Json, block: str) -> list[Json]:
+        """Return a request's last item, which holds tool results, followed by the memory block."""
+        if last.get("role") == "user":
+            return [self.with_block(last, block, before=False)]
+        return [last, {"role": "user", "content": block}]
+
+    def tool_output(self, item: Json) -> list[str]:
+        """Return the text of the results that an item holds of the client's own tools."""
+        results = [part for part in objects(item.get("content")) if part.get("type") == "tool_result"]
+        if item.get("role") == "tool" or string(item.get("type")).endswith("call_output"):
+            results = [item]
+        return [text for each in results for text in texts_of(each.get("content") or each.get("output"))]
 
     def without_words(self, item: Json, words: str) -> Json | None:
         """Return the message without the part that holds `words`; None if nothing is left."""

@@ -34,11 +34,11 @@ class Chat(Dialect):
             return Entry("assistant", texts_of(item.get("content")), ids, only_text=not ids)
         return Entry("system", texts_of(item.get("content"))) if role in ("system", "developer") else Entry("other")
 
-    def with_block(self, item: Json, block: str) -> Json:
+    def with_block(self, item: Json, block: str, *, before: bool) -> Json:
         # Some local servers take only a string.
         if isinstance(content := item.get("content"), str):
-            return {**item, "content": f"{content}\n\n{block}"}
-        return super().with_block(item, block)
+            return {**item, "content": f"{block}\n\n{content}" if before else f"{content}\n\n{block}"}
+        return super().with_block(item, block, before=before)
 
     def client_tools(self, body: Json) -> list[str]:
         tools = objects(body.get("tools"))

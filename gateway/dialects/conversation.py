@@ -47,6 +47,11 @@ class Conversation:
     def has_tool_output(self) -> bool:
         return any(map(self.dialect.is_tool_output, self.items))
 
+    def new_tool_output(self) -> list[str]:
+        """Return the text of the tool results since the last reply."""
+        start = next((step.end for step in reversed(self.steps) if step.kind == "reply"), 0)
+        return [text for item in self.items[start:] for text in self.dialect.tool_output(item)]
+
 
 class UnreadableBody(Exception):
     """Its text is the reason for `X-Memory`."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gateway.core.jsonio import Json
-from gateway.core.records import ReplayRecord
+from gateway.core.records import Placement, ReplayRecord
 from gateway.dialects.base import Dialect
 from gateway.dialects.conversation import Conversation, Step
 
@@ -24,12 +24,13 @@ class Slot:
         return bool(self.record and self.reply and self.record.reply == self.reply.digest.hex())
 
 
-def model_view(conversation: Conversation, slots: Sequence[Slot], block: str, *, rounds: bool) -> list[Json]:
-    """Apply the slots' records, and add `block` to the newest words. Without `rounds`, hidden rounds stay out."""
+def model_view(
+    conversation: Conversation, slots: Sequence[Slot], block: str, placement: Placement, *, rounds: bool
+) -> list[Json]:
+    """Apply the slots' records, and add the new `block`. Without `rounds`, hidden rounds stay out."""
     dialect, items = conversation.dialect, list(conversation.items)
     if block:
-        at = conversation.steps[-1].start
-        items[at] = dialect.with_block(items[at], block)
+        _add_block(dialect, items, block, placement, conversation.steps[-1], len(items) - bool(conversation.prefill))
     # From the end, so that the steps' positions stay true.
     still_signed: int | None = None  # how many items come after the latest removal of signed reasoning
     for slot in reversed(slots):
@@ -49,12 +50,20 @@ def model_view(conversation: Conversation, slots: Sequence[Slot], block: str, *,
                 items[start:] = [*dialect.standing_in(record.rounds, items[start:end]), *following]
         if record.unsigned and still_signed is None and (step := slot.reply or slot.words):
             still_signed = len(items) - step.start
-        if record.block and slot.words:
-            items[slot.words.start] = dialect.with_block(items[slot.words.start], record.block)
+        if record.block and (step := slot.reply if record.placement == "after-results" else slot.words):
+            _add_block(dialect, items, record.block, record.placement, step, step.start)
     if still_signed is None:
         return items
     split = len(items) - still_signed
     return [*without_signed(dialect, items[:split]), *items[split:]]
+
+
+def _add_block(dialect: Dialect, items: list[Json], block: str, placement: Placement, words: Step, end: int) -> None:
+    """Put it on the message of `words`, or after the results with which a request ended at `end`."""
+    if placement == "after-results":
+        items[end - 1 : end] = dialect.after_results(items[end - 1], block)
+    else:
+        items[words.start] = dialect.with_block(items[words.start], block, before=placement == "before-words")
 
 
 def without_signed(dialect: Dialect, items: Sequence[Json]) -> list[Json]:

@@ -1,17 +1,20 @@
 """Each use case once. Commands, routes, tools and `/memory` parse their input, call this, and print the result."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from gateway.core.errors import BadInput, NotFound
 from gateway.core.records import Candidate, Memory, Provenance, Turn
 from gateway.core.times import parse_duration, parse_moment
-from gateway.memory import lookup, workspaces
+from gateway.memory import lookup, statements, workspaces
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
 from gateway.memory.write import writes
+from gateway.memory.write.acts import log_act
 from gateway.memory.write.changes import Author, Cause, Change, Draft, Result
+from gateway.recall.text.content import Word
 
 
 class Refused(BadInput):
@@ -68,6 +71,36 @@ class Actions:
     def forget(self, *ids: str) -> Result:
         """Stop recalling memories or turns."""
         return self.apply(Change(action="forget", targets=tuple(map(self.full_id, ids))))
+
+    def forget_said(self, subject: Sequence[Word], previous_turn: str | None) -> Result:
+        """Forget what was said about a subject or, with none, the turn before."""
+        if not (ids := statements.meant_by(self.owner, self.author.view, subject, previous_turn)):
+            raise BadInput("There is no such turn to forget.")
+        return self.forget(*ids)
+
+    def profile(self) -> list[statements.ProfileEntry]:
+        """Return what opens each conversation: the saved profile and rules, and the standing statements."""
+        learn = self.services.settings.current().recall.learn
+        return statements.profile(self.owner, self.author.view, time.time(), learn=learn)
+
+    def keep_statement(self, id: str) -> Result:
+        """Save a standing statement as a memory, which holds in every workspace and takes its place."""
+        found = statements.find(self.owner, self.author.view, id)
+        kept = replace(self, author=replace(self.author, turn=found.card.id))
+        result = kept.remember(statements.kept_draft(found.statement))
+        statements.drop(self.owner, found)
+        return result
+
+    def drop_statement(self, id: str) -> None:
+        """Stop a statement from standing, without muting its turn."""
+        if self.author.read_only:
+            raise Refused("this session may recall, but not change memories", "read-only")
+        found = statements.find(self.owner, self.author.view, id)
+        statements.drop(self.owner, found)
+        self.log("drop", found.card.id)
+
+    def log(self, action: str, *ids: str) -> None:
+        log_act(self.owner, self.author, action, *ids)
 
     def restore(self, id: str) -> Result:
         """Undo a forget or a correction, by the id of what was withdrawn."""

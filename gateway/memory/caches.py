@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from gateway.core.records import Memory, State, Tombstone, Turn, TurnCard
+from gateway.core.records import PINNED_KINDS, Memory, State, Tombstone, Turn, TurnCard
 from gateway.memory.cards import read_turn_card, terms_of_memory
 from gateway.memory.withdraw.claims import normalise
 from gateway.recall.keywords.index import Index
@@ -36,7 +36,7 @@ class Catalog:
         self.version = version
         self.memories: dict[str, Memory] = {}
         self.by_content: dict[ContentKey, str] = {}  # active ones
-        self.profile: dict[str, Memory] = {}  # active ones
+        self.pinned: dict[str, Memory] = {}  # active ones
         self.state: dict[str, Any] = {}
 
     def load(self, reader: Reader, since: int) -> None:
@@ -60,11 +60,11 @@ class Catalog:
                 self.memories[record.id] = record
                 if record.status == "active":
                     self.by_content[content_key(record)] = record.id
-                    if record.kind == "profile":
-                        self.profile[record.id] = record
+                    if record.kind in PINNED_KINDS:
+                        self.pinned[record.id] = record
 
     def _unlist(self, id: str) -> None:
-        self.profile.pop(id, None)
+        self.pinned.pop(id, None)
         if (old := self.memories.get(id)) and self.by_content.get(key := content_key(old)) == id:
             del self.by_content[key]
 

@@ -1,42 +1,56 @@
-"""Builds the memory block for a new turn, from whatever is not yet in its conversation."""
+"""Builds the memory block for a request, from whatever is not yet in its conversation."""
 
 import time
 from collections.abc import Iterable, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from gateway.core.lifetimes import day_number, is_valid, weight
-from gateway.core.records import SCOPES, Memory, Mention, ReplayRecord, Turn, View
-from gateway.core.settings import Settings
+from gateway.core.records import SCOPES, Memory, Mention, Placement, ReplayRecord, Turn, View
+from gateway.core.settings import RecallSettings, Settings
 from gateway.memory.caches import SearchCache, newest_version
 from gateway.memory.cards import update_memory
 from gateway.memory.consolidation import has_backlog
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.write.scan import screened
-from gateway.recall import render
-from gateway.recall.hits import Item, Picked
+from gateway.recall import render, resume, standing
+from gateway.recall.amendments import amendments
+from gateway.recall.exchanges import Exchanges
+from gateway.recall.fixes import earlier_fix
+from gateway.recall.hits import Item, Picked, Quote
 from gateway.recall.query import searches
 from gateway.recall.query.query import Query
-from gateway.recall.retrieval import retrieve
+from gateway.recall.query.searches import Search
+from gateway.recall.retrieval import find_hits, open_exchanges, pick_items
+from gateway.recall.standing import StandingLine
+from gateway.recall.text import cues
 from gateway.recall.text.terms import digest_of
 from gateway.store.rows import Reader, Writer
 from gateway.store.tables import TURNS
 
 RECENT_PER_SCOPE = 4
-BARE_ANSWER_CHARS = 80
+_TOOLS_WITH_IDS = ("memory_correct", "memory_forget", "memory_recall")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AlreadyShown:
     """What the conversation holds already."""
 
-    shown: Sequence[str] = ()
+    shown: Sequence[Sequence[str]] = ()  # for each earlier request: ids of memories, turns and standing statements
     noticed: AbstractSet[str] = frozenset()
     reminded: bool = False
     turns: AbstractSet[str] = frozenset()  # its own turns' ids
     texts: Sequence[str] = ()
     previous_words: str = ""
     tools: Sequence[str] = ()
+    conversation: str = ""  # its id
+    is_first: bool = True  # nothing has been said in it yet
+    is_compacted: bool = False
+
+    def ids(self) -> set[str]:
+        """Return all that was shown, without the turns of which only a standing statement was."""
+        return {id for ids in self.shown for id in set(ids) - {each.partition(".")[0] for each in ids if "." in each}}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,7 +58,8 @@ class Injection:
     """The memory block, and what it holds."""
 
     block: str = ""
-    profile: tuple[str, ...] = ()
+    placement: Placement = "before-words"
+    profile: tuple[str, ...] = ()  # ids of the pinned memories, and of the turns whose statements stand
     picked: Picked = field(default_factory=Picked)
     shown: tuple[str, ...] = ()
     noticed: tuple[str, ...] = ()
@@ -53,7 +68,8 @@ class Injection:
     @classmethod
     def replayed(cls, record: ReplayRecord) -> "Injection":
         """Rebuild the one that an earlier try of the same request was given."""
-        return cls(block=record.block, shown=record.shown, noticed=record.noticed, reminded=record.reminded)
+        same = {name: getattr(record, name) for name in ("block", "placement", "shown", "noticed", "reminded")}
+        return cls(**same)
 
     def mentions(self) -> tuple[Mention, ...]:
         return tuple(
@@ -63,62 +79,92 @@ class Injection:
 
 
 def build_injection(
-    owner: OwnerMemory, reader: Reader, words: str, view: View, already: AlreadyShown, settings: Settings, now: float
+    owner: OwnerMemory,
+    reader: Reader,
+    words: str,
+    view: View,
+    already: AlreadyShown,
+    settings: Settings,
+    now: float,
+    done: Sequence[str] = (),
 ) -> Injection:
-    if settings.recall.mode == "off":
-        return Injection()
-    seen = set(already.shown)
-    # All that can be is done before the index is taken, since other requests wait for that.
-    query = Query(
-        text=words,
-        now=now,
-        utc_offset=time.localtime(now).tm_gmtoff,
-        view=view,
-        previous=already.previous_words,
-        chars=settings.recall.recall_chars,
-        held=set(map(digest_of, already.texts)),
-    )
-    asked = searches.read(query) if settings.recall.mode == "relevant" else []
+    """Build the block for the person's new words. `done` says what the gateway has just done at their word."""
+    recall, style = settings.recall, _style(settings, already, now)
+    if recall.mode == "off":
+        return notices_only(done)
+    query = _query(words, view, already, recall, now)
+    # All that can be is done before the index is locked, since other requests wait for that.
+    asked = searches.read(query) if recall.mode == "relevant" else []
+    asks_about_self = cues.has("about_me", cues.plain(words[:200]))
     with owner.searching(reader) as cache:
-        changes = _changes(owner, cache, view, already, now)
-        replacements = {memory.id: memory for memory in changes.values() if memory and memory.id not in seen}
-        seen |= replacements.keys()
-        profile = [each for each in _profile(owner, view, settings.recall.profile_chars, now) if each.id not in seen]
-        seen |= {memory.id for memory in profile}
-        if settings.recall.mode == "relevant":
-            query = replace(query, skip=seen | already.turns)
-            picked = retrieve(cache.index, query, asked, lambda ids: reader.get_many(TURNS, ids))
+        exchanges = open_exchanges(cache.index, query, partial(reader.get_many, TURNS))
+        changes = _changes(owner, reader, cache, view, already, now)
+        skip = {*query.skip, *(new.id for _, new in changes if new)}
+        room = recall.profile_chars - _standing_chars_shown(owner, exchanges, skip)
+        pinned = _pinned(owner, exchanges, view, skip, recall.profile_chars if asks_about_self else room, now)
+        room += recall.recall_chars * asks_about_self - sum(len(quote.text) for line in pinned for quote in line)
+        learns = recall.learn and recall.mode == "relevant" and recall.profile_chars
+        statements = standing.choose_statements(exchanges, view, asked, skip, room) if learns else []
+        statements = [line for line in statements if style.screen(text := line.quotes[0].text) == text]
+
+        skip |= {quote.record.id for line in pinned for quote in line} | standing.said_whole(cache.index, statements)
+        query = replace(query, skip=skip)
+        exchanges = exchanges.for_query(query)
+        left_off: list[Item] = []
+        if recall.mode != "relevant":
+            related = _by_recency(owner, view, skip, recall, now)
+        elif asks_about_self:
+            related = Picked()
         else:
-            picked = _by_recency(owner, view, seen, settings, now)
+            left_off, related = _left_off_and_related(exchanges, query, asked, already, recall)
         may_remind = "memory_consolidate" in already.tools and not already.reminded
         remind = may_remind and has_backlog(cache, view, settings.tools.remind_after)
 
-    def lines(memories: Iterable[Memory]) -> list[str]:
-        return [render.memory_line(each, screened(each.content, settings.writes.scan), now) for each in memories]
-
-    text = render.render(
-        profile=lines(profile),
-        recalled=[item_line(item, settings, now) for item in picked.items],
-        notices=[
-            *(render.notice_line(id, new.id if new else None) for id, new in changes.items()),
-            *lines(replacements.values()),
-        ],
-        remind=remind,
-        can_correct="memory_correct" in already.tools,
-    )
-    profile_ids = tuple(memory.id for memory in profile)
-    shown = tuple(dict.fromkeys((*profile_ids, *(item.record.id for item in picked.items), *replacements)))
+    about, requests = _standing_lines(pinned, statements, style)
+    sections = {
+        render.ABOUT: about,
+        render.REQUESTS: requests,
+        render.LEFT_OFF: [style.line(item.quotes) for item in left_off],
+        render.RELATED: [style.line(item.quotes) for item in related.items],
+        render.CHANGED: [*(style.notice(old, new) for old, new in changes), *(f"- {each}" for each in done)],
+    }
+    picked = replace(related, items=(*left_off, *related.items))
+    profile = (*(line[0].record.id for line in pinned), *(line.standing.card.id for line in statements))
+    whole = _ids(*pinned, *(line.quotes[1:] for line in statements), *(item.quotes for item in picked.items))
+    whole += (record.id for pair in changes for record in pair if record)
+    partly = [line.standing.id for line in statements if line.standing.card.id not in whole]
     return Injection(
-        block=text, profile=profile_ids, picked=picked, shown=shown, noticed=tuple(changes), reminded=remind
+        block=render.block(sections, remind=remind, can_correct="memory_correct" in already.tools),
+        profile=tuple(dict.fromkeys(profile)),
+        picked=picked,
+        shown=tuple(dict.fromkeys((*profile, *whole, *partly))),
+        noticed=tuple(old.id for old, _ in changes),
+        reminded=remind,
     )
 
 
-def item_line(item: Item, settings: Settings, now: float) -> str:
-    text = item.text
-    # A bare "9464." means nothing without what was asked.
-    if isinstance(item.record, Turn) and item.side == "reply" and item.record.words and len(text) < BARE_ANSWER_CHARS:
-        text = f"{text} (in answer to: {item.record.words[:BARE_ANSWER_CHARS]})"
-    return render.record_line(item.record, item.side, screened(text, settings.writes.scan), now)
+def build_fix(
+    owner: OwnerMemory,
+    reader: Reader,
+    errors: Sequence[str],
+    view: View,
+    already: AlreadyShown,
+    settings: Settings,
+    now: float,
+) -> Injection:
+    """Build the block for a tool result whose errors an earlier turn met."""
+    query = _query("", view, already, settings.recall, now)
+    with owner.searching(reader) as cache:
+        item = earlier_fix(open_exchanges(cache.index, query, partial(reader.get_many, TURNS)), query, errors)
+    if item is None:
+        return Injection()
+    line = _style(settings, already, now).line(item.quotes) + " That turn met the error that the tool has just shown."
+    block = render.block({render.RELATED: [line]})
+    return Injection(block=block, placement="after-results", picked=Picked((item,)), shown=(item.record.id,))
+
+
+def notices_only(done: Sequence[str]) -> Injection:
+    return Injection(block=render.block({render.CHANGED: [f"- {each}" for each in done]}))
 
 
 def count_uses(owner: OwnerMemory, tx: Writer, ids: Iterable[str], now: float) -> None:
@@ -128,43 +174,108 @@ def count_uses(owner: OwnerMemory, tx: Writer, ids: Iterable[str], now: float) -
             update_memory(tx, replace(memory, uses=memory.uses + 1, last_used=now))
 
 
-def _profile(owner: OwnerMemory, view: View, chars: int, now: float) -> list[Memory]:
-    entries = [each for each in owner.catalog.profile.values() if view.sees_memory(each) and is_valid(each, now)]
-    entries.sort(key=lambda each: (-weight(each, now), SCOPES.index(each.scope), -each.time, each.id))
-    return _within(entries, chars)
+def _style(settings: Settings, already: AlreadyShown, now: float) -> render.Style:
+    with_ids = not set(already.tools).isdisjoint(_TOOLS_WITH_IDS)
+    return render.Style(now, partial(screened, scan=settings.writes.scan), with_ids)
 
 
-def _within(memories: Iterable[Memory], chars: int) -> list[Memory]:
-    """Whole entries, in order, as many as fit."""
-    fitting = []
-    for memory in memories:
-        if len(memory.content) <= chars:
-            fitting.append(memory)
-            chars -= len(memory.content)
-    return fitting
+def _query(words: str, view: View, already: AlreadyShown, recall: RecallSettings, now: float) -> Query:
+    shown = already.ids()
+    return Query(
+        text=words,
+        now=now,
+        utc_offset=time.localtime(now).tm_gmtoff,
+        view=view,
+        previous=already.previous_words,
+        chars=recall.recall_chars,
+        skip=shown | already.turns,
+        shown=shown,
+        conversation=already.conversation,
+        held=set(map(digest_of, already.texts)),
+    )
 
 
-def _by_recency(owner: OwnerMemory, view: View, seen: set[str], settings: Settings, now: float) -> Picked:
-    recall = settings.recall
+def _ids(*lines: Sequence[Quote]) -> list[str]:
+    return [quote.record.id for line in lines for quote in line]
+
+
+def _standing_chars_shown(owner: OwnerMemory, exchanges: Exchanges, shown: AbstractSet[str]) -> int:
+    memories = (owner.catalog.pinned.get(id) for id in shown)
+    return sum(len(each.content) for each in memories if each) + standing.chars_of(exchanges.index, shown)
+
+
+def _pinned(
+    owner: OwnerMemory, exchanges: Exchanges, view: View, skip: AbstractSet[str], chars: int, now: float
+) -> list[list[Quote]]:
+    """Return the saved profile and rules that fit, each with what the person has since said against it."""
+    due = [each for each in owner.catalog.pinned.values() if each.id not in skip]
+    due = [each for each in due if view.sees_memory(each) and is_valid(each, now)]
+    due.sort(key=lambda each: (each.kind != "rule", -weight(each, now), SCOPES.index(each.scope), -each.time, each.id))
+    lines: list[list[Quote]] = []
+    for memory in (each for each in due if len(each.content) + standing.LINE_CHARS * bool(lines) <= chars):
+        quote = Quote(memory, None, memory.content)
+        lines.append([quote, *standing.shortened(amendments(exchanges, [quote]))])
+        chars -= sum(standing.LINE_CHARS + len(each.text) for each in lines[-1])
+    return lines
+
+
+def _standing_lines(
+    pinned: list[list[Quote]], statements: list[StandingLine], style: render.Style
+) -> tuple[list[str], list[str]]:
+    """Write the lines about the user, and those of their standing requests."""
+    lines = [(isinstance(each := line[0].record, Memory) and each.kind == "rule", line) for line in pinned]
+    lines += ((line.standing.statement.kind != "preference", list(line.quotes)) for line in statements)
+    written = [(is_request, style.line(quotes, dated=False)) for is_request, quotes in lines]
+    return [line for is_request, line in written if not is_request], [
+        line for is_request, line in written if is_request
+    ]
+
+
+def _left_off_and_related(
+    exchanges: Exchanges, query: Query, asked: Sequence[Search], already: AlreadyShown, recall: RecallSettings
+) -> tuple[list[Item], Picked]:
+    """Share the four places between where the person left off and what their words find."""
+    hits, near_misses = find_hits(exchanges, query, asked)
+    is_asked = resume.asks_to_resume(query.text, is_first=already.is_first, in_workspace=bool(query.view.workspace))
+    left_off = []
+    if recall.resume != "never" and query.chars:
+        if already.is_compacted:
+            left_off = resume.first_request(exchanges, query)
+        elif is_asked or (recall.resume == "always" and already.is_first):
+            left_off = resume.left_off(exchanges, query, hits if is_asked else ())
+    quotes = [quote for item in left_off for quote in item.quotes]
+    taken = {(quote.record.id, quote.side) for quote in quotes}
+    chars = query.chars - sum(len(quote.text) + standing.LINE_CHARS for quote in quotes)
+    rest = replace(query, limit=query.limit - len(left_off), chars=chars)
+    return left_off, pick_items(exchanges, rest, [hit for hit in hits if hit.key not in taken], near_misses)
+
+
+def _by_recency(owner: OwnerMemory, view: View, skip: set[str], recall: RecallSettings, now: float) -> Picked:
+    """Pick memories for the modes `recent` and `full`: whole ones, in order, as many as fit."""
     usable = [each for each in owner.catalog.memories.values() if view.sees_memory(each) and is_valid(each, now)]
     usable.sort(key=lambda each: (SCOPES.index(each.scope), -each.time, each.id))
     if recall.mode == "recent":
         tags = {tag.casefold() for tag in recall.tags}
         tagged = [each for each in usable if not tags or tags & {tag.casefold() for tag in each.tags}]
         usable = [each for scope in SCOPES for each in [m for m in tagged if m.scope == scope][:RECENT_PER_SCOPE]]
-    fitting = (each for each in _within(usable, recall.recall_chars) if each.id not in seen)
-    return Picked(tuple(Item(each, None, each.content, 0, (), f"mode is {recall.mode}") for each in fitting))
+    items, chars = [], recall.recall_chars
+    for memory in usable:
+        if len(memory.content) <= chars:
+            chars -= len(memory.content)
+            items.append(Item(memory, None, 0, (), f"mode is {recall.mode}", (Quote(memory, None, memory.content),)))
+    return Picked(tuple(item for item in items if item.record.id not in skip))
 
 
 def _changes(
-    owner: OwnerMemory, cache: SearchCache, view: View, already: AlreadyShown, now: float
-) -> dict[str, Memory | None]:
-    """The items shown earlier that have since been withdrawn, each with what replaced it."""
+    owner: OwnerMemory, reader: Reader, cache: SearchCache, view: View, already: AlreadyShown, now: float
+) -> list[tuple[Memory | Turn, Memory | None]]:
+    """Return the records shown earlier that have since been withdrawn, each with what replaced it."""
     memories = owner.catalog.memories
-    changes: dict[str, Memory | None] = {}
-    for id in (id for id in already.shown if id not in already.noticed):
-        memory = memories.get(id)
-        if id in cache.silenced or (memory and memory.status in ("superseded", "forgotten")):
-            newest = memory and newest_version(memories, memory)
-            changes[id] = newest if newest and is_valid(newest, now) and view.sees_memory(newest) else None
+    due = [id for id in dict.fromkeys(id for ids in already.shown for id in ids) if id not in already.noticed]
+    muted = reader.get_many(TURNS, cache.silenced.intersection(due))
+    changes: list[tuple[Memory | Turn, Memory | None]] = [(muted[id], None) for id in due if id in muted]
+    for memory in filter(None, map(memories.get, due)):
+        if memory.status in ("superseded", "forgotten"):
+            newest = newest_version(memories, memory)
+            changes.append((memory, newest if is_valid(newest, now) and view.sees_memory(newest) else None))
     return changes

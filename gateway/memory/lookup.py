@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
+from heapq import nlargest
 from itertools import islice
 
 from gateway.core.errors import BadInput, NotFound
@@ -22,6 +23,7 @@ from gateway.core.records import (
     TurnCard,
     View,
 )
+from gateway.memory.caches import SearchCache
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.recall.hits import Item
 from gateway.recall.query import searches
@@ -42,6 +44,13 @@ class Sighting:
     turn: Turn
     side: Side
     snippet: str
+
+
+@dataclass(frozen=True, slots=True)
+class Thread:
+    first: Turn
+    last: Turn
+    length: int
 
 
 def listing(owner: OwnerMemory, view: View, scope: Scope | None = None) -> list[Memory]:
@@ -65,6 +74,7 @@ def search(
     limit: int = 4,
     turns: bool = True,
     skip: AbstractSet[str] = frozenset(),
+    exchanges: bool = False,
 ) -> tuple[Item, ...]:
     query = Query(
         text=text,
@@ -77,6 +87,7 @@ def search(
         scope=scope,
         skip=skip,
         explicit=True,
+        exchanges=exchanges,
     )
     asked = searches.read(query)
     with owner.reading() as reader, owner.searching(reader) as cache:
@@ -102,6 +113,36 @@ def record(owner: OwnerMemory, id: str, view: View) -> Memory | Turn:
     if (turn := _find(owner, TURNS, id)) and view.sees_turn(turn):
         return turn
     raise NotFound(f"No memory or turn has the id {id[:80]!r}.")
+
+
+def turns_around(owner: OwnerMemory, id: str, view: View, count: int) -> list[Turn]:
+    """Return a turn, or a memory's source turn, and up to `count` others of its conversation: half of them before."""
+    found = record(owner, id, view)
+    with owner.reading() as reader, owner.searching(reader) as cache:
+        card = cache.cards.get(found.source_turn or "" if isinstance(found, Memory) else found.id)
+        if card is None or not _is_audible(cache, view, card):
+            raise NotFound(f"{found.id} leads to no turn that can be read.")
+        before, after = (
+            list(
+                islice((each for each in cache.index.threads.walk(card, step) if _is_audible(cache, view, each)), count)
+            )
+            for step in (-1, 1)
+        )
+        before = before[: max(count // 2, count - len(after))]
+        ids = [each.id for each in (*reversed(before), card, *after[: count - len(before)])]
+        turns = reader.get_many(TURNS, ids)
+    return [turns[id] for id in ids if id in turns]
+
+
+def conversations(owner: OwnerMemory, view: View, limit: int) -> list[Thread]:
+    """Return the conversations that went on last, the newest first."""
+    with owner.reading() as reader, owner.searching(reader) as cache:
+        threads, found = cache.index.threads, []
+        for end in nlargest(limit, filter(view.sees_turn, threads.last_turns()), key=lambda card: card.time):
+            ids = [card.id for card in (end, *threads.walk(end, -1)) if _is_audible(cache, view, card)]
+            if ids and len(turns := reader.get_many(TURNS, {ids[0], ids[-1]})) == len({ids[0], ids[-1]}):
+                found.append(Thread(turns[ids[-1]], turns[ids[0]], len(ids)))
+    return found
 
 
 def records(owner: OwnerMemory, ids: Iterable[str]) -> dict[str, Memory | Turn]:
@@ -170,6 +211,10 @@ def turn_cards(owner: OwnerMemory, words: str | None = None) -> list[TurnCard]:
     """Return the indexed facts of every turn, or of the turns that hold all of `words`."""
     with owner.reading() as reader, owner.searching(reader) as cache:
         return [cache.cards[id] for id in (cache.cards if words is None else cache.index.turns_sharing(words, share=1))]
+
+
+def _is_audible(cache: SearchCache, view: View, card: TurnCard) -> bool:
+    return view.sees_turn(card) and card.id not in cache.silenced
 
 
 def _newest_first(

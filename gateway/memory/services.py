@@ -84,5 +84,10 @@ class Services:
 
     def view(self, owner: OwnerMemory, workspace: str) -> View:
         """What a request in that workspace may see."""
-        all_turns = self.settings.current().recall.turns == "all"
-        return View(workspace=workspace, all_turns=all_turns, excluded=self.policy_for(owner).excludes)
+        turns = self.settings.current().recall.turns
+        return View(
+            workspace=workspace,
+            all_turns=turns == "all",
+            shared_turns=turns == "shared",
+            excluded=self.policy_for(owner).excludes,
+        )

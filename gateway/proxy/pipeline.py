@@ -13,13 +13,14 @@ from gateway.core.records import CLASH_NOTE, SIDE_NOTE, new_id
 from gateway.dialects.conversation import Conversation, UnreadableBody, parse_conversation
 from gateway.dialects.replay import model_view, without_signed
 from gateway.memory import replay, request_rows
-from gateway.memory.injection import AlreadyShown, Injection, build_injection
+from gateway.memory.injection import AlreadyShown, Injection, build_fix, build_injection, notices_only
 from gateway.memory.replay import ReplayHistory
 from gateway.proxy.access import Access
 from gateway.proxy.outbound import Outbound
 from gateway.proxy.rows import build_rows
 from gateway.proxy.state import Bypass, CurrentTurn, Prepared, Progress, ToolChoice
 from gateway.proxy.turns import locate_turn
+from gateway.recall.query.query import MOST_ITEMS
 from gateway.store.rows import Reader
 from gateway.tools import registry
 from gateway.tools.commands import run_command
@@ -56,6 +57,8 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
         if not context.settings.recall.replay:
             history = history.current_turn_only(conversation)
         tools = choose_tools(context, conversation, history, notes)
+        previous = next((record for record in reversed(history.records) if not record.omitted), None)
+        context = replace(context, previous_turn=previous.turn if previous else None)
         turn = locate_turn(context, conversation, history, reader, now)
         if turn.target:  # it knows of tool output that a compaction removed, or that the provider holds
             context = replace(context, read_tool_output=turn.target.turn.provenance.read_tool_output)
@@ -64,14 +67,17 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
         if first_try:
             notes.append("a retry, which goes on after the memory calls of the first try")
             injection = Injection.replayed(first_try)
-        elif turn.words:
-            injection = recall(context, conversation, history, tools, turn, reader, now)
         else:
-            notes.append(SIDE_NOTE if conversation.side_request else "no new words, so no new recall")
-            injection = Injection()
+            injection = recall(context, conversation, history, tools, turn, reader, now, notes)
 
     helper_model = outbound.helper_model(conversation, context.settings)
-    context = replace(context, turn=turn.id, ask_model=helper_model.ask_from_thread if helper_model else None)
+    context = replace(
+        context,
+        turn=turn.id,
+        is_private=bool(turn.wishes.secrecy),
+        private_texts=turn.wishes.private_texts,
+        ask_model=helper_model.ask_from_thread if helper_model else None,
+    )
     return Prepared(
         context=context,
         conversation=conversation,
@@ -96,18 +102,19 @@ def choose_tools(
     """Return the memory tools fixed for this conversation and those to send now. A reason for none joins `notes`."""
     dialect, body, settings = conversation.dialect, conversation.body, context.settings.tools
     fixed = history.parent.tools if history.parent else None
+    version = history.parent.tools_version if history.parent and fixed else registry.SPECS_VERSION
     clients_own = dialect.client_tools(body)
     if clash := sorted(set(clients_own).intersection(registry.TOOL_NAMES)):
         notes.append(f"{CLASH_NOTE}: {', '.join(clash)}")
-        return ToolChoice(fixed=fixed, sent=())
+        return ToolChoice(fixed, (), version)
     if settings.mode == "never" or not (clients_own or settings.mode == "always"):
-        return ToolChoice(fixed=fixed, sent=())
+        return ToolChoice(fixed, (), version)
     if not dialect.can_take_tools(body):
         notes.append("no memory tools, because of several choices, a forced tool or structured output")
-        return ToolChoice(fixed=fixed, sent=())
+        return ToolChoice(fixed, (), version)
     if fixed is None and not conversation.side_request:
         fixed = registry.offered(settings)
-    return ToolChoice(fixed=fixed, sent=fixed or ())
+    return ToolChoice(fixed, fixed or (), version)
 
 
 def recall(
@@ -118,28 +125,51 @@ def recall(
     turn: CurrentTurn,
     reader: Reader,
     now: float,
+    notes: list[str],
 ) -> Injection:
-    """Build the memory block for the person's new words, without what this conversation already holds."""
+    """Build the memory block: for the person's new words, or for an error that a tool has just shown."""
+    owner, settings, wishes = context.owner, context.settings, turn.wishes
+    if wishes.paused:
+        notes.append("memory is paused for this conversation")
+        return notices_only(wishes.done)
+    if turn.words or wishes.done:
+        already = _already_shown(context, conversation, history, tools, turn)
+        return build_injection(owner, reader, turn.words, context.view(), already, settings, now, wishes.done)
+    notes.append(SIDE_NOTE if conversation.side_request else "no new words, so no new recall")
+    has_room = history.parent is None or history.parent.items < MOST_ITEMS
+    wants_fixes = settings.recall.fixes and settings.recall.mode == "relevant" and settings.recall.recall_chars
+    if turn.errors and has_room and wants_fixes and not (turn.is_new or conversation.side_request):
+        already = _already_shown(context, conversation, history, tools, turn)
+        return build_fix(owner, reader, turn.errors, context.view(), already, settings, now)
+    return Injection()
+
+
+def _already_shown(
+    context: RequestContext, conversation: Conversation, history: ReplayHistory, tools: ToolChoice, turn: CurrentTurn
+) -> AlreadyShown:
     records, steps = history.applied_records, conversation.steps
-    already = AlreadyShown(
-        shown=[id for record in records for id in record.shown],
+    previous_words = next((step.text for step in reversed(steps[:-1]) if step.kind == "words"), "")
+    return AlreadyShown(
+        shown=[record.shown for record in records],
         noticed={id for record in records for id in record.noticed},  # those whose correction was announced
         # The reminder to consolidate comes once, and never to a session that cannot write.
         reminded=any(record.reminded for record in records) or not context.can_write(),
         turns={record.turn for record in history.records if record.turn} | {turn.id or ""},
         texts=[turn.words, *(step.text for step in steps)],
-        previous_words=next((step.text for step in reversed(steps[:-1]) if step.kind == "words"), ""),
+        previous_words="" if history.parent and history.parent.secrecy else previous_words,
         tools=tools.sent,
+        conversation=turn.conversation,
+        is_first=not history.provider_state and all(step.kind == "words" for step in steps),
+        is_compacted=any(step.kind == "summary" for step in steps),
     )
-    return build_injection(context.owner, reader, turn.words, context.view(), already, context.settings, now)
 
 
 def build_body(prepared: Prepared, progress: Progress, *, must_answer: bool = False) -> bytes | None:
     """Return the body for the provider's next round, or None if the client's own bytes can go as they are."""
     conversation, history, tools = prepared.conversation, prepared.history, prepared.tools.sent
-    dialect = conversation.dialect
+    dialect, injection = conversation.dialect, prepared.injection
     body: Json = conversation.body
-    items = model_view(conversation, history.applied, prepared.injection.block, rounds=bool(tools))
+    items = model_view(conversation, history.applied, injection.block, injection.placement, rounds=bool(tools))
     if progress.unsigned:
         items = without_signed(dialect, items)
     if state := history.provider_state:
@@ -149,7 +179,7 @@ def build_body(prepared: Prepared, progress: Progress, *, must_answer: bool = Fa
     if len(items) != len(conversation.items) or not all(map(operator.is_, items, conversation.items)):
         body = {**body, dialect.history_key: items}
     if tools:
-        body = dialect.with_tools(body, registry.specs(tools))
+        body = dialect.with_tools(body, registry.specs(tools, prepared.tools.version))
     if must_answer:
         body = dialect.force_answer(body)
     return None if body is conversation.body else jsonio.dumps(body)

@@ -5,7 +5,11 @@ from dataclasses import replace
 from gateway.core.records import Receipt, ReplayRecord, Turn
 from gateway.dialects.conversation import reply_fingerprint
 from gateway.memory.request_rows import RequestRows
+from gateway.memory.withdraw.erase_filter import strings
 from gateway.proxy.state import Prepared, Progress
+from gateway.recall.text.privacy import PLACEHOLDER, repeats, without_repeats
+
+MOST_ERRORS = 32  # of one turn
 
 
 def build_rows(prepared: Prepared, progress: Progress, *, finished: bool) -> RequestRows:
@@ -42,7 +46,9 @@ def _turn(prepared: Prepared, progress: Progress, *, finished: bool) -> Turn | N
         return target.replaces
     shown_earlier = (id for record in prepared.history.applied_records for id in record.shown)
     text = "" if prepared.upstream.is_echo else prepared.conversation.prefill + progress.reply.spoken
+    text = without_repeats(text, prepared.turn.wishes.private_texts, target.turn.words)
     turn = target.with_reply(text, (*shown_earlier, *prepared.injection.shown, *progress.effects.shown))
+    turn = replace(turn, errors=tuple(dict.fromkeys((*turn.errors, *prepared.turn.errors)))[:MOST_ERRORS])
     turn = replace(turn, provenance=replace(turn.provenance, read_tool_output=progress.read_tool_output))
     return turn if turn.words or turn.reply else None
 
@@ -52,6 +58,10 @@ def _replay_record(prepared: Prepared, progress: Progress, turn: Turn | None, *,
     reply, effects, results = progress.reply, progress.effects, progress.results_for_next_request
     continued_turn = history.parent.turn if history.parent and not prepared.turn.is_new else None
     prefill = conversation.items[-1:] if conversation.prefill and progress.rounds_to_replay and finished else []
+    rounds = (*prefill, *progress.rounds_to_replay) if finished or not results else ()
+    wishes = prepared.turn.wishes
+    if rounds and repeats("\n".join(strings(rounds)), wishes.private_texts, prepared.turn.words):
+        rounds, results = (), [replace(each, text=PLACEHOLDER) for each in results]
     return ReplayRecord(
         id="",
         time=prepared.time,
@@ -62,10 +72,16 @@ def _replay_record(prepared: Prepared, progress: Progress, turn: Turn | None, *,
         workspace=prepared.context.workspace,
         dialect=conversation.dialect.name,
         block=injection.block,
-        rounds=(*prefill, *progress.rounds_to_replay) if finished or not results else (),
+        placement=injection.placement,
+        secrecy=wishes.secrecy,
+        paused=wishes.paused,
+        items=len(injection.picked.items)
+        + (history.parent.items if history.parent and not prepared.turn.is_new else 0),
+        rounds=rounds,
         results=tuple(results),
         call_order=tuple(call.id for call in reply.rounds[-1].calls) if results else (),
         tools=prepared.tools.fixed,
+        tools_version=prepared.tools.version,
         omitted=bool(prepared.turn.command),
         unsigned=progress.unsigned,
         shown=tuple(dict.fromkeys((*injection.shown, *effects.shown))),

@@ -11,6 +11,7 @@ from gateway.dialects.conversation import Conversation
 from gateway.memory.archive import TurnTarget
 from gateway.memory.injection import Injection
 from gateway.memory.replay import ReplayHistory
+from gateway.proxy.wishes import Wishes
 from gateway.tools.context import RequestContext, ToolEffects
 from gateway.upstream.asking import Model
 from gateway.upstream.choice import Upstream
@@ -27,12 +28,16 @@ class Bypass:
 class ToolChoice:
     fixed: tuple[str, ...] | None  # for the whole conversation, by its first request that could take tools
     sent: tuple[str, ...]
+    version: int  # of their schemas
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CurrentTurn:
     is_new: bool  # the request ends on the person's words, and not on a tool result
-    words: str = ""  # those words, redacted
+    words: str = ""  # those words, redacted and without what is private
+    wishes: Wishes = field(default_factory=Wishes)
+    conversation: str = ""  # its id in the archive
+    errors: tuple[str, ...] = ()  # keyed hashes of the error lines in its new tool results
     command: str = ""  # or the `/memory` command that they are
     target: TurnTarget | None = None  # where the reply is archived, if it is
 
@@ -82,6 +87,7 @@ class Progress:
     @classmethod
     def start(cls, prepared: Prepared, counters: Counters) -> Self:
         status = f"on; recalled={len(prepared.injection.picked.items)}; receipt={prepared.receipt_id}"
+        status = "off; reason=paused" if prepared.turn.wishes.paused else status
         progress = cls(
             reply=prepared.conversation.dialect.new_reply(frozenset(prepared.tools.sent)),
             effects=ToolEffects(notes=list(prepared.notes)),

@@ -10,9 +10,13 @@ from gateway.memory import archive
 from gateway.memory.replay import ReplayHistory
 from gateway.memory.write.redact import redact
 from gateway.proxy.state import CurrentTurn
+from gateway.proxy.wishes import follow_wishes
+from gateway.recall.text.errors import error_signatures
 from gateway.store.rows import Reader
 from gateway.tools.commands import is_command
 from gateway.tools.context import RequestContext
+
+MOST_RESULTS = 8  # of one request, that are read for errors
 
 
 def locate_turn(
@@ -20,13 +24,16 @@ def locate_turn(
 ) -> CurrentTurn:
     steps, parent = conversation.steps, history.parent
     is_new = bool(steps) and steps[-1].kind == "words" and not conversation.side_request
-    if is_new and not conversation.subagent and is_command(steps[-1].text):
-        return CurrentTurn(is_new=True, command=steps[-1].text)
+    is_a_command = is_new and not conversation.subagent and is_command(steps[-1].text)
+    said = steps[-1].text if is_a_command else _new_words(conversation, history) if is_new else ""
+    wishes = follow_wishes(context, conversation, history, said, is_command=is_a_command)
+    if is_a_command:
+        return CurrentTurn(is_new=True, command=said, wishes=wishes)
 
-    words = redact(_new_words(conversation, history)) if is_new else ""
-    if not context.can_write():
-        target = None
-    elif not words and parent and parent.turn and parent.sessions == context.sessions:
+    words = redact(wishes.public)
+    lines = [line for output in conversation.new_tool_output()[-MOST_RESULTS:] for line in error_signatures(output)]
+    errors = tuple(context.owner.store.digest("error", line)[:16] for line in lines)
+    if not said and parent and parent.turn and parent.sessions == context.sessions:
         # The client's tool loop goes on. Under other session names the history was forked, and starts a turn.
         target = archive.target_in_turn(reader, parent.turn, parent.turn_length)
         target = target and replace(target, turn=archive.with_tool_output(target.turn, context.read_tool_output))
@@ -42,7 +49,15 @@ def locate_turn(
         )
         turn = archive.linked(turn, _turn_before(turn, conversation, history, reader))
         target = archive.target_for_words(context.owner, reader, turn, _retry_key(conversation, history, words))
-    return CurrentTurn(is_new=is_new, words=words, target=target)
+    is_stored = context.can_write() and wishes.secrecy != "turn"
+    return CurrentTurn(
+        is_new=is_new,
+        words=words,
+        wishes=wishes,
+        conversation=target.turn.conversation if target else "",
+        errors=errors,
+        target=target if is_stored else None,
+    )
 
 
 def _turn_before(turn: Turn, conversation: Conversation, history: ReplayHistory, reader: Reader) -> Turn | None:

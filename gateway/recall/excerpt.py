@@ -5,12 +5,14 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
+from gateway.recall.text import cues
 from gateway.recall.text.content import Word
 from gateway.recall.text.english import OTHER_FORMS
 from gateway.recall.text.words import Form, fold
 
 MOST_SIGHTINGS = 8  # of one word
 FOLDED = 100_000  # characters searched again without accents, which is slow
+CONCLUDING_CHARS = 3000  # at the end of a reply
 LEAD_IN = 0.3  # of the room, at most, before the first match
 
 _SENTENCE_START = re.compile(r"[.!?]\s+|[。！？\n]\s*")
@@ -31,6 +33,24 @@ def excerpt(text: str, words: Sequence[Word], room: int) -> str:
     if end < len(text) and (space := text.rfind(" ", end - min(30, room // 4), end + 1)) > first:
         end = space
     return "…" * (start > 0) + text[start:end].strip() + "…" * (end < len(text))
+
+
+def conclusion(reply: str, room: int) -> str:
+    """Shorten a reply to its first sentence and where it comes down: its recommendation, or else its end."""
+    reply = reply.strip()
+    if len(reply) <= room or room < 60:
+        return excerpt(reply, (), room)
+    offset = max(0, len(reply) - CONCLUDING_CHARS)
+    spans = [(offset + start, offset + end) for start, end in cues.sentence_spans(reply[offset:])]
+    while len(spans) > 1 and cues.has("sign_off", cues.plain(reply[slice(*spans[-1])]).strip()):
+        spans.pop()
+    end = spans[-1][1]
+    advice = [start for start, stop in spans if cues.has("concludes", cues.plain(reply[start:stop]))]
+    fitting = (start for start, _ in spans if end - start <= room * 3 // 4)
+    start = advice[-1] if advice else next(fitting, spans[-1][0])
+    tail = excerpt(reply[start:end], (), room * 3 // 4 if start else room)
+    head = excerpt(reply[:start], (), room - len(tail) - 1) if start else ""
+    return f"{head} {tail}".strip()
 
 
 def _opening(text: str, earliest: int, latest: int) -> int:

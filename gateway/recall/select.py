@@ -1,13 +1,14 @@
 """Chooses the items from a retriever's hits: without repeats, with what belongs beside them, and cut to size."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from gateway.core.records import Memory, Mention, Side, Turn
-from gateway.recall.excerpt import excerpt
-from gateway.recall.hits import Hit, Item, Picked
+from gateway.recall.amendments import amendments
+from gateway.recall.excerpt import conclusion, excerpt
+from gateway.recall.exchanges import Exchanges
+from gateway.recall.hits import Hit, Item, Picked, Quote, Role
 from gateway.recall.query.query import Query
 from gateway.recall.text import cues
 from gateway.recall.text.content import content_words
@@ -18,40 +19,41 @@ NEAR_MISSES = 5
 NEAR_DUPLICATE = 0.85  # of the words of both
 COMPARED = 400  # characters
 LINK_SCORE = 0.5  # of the memory that it is linked to
+LABEL_CHARS = 30  # that say who spoke and when, for each quote after an item's first
+LEAST_CHARS = 60  # of a quote
+# The most that a quote takes of the room, by its role.
+_SHARES: dict[Role, float] = {"match": 1 / 3, "answer": 1 / 4, "ending": 1 / 6, "amendment": 1 / 8, "context": 1 / 12}
 
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 
-
-LoadTurns = Callable[[Sequence[str]], Mapping[str, Turn]]
-
-
-@dataclass(frozen=True, slots=True)
-class Records:
-    """How selection reads what its hits name."""
-
-    memories: Mapping[str, Memory]  # those in use, by id
-    load_turns: LoadTurns
-    sharing_entities: Callable[[Memory], Iterable[tuple[str, Memory]]]
+SharingEntities = Callable[[Memory], Iterable[tuple[str, Memory]]]
 
 
-class _Choice(NamedTuple):
+@dataclass(slots=True)
+class _Choice:
     hit: Hit
     record: Memory | Turn
-    text: str
+    text: str  # of what matched
     wording: frozenset[str]
     negated: bool
+    quotes: list[Quote]
+
+    def links(self) -> set[tuple[str, Role]]:
+        return {(quote.record.id, quote.role) for quote in self.quotes if quote.role in ("ending", "amendment")}
 
 
-def select(query: Query, hits: list[Hit], near_misses: list[Mention], records: Records) -> Picked:
+def select(
+    query: Query, hits: list[Hit], near_misses: list[Mention], exchanges: Exchanges, sharing_entities: SharingEntities
+) -> Picked:
     """Fill the query's places from `hits`, which come best first."""
-    hits = _prefer_memories(records.memories, query, hits, near_misses)
-    ids = list(dict.fromkeys(hit.record.id for hit in hits if hit.side))[: query.limit + SPARES]
-    chooser = _Chooser(query, records, records.load_turns(ids) if ids else {})
+    hits = _prefer_memories(exchanges.index.memories, query, hits, near_misses)
+    exchanges.load(list(dict.fromkeys(hit.record.id for hit in hits if hit.side))[: query.limit + SPARES])
+    chooser = _Chooser(query, exchanges)
     for hit in hits:
         chooser.offer(hit)
-    chooser.follow_entities()
+    chooser.follow_entities(sharing_entities)
     items = _cut_to_size(chooser.chosen, query.chars)
-    recalled = {item.record.id for item in items}
+    recalled = {quote.record.id for item in items for quote in item.quotes}
     missed = {miss.id: miss for miss in (*chooser.passed_over, *near_misses) if miss.id not in recalled}
     return Picked(items, tuple(missed.values())[:NEAR_MISSES])
 
@@ -83,8 +85,8 @@ def _covers(memory: Memory, hit: Hit) -> bool:
 
 
 class _Chooser:
-    def __init__(self, query: Query, records: Records, turns: Mapping[str, Turn]) -> None:
-        self._query, self._records, self._turns = query, records, turns
+    def __init__(self, query: Query, exchanges: Exchanges) -> None:
+        self._query, self._exchanges = query, exchanges
         self.chosen: list[_Choice] = []
         self.passed_over: list[Mention] = []
 
@@ -93,7 +95,7 @@ class _Chooser:
         return self._query.limit - len(self.chosen)
 
     def offer(self, hit: Hit) -> None:
-        if self._has(hit):
+        if self._is_quoted(hit):
             return
         if not self._free:
             if len(self.passed_over) < 2:
@@ -105,36 +107,72 @@ class _Chooser:
             elif rivals and self._free == 1 and self.chosen:
                 self.passed_over.append(hit.passed_over("no place for the memory that it conflicts with"))
             else:
-                self.chosen += [choice, *rivals][: self._free]
+                for each in [choice, *rivals][: self._free]:
+                    self._take(each)
 
-    def follow_entities(self) -> None:
+    def follow_entities(self, sharing_entities: SharingEntities) -> None:
         """Fill the places that no direct match wants with memories that share an entity with a chosen one."""
-        for hit, record, *_ in list(self.chosen):
-            if self._free and isinstance(record, Memory):
-                for name, other in self._records.sharing_entities(record):
-                    reason = f'shares "{name}" with {record.id}'
-                    self.offer(Hit(other, None, hit.score * LINK_SCORE, (), reason))
+        for choice in list(self.chosen):
+            if self._free and isinstance(choice.record, Memory):
+                for name, other in sharing_entities(choice.record):
+                    reason = f'shares "{name}" with {choice.record.id}'
+                    self.offer(Hit(other, None, choice.hit.score * LINK_SCORE, (), reason))
 
-    def _has(self, hit: Hit) -> bool:
-        return any(choice.hit.key == hit.key for choice in self.chosen)
+    def _take(self, choice: _Choice) -> None:
+        """Add it with what ended and amended it. Each of those is said once, on the line of the earlier words."""
+        hit, record = choice.hit, choice.record
+        if self._query.exchanges:
+            if isinstance(record, Turn) and not isinstance(hit.record, Memory):
+                choice.quotes = self._exchanges.around(hit.record, record, hit.side or "words")
+            choice.quotes += amendments(self._exchanges, choice.quotes)
+        links = choice.links()
+        linked_ids = {id for id, _ in links}
+        for at, other in enumerate(self.chosen):
+            if other.record.id in linked_ids:
+                self.chosen[at] = choice
+                self.chosen = [each for each in self.chosen if each.record.id not in linked_ids]
+                return
+            if links & other.links():
+                self.passed_over.append(hit.passed_over(f"ended or was amended as {other.record.id} was"))
+                return
+        self.chosen.append(choice)
+
+    def _is_quoted(self, hit: Hit) -> bool:
+        """Whether a chosen item holds its record. That item then shows the side that matched as a match too."""
+        for choice in self.chosen:
+            same = [at for at, quote in enumerate(choice.quotes) if quote.record.id == hit.record.id]
+            if not same or not (self._query.exchanges or choice.hit.side == hit.side):
+                continue
+            record = choice.quotes[same[0]].record
+            if (at := next((at for at in same if choice.quotes[at].side == hit.side), None)) is not None:
+                quote = choice.quotes[at]
+                choice.quotes[at] = quote._replace(role="match") if quote.role in ("answer", "context") else quote
+            elif isinstance(record, Turn) and hit.side:
+                role = choice.quotes[same[0]].role
+                at = same[0] + (hit.side == "reply")
+                role = role if role in ("ending", "amendment") else "match"
+                choice.quotes.insert(at, Quote(record, hit.side, record.text(hit.side), role))
+            return True
+        return False
 
     def _rivals(self, hit: Hit) -> list[Hit]:
         ids = hit.record.conflicts if isinstance(hit.record, Memory) else ()
-        others = filter(None, map(self._records.memories.get, dict.fromkeys(ids)))
+        others = filter(None, map(self._exchanges.index.memories.get, dict.fromkeys(ids)))
         reason = f"conflicts with {hit.record.id}"
         rivals = (Hit(other, None, hit.score, (), reason) for other in others if self._query.allows(other))
-        return [rival for rival in rivals if rival.key != hit.key and not self._has(rival)]
+        return [rival for rival in rivals if rival.key != hit.key and not self._is_quoted(rival)]
 
     def _read(self, hit: Hit) -> _Choice | None:
         record: Memory | Turn
         if isinstance(hit.record, Memory):
             record, text = hit.record, hit.record.content
-        elif hit.side and (turn := self._turns.get(hit.record.id)):
+        elif hit.side and (turn := self._exchanges.turn(hit.record.id)):
             record, text = turn, turn.text(hit.side)
         else:
             return None
         plain = cues.plain(text[:COMPARED])
-        return _Choice(hit, record, text, frozenset(_WORD.findall(plain)) - STOP_WORDS, cues.denies(plain))
+        wording = frozenset(_WORD.findall(plain)) - STOP_WORDS
+        return _Choice(hit, record, text, wording, cues.has("denial", plain), [Quote(record, hit.side, text)])
 
     def _repeats(self, later: _Choice, chosen: _Choice) -> bool:
         """Whether it repeats a chosen text. One changed word can be a correction, so a newer one must add nothing."""
@@ -149,15 +187,32 @@ class _Chooser:
 
 
 def _cut_to_size(chosen: list[_Choice], chars: int) -> tuple[Item, ...]:
-    """Share out `chars`. Short texts leave their spare room to long ones. An excerpt never takes more than a third."""
-    texts: dict[tuple[str, Side | None], str] = {}
-    left = chars
-    for hit, _, text, *_ in sorted(chosen, key=lambda choice: len(choice.text)):
-        room = left // (len(chosen) - len(texts))
-        texts[hit.key] = excerpt(text, hit.words, min(room, max(chars // 3, 300)) if hit.side else room)
-        left -= len(texts[hit.key])
+    """Share out `chars`. Short quotes leave their spare room to long ones, and a line is shortened, never split."""
+
+    def wanted(quote: Quote) -> int:
+        return min(len(quote.text), max(int(chars * _SHARES[quote.role]), 200) if quote.side else chars)
+
+    def cost(choice: _Choice) -> int:
+        return sum(min(wanted(quote), LEAST_CHARS) + LABEL_CHARS for quote in choice.quotes) - LABEL_CHARS
+
+    while len(chosen) > 1 and sum(map(cost, chosen)) > chars and any(len(each.quotes) > 1 for each in chosen):
+        chosen = chosen[:-1]
+    places = [(choice, at) for choice in chosen for at in range(len(choice.quotes))]
+    left = max(chars // 2, chars - LABEL_CHARS * (len(places) - len(chosen)))
+    for done, (choice, at) in enumerate(sorted(places, key=lambda place: wanted(place[0].quotes[place[1]]))):
+        quote = choice.quotes[at]
+        room = min(wanted(quote), left // (len(places) - done))
+        keeps_end = quote.side == "reply" and quote.role != "match"
+        text = conclusion(quote.text, room) if keeps_end else excerpt(quote.text, choice.hit.words, room)
+        choice.quotes[at] = quote._replace(text=text)
+        left -= len(text)
     return tuple(
-        Item(record, hit.side, texts[hit.key], round(hit.score, 2), hit.typed, hit.reason)
-        for hit, record, *_ in chosen
-        if texts[hit.key]
+        Item(each.record, each.hit.side, round(each.hit.score, 2), each.hit.typed, _reason(each), tuple(each.quotes))
+        for each in chosen
+        if all(quote.text for quote in each.quotes)
     )
+
+
+def _reason(choice: _Choice) -> str:
+    verbs = {"ending": "ended by", "amendment": "amended by"}
+    return ", ".join([choice.hit.reason, *(f"{verbs[role]} {id}" for id, role in sorted(choice.links()))])

@@ -43,14 +43,22 @@ class Write(Arguments):
 class Recall(Arguments):
     """Search memories and past conversations by keyword."""
 
-    query: str
+    query: str = ""
+    around: str = Field("", description="Instead: a turn's id, to read the turns around it")
     scope: AnyScope = None
     limit: Limit = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if not (self.query or self.around):
+            raise ValueError("query or around is needed")
+        return self
 
 
 class List(Arguments):
     """List memories, newest first, superseded ones marked."""
 
+    conversations: bool = Field(False, description="List recent conversations instead")
     scope: AnyScope = None
     limit: Limit = None
 

@@ -8,10 +8,9 @@ from gateway.core.errors import BadInput, GatewayError, StoreUnavailable
 from gateway.core.home import write_atomically
 from gateway.core.records import SCOPES, Memory, new_id
 from gateway.formats import bundle
-from gateway.memory import lookup
+from gateway.memory import lookup, statements
 from gateway.memory.actions import Refused
 from gateway.memory.explaining import explain
-from gateway.memory.write.changes import Draft
 from gateway.memory.write.scan import screened
 from gateway.recall import render
 from gateway.tools.context import RequestContext
@@ -23,7 +22,9 @@ Memory commands (`::memory` works too):
 - `/memory search WORDS`
 - `/memory get ID`
 - `/memory remember TEXT`
-- `/memory forget ID`
+- `/memory forget ID`, or `last` for the turn before this one
+- `/memory profile [drop ID|keep ID]`: the rules and preferences that open each conversation
+- `/memory off`, `/memory on`: pause storing and recall in this conversation
 - `/memory export [json|markdown]`
 - `/memory why [RECEIPT]`: what the last request recalled, and why"""
 
@@ -32,6 +33,12 @@ def is_command(words: str) -> bool:
     """Prose that happens to start with the word is left to the model; a lone unknown word is a typo."""
     found = _COMMAND.fullmatch(words)
     return found is not None and (not found[2] or found[1].lower() in _COMMANDS)
+
+
+def pause_command(words: str) -> bool | None:
+    """Return True for `/memory off`, False for `/memory on`, and None for anything else."""
+    found = _COMMAND.fullmatch(words)
+    return {"off": True, "on": False}.get((found[1] or "").lower()) if found else None
 
 
 def run_command(context: RequestContext, words: str) -> str:
@@ -53,7 +60,7 @@ def run_command(context: RequestContext, words: str) -> str:
 
 
 def _line(context: RequestContext, memory: Memory) -> str:
-    return render.memory_line(memory, screened(memory.content, context.settings.writes.scan), time.time())
+    return render.listed(memory, None, screened(memory.content, context.settings.writes.scan), time.time())
 
 
 def _list(context: RequestContext, scope: str) -> str:
@@ -69,7 +76,7 @@ def _list(context: RequestContext, scope: str) -> str:
 def _search(context: RequestContext, text: str) -> str:
     found = lookup.search(context.owner, text, context.view(), limit=context.settings.tools.max_results)
     scan, now = context.settings.writes.scan, time.time()
-    lines = (render.record_line(item.record, item.side, screened(item.text, scan), now) for item in found)
+    lines = (render.listed(item.record, item.side, screened(item.text, scan), now) for item in found)
     return "\n".join(lines) or "Nothing matches."
 
 
@@ -79,17 +86,33 @@ def _get(context: RequestContext, id: str) -> str:
         return _line(context, record)
     scan = context.settings.writes.scan
     sides = (side for side in lookup.SIDES if record.text(side))
-    return "\n".join(render.turn_line(record, side, screened(record.text(side), scan)) for side in sides)
+    return "\n".join(render.listed(record, side, screened(record.text(side), scan), time.time()) for side in sides)
 
 
 def _remember(context: RequestContext, text: str) -> str:
-    effect = context.actions("/memory", by_model=False).remember(Draft(content=text)).effects[0]
+    effect = context.actions("/memory", by_model=False).remember(statements.draft_of(text)).effects[0]
     return f"{'Already remembered' if effect.kind == 'duplicate' else 'Remembered'} as {effect.id}."
 
 
 def _forget(context: RequestContext, id: str) -> str:
-    effect = context.actions("/memory", by_model=False).forget(id).effects[0]
+    actions = context.actions("/memory", by_model=False)
+    effect = (actions.forget_said((), context.previous_turn) if id.lower() == "last" else actions.forget(id)).effects[0]
     return f"Forgotten. `memory-gateway restore {effect.id}` undoes this."
+
+
+def _profile(context: RequestContext, argument: str) -> str:
+    actions, (verb, _, id) = context.actions("/memory", by_model=False), argument.partition(" ")
+    if verb.lower() == "keep":
+        return f"Kept as {actions.keep_statement(id.strip()).effects[0].id}."
+    if verb.lower() == "drop":
+        actions.drop_statement(id.strip())
+        return "Dropped. Its turn can still be recalled."
+    if verb:
+        raise BadInput("Write `/memory profile`, `/memory profile drop ID` or `/memory profile keep ID`.")
+    entries, scan = actions.profile(), context.settings.writes.scan
+    lines = [render.one_line(f"- [{each.id}, {each.label}] {screened(each.text, scan)}") for each in entries]
+    more = len(lines) - (limit := 4 * context.settings.tools.max_results)
+    return "\n".join(lines[:limit] + [f"… and {more} more."] * (more > 0)) or "Nothing stands here yet."
 
 
 def _export(context: RequestContext, form: str) -> str:
@@ -119,6 +142,10 @@ _COMMANDS: dict[str, Callable[[RequestContext, str], str]] = {
     "get": _get,
     "remember": _remember,
     "forget": _forget,
+    "profile": _profile,
+    # The pause is set before any command runs, since it belongs to the conversation.
+    "off": lambda context, argument: "Memory is paused for this conversation, until `/memory on`.",
+    "on": lambda context, argument: "Memory is on for this conversation. What was said in the pause is not stored.",
     "export": _export,
     "why": _why,
     "help": lambda context, argument: _HELP,

@@ -27,6 +27,9 @@ class RequestContext:
     upstream: Locality = ""
     read_tool_output: bool = False
     turn: str | None = None  # the id of the turn under way
+    previous_turn: str | None = None
+    is_private: bool = False  # the person keeps all or part of this turn out of memory
+    private_texts: tuple[str, ...] = ()  # all such text that the conversation holds
     ask_model: Callable[[str], str] | None = None
 
     def check_policy(self) -> Decision:
@@ -62,7 +65,7 @@ class RequestContext:
             sessions=self.sessions,
             turn=self.turn,
             provenance=self.provenance(by_model=by_model),
-            read_only=not self.can_write(),
+            read_only=not self.can_write() or (by_model and self.is_private),
             by_model=by_model,
             makes_room=makes_room,
         )

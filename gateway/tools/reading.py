@@ -15,13 +15,16 @@ from gateway.formats import bundle
 from gateway.memory import consolidation, lookup
 from gateway.memory.write import budget
 from gateway.memory.write.scan import screened
+from gateway.recall.excerpt import conclusion, excerpt
 from gateway.tools import arguments
 from gateway.tools.context import RequestContext, ToolEffects
 
 DEFAULT_RESULTS = 4
 TRACE_RESULTS = 8
 SOURCE_CHARS = 300
+READ_CHARS = 3000  # of each side of a turn
 MAX_EXPORT_CHARS = 60_000
+_QUOTED_AS = {"ending": "how_it_ended", "amendment": "said_later_go_by_this"}
 
 
 def memory_entry(context: RequestContext, effects: ToolEffects, memory: Memory) -> Json:
@@ -49,8 +52,12 @@ def turn_entry(context: RequestContext, effects: ToolEffects, turn: Turn, side: 
 def recall(context: RequestContext, effects: ToolEffects, args: arguments.Recall) -> Json:
     view = context.view()
     limit = min(args.limit or DEFAULT_RESULTS, context.settings.tools.max_results)
+    if args.around:
+        turns = lookup.turns_around(context.owner, args.around, view, limit)
+        return {"turns": [_exchange(context, effects, turn, READ_CHARS) for turn in turns if turn.id != context.turn]}
     # The turn under way may be stored already, and would only find its own question.
-    found = lookup.search(context.owner, args.query, view, scope=args.scope, limit=limit, skip={context.turn or ""})
+    skip = {context.turn or ""}
+    found = lookup.search(context.owner, args.query, view, scope=args.scope, limit=limit, skip=skip, exchanges=True)
     sources = context.owner.turns(item.record.source_turn for item in found if isinstance(item.record, Memory))
     results = []
     for item in found:
@@ -62,14 +69,21 @@ def recall(context: RequestContext, effects: ToolEffects, args: arguments.Recall
                 entry["source"] = turn_entry(context, effects, source, "words", source.words[:SOURCE_CHARS])
         else:
             entry = turn_entry(context, effects, item.record, item.side or "words", item.text)
+        for quote in item.quotes:
+            if isinstance(quote.record, Turn) and quote.side and (quote.record, quote.side) != (item.record, item.side):
+                key = _QUOTED_AS.get(quote.role, "answer" if quote.side == "reply" else "in_reply_to")
+                entry.setdefault(key, []).append(turn_entry(context, effects, quote.record, quote.side, quote.text))
         results.append(entry | {"score": round(item.score, 2)})
     return {"results": results} if results else {"results": [], "note": "No keyword matched; try other words."}
 
 
 def list_(context: RequestContext, effects: ToolEffects, args: arguments.List) -> Json:
+    limit = min(args.limit or context.settings.tools.max_results, context.settings.tools.max_results)
+    if args.conversations:
+        found = lookup.conversations(context.owner, context.view(), limit)
+        return {"conversations": [_conversation(context, effects, each) for each in found]}
     memories = lookup.listing(context.owner, context.view(), args.scope)
     memories = [memory for memory in memories if memory.status in ("active", "superseded")]
-    limit = min(args.limit or context.settings.tools.max_results, context.settings.tools.max_results)
     return {"total": len(memories), "results": [memory_entry(context, effects, memory) for memory in memories[:limit]]}
 
 
@@ -139,6 +153,17 @@ def diagnose(context: RequestContext, effects: ToolEffects, args: arguments.Diag
         "pending_approval": len(context.actions("memory_diagnose").pending()),
         "settings": settings.model_dump(mode="json", include={"recall", "tools", "writes"}),
     }
+
+
+def _exchange(context: RequestContext, effects: ToolEffects, turn: Turn, chars: int) -> Json:
+    effects.shown.append(turn.id)
+    texts = {"user": excerpt(turn.words, (), chars), "assistant": conclusion(turn.reply, chars)}
+    return {"id": turn.id, "date": local_day(turn.time)} | {who: _safe(context, text) for who, text in texts.items()}
+
+
+def _conversation(context: RequestContext, effects: ToolEffects, found: lookup.Thread) -> Json:
+    first, last = (_exchange(context, effects, turn, SOURCE_CHARS) for turn in (found.first, found.last))
+    return {"turns": found.length, "first": first} | ({"last": last} if found.length > 1 else {})
 
 
 def _safe(context: RequestContext, text: str) -> str:

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
 from pydantic import ValidationError
@@ -30,6 +31,7 @@ _TOOLS: dict[ToolName, tuple[type[arguments.Arguments], Callable[[RequestContext
     "memory_import": (arguments.Import, writing.import_),
     "memory_diagnose": (arguments.Diagnose, reading.diagnose),
 }
+SPECS_VERSION = 2  # once it is released, a change to any schema keeps a copy in `released/` and raises this
 TOOL_NAMES: tuple[str, ...] = tuple(_TOOLS)
 # Left out of the schemas: they cost tokens on every request, and some providers reject them.
 _NOISE = ("title", "default", "additionalProperties", "minimum", "minItems", "maxItems", "$defs")
@@ -39,8 +41,10 @@ def offered(settings: ToolSettings) -> tuple[str, ...]:
     return tuple(name for name in _TOOLS if settings.offer is None or name in settings.offer)
 
 
-def specs(names: Iterable[str]) -> list[ToolSpec]:
-    return [_specs()[name] for name in names if name in _TOOLS]
+def specs(names: Iterable[str], version: int = SPECS_VERSION) -> list[ToolSpec]:
+    """Return the tools as that version wrote them. A conversation keeps its version, since tools open its prefix."""
+    known = _specs() if version == SPECS_VERSION else _released_specs(version)
+    return [known[name] for name in names if name in known]
 
 
 def run_tool(context: RequestContext, effects: ToolEffects, name: str, raw_arguments: str) -> tuple[str, bool]:
@@ -75,6 +79,12 @@ def _specs() -> dict[str, ToolSpec]:
         description = inspect.cleandoc(schema.pop("description")).replace("\n", " ")
         found[name] = ToolSpec(name, description, _compact(schema, schema.get("$defs", {})))
     return found
+
+
+@cache
+def _released_specs(version: int) -> dict[str, ToolSpec]:
+    stored = jsonio.loads((files(__package__) / "released" / f"{version}.json").read_bytes())
+    return {name: ToolSpec(name, each["description"], each["schema"]) for name, each in stored.items()}
 
 
 def _compact(schema: Json, definitions: Json) -> Json:

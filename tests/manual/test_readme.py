@@ -1,5 +1,6 @@
 """The READMEs' commands and the example files, run as a reader would."""
 
+import json
 import os
 import re
 import shlex
@@ -12,6 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")]
+DATE = r"\d{4}-\d\d-\d\d"
 PROGRAMS = Path(sys.executable).parent
 
 
@@ -27,16 +29,20 @@ def run(script, cwd, *folders):
     return done.stdout
 
 
-@pytest.mark.parametrize(
-    ("name", "fact"), [("README.md", "My cat is called Pepper"), ("README.zh-CN.md", "我对花生过敏")]
-)
-def test_the_first_screen_ends_in_a_remembered_fact(serve, tmp_path, name, fact):
+@pytest.mark.parametrize("name", ["README.md", "README.zh-CN.md"])
+def test_the_first_screen_shows_a_rule_and_a_correction(serve, tmp_path, name):
     start, talk = shell_blocks(name)[:2]
     script, *arguments = shlex.split(start)
     assert script == "scripts/run"
     server = serve(*arguments)
     output = run(talk.replace("http://127.0.0.1:8765", server.url).replace(".venv/bin/", ""), tmp_path)
-    assert f"user said] {fact}" in output
+    rule, old, new, task = re.findall(r'say "(.*)"', talk)
+    given = json.loads(output.splitlines()[3])["choices"][0]["message"]["content"]
+    assert f"Standing requests:\n- The user said: “{rule}”" in given
+    assert re.search(f"“{old}” Later .* go by this, the user said: “{new}”", given)
+    assert given.endswith(task)
+    if printed := re.search(r"```text\n(.*?)\n```", (ROOT / name).read_text("utf-8"), re.DOTALL):
+        assert re.sub(DATE, "", given) == re.sub(DATE, "", printed[1])
     assert "Recalled:" in output
 
 

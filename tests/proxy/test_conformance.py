@@ -27,15 +27,15 @@ def thinking(text="", *calls):
 
 
 async def test_one_conversation_remembers_for_the_next(gateway, provider, talk):
-    provider.will("Noted: 猫\u2028🐈 café.")
+    provider.will("Nice: 猫\u2028🐈 café.")
     first = talk()
-    assert (await first.say("My cat is called Pepper")).text == "Noted: 猫\u2028🐈 café."
+    assert (await first.say("My cat is called Pepper")).text == "Nice: 猫\u2028🐈 café."
     assert provider.last.block == ""
-    assert gateway.turns() == [("My cat is called Pepper", "Noted: 猫\u2028🐈 café.")]
+    assert gateway.turns() == [("My cat is called Pepper", "Nice: 猫\u2028🐈 café.")]
 
     second = talk()
     await second.say("What is my cat called?")
-    assert "user said] My cat is called Pepper" in provider.last.block
+    assert "user said: “My cat is called Pepper”" in provider.last.block
     assert second.memory == f"on; recalled=1; receipt={gateway.stored(RECEIPTS)[-1].id}"
     assert "long_term_memory" not in json.dumps(second.history) + str(gateway.turns())
 
@@ -261,6 +261,6 @@ async def test_image_and_file_parts_pass_untouched(gateway, provider, talk):
     }[chat.dialect]
     words = {"type": "input_text" if chat.dialect == "responses" else "text", "text": "Is this my kayak?"}
     await chat.say([others[0], words, others[1]])
-    assert provider.last.history[0]["content"][:3] == [others[0], words, others[1]]
+    assert provider.last.history[0]["content"][1:] == [others[0], words, others[1]]
     assert "garage" in provider.last.block
     assert gateway.turns()[0][0] == "Is this my kayak?"

@@ -84,7 +84,7 @@ async def test_messages_with_system_entries_and_a_moving_cache_marker(gateway, p
     question = {"type": "text", "text": "Where is the kayak?", **marker}
     chat.history = [{"role": "user", "content": [question]}, {"role": "system", "content": []}]
     await chat.ask()
-    assert provider.last.body["messages"][0]["content"][0] == question
+    assert provider.last.body["messages"][0]["content"][1:] == [question]
     assert provider.last.body["system"] == system
 
     chat.history[0]["content"] = "Where is the kayak?"

@@ -29,7 +29,7 @@ def change(gateway, action, target, content=None):
 
 
 def items(block):
-    return [line.partition("] ")[2] for line in block.splitlines() if line.startswith("- [")]
+    return [line.partition("“")[2].partition("”")[0] for line in block.splitlines() if line.startswith("- ")]
 
 
 async def test_at_most_four_items_beside_the_profile_each_with_its_reason(gateway, provider):
@@ -194,12 +194,14 @@ async def test_a_conversation_is_told_once_that_an_item_was_corrected_or_withdra
     kayak, violin = gateway.remember("The kayak is in the garage"), gateway.remember("The violin is in the attic")
     chat = gateway.talk()
     await chat.say("Where are the kayak and the violin?")
-    moved = change(gateway, "write", kayak, "The kayak is in the boathouse")
+    change(gateway, "write", kayak, "The kayak is in the boathouse")
     change(gateway, "forget", violin)
     await chat.say("Thanks")
-    assert f"- {kayak} was corrected; go by {moved}." in provider.last.block
-    assert f"- {violin} was withdrawn" in provider.last.block
-    assert items(provider.last.block) == ["The kayak is in the boathouse"]
+    assert provider.last.block.splitlines()[2:-1] == [
+        "Changed since you saw it:",
+        "- “The kayak is in the garage” was corrected; go by this: “The kayak is in the boathouse”",
+        "- “The violin is in the attic” was withdrawn; do not use it.",
+    ]
     await chat.say("Goodbye")
     assert provider.last.block == ""
     provider.assert_append_only()
@@ -232,7 +234,7 @@ async def test_an_expired_memory_is_marked_and_an_invalid_one_is_gone(gateway, p
     with gateway.services.owners.get().writing() as tx:
         put_memory(tx, replace(gateway.stored(MEMORIES)[1], valid_until=1.0))
     await gateway.talk().say("Where is the kayak?")
-    assert "may be out of date, ask] The kayak is at the repair shop" in provider.last.block
+    assert "“The kayak is at the repair shop” (may be out of date, ask)" in provider.last.block
     assert "race" not in provider.last.block
 
 

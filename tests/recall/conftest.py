@@ -11,6 +11,11 @@ from gateway.recall.retrieval import retrieve
 from gateway.recall.text.terms import memory_terms, turn_terms
 
 
+def card(turn):
+    links = {"conversation": turn.conversation, "parent": turn.parent, "provenance": turn.provenance}
+    return TurnCard(turn.id, turn.time, turn.sessions, turn.workspace, **links)
+
+
 class Library:
     """An index with its turns beside it, as the store would keep them."""
 
@@ -31,7 +36,7 @@ class Library:
 
     def put_turns(self, turns):
         self.turns |= {turn.id: turn for turn in turns}
-        self.index.put_turns((TurnCard(t.id, t.time, t.sessions, t.workspace), turn_terms(t)) for t in turns)
+        self.index.put_turns((card(t), turn_terms(t)) for t in turns)
 
     def memory(self, content, *, days_ago=100, **fields):
         self.count += 1
@@ -48,6 +53,9 @@ class Library:
 
     def texts(self, text, **fields):
         return [item.text for item in self.pick(text, **fields).items]
+
+    def quoted(self, text, **fields):
+        return [quote.text for item in self.pick(text, **fields).items for quote in item.quotes]
 
     def _load(self, ids):
         self.loads.append(ids)

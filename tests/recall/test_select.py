@@ -88,7 +88,7 @@ def test_an_answer_is_found_by_its_question(library):
     library.turn("Which port does the metrics exporter use?", "9464.")
     library.turn("Help me plan meals", "Any food allergies?", sessions=("meals",))
     library.turn("Shellfish.", "Noted.", sessions=("meals",))
-    assert "9464." in library.texts("Remind me of the exporter port")
+    assert "9464." in library.quoted("Remind me of the exporter port")
     assert "Shellfish." in library.texts("What are my food allergies?")
 
 
@@ -200,8 +200,8 @@ def test_near_duplicates_take_one_place(library):
 def test_the_newer_statement_is_not_crowded_out(library):
     for street in ["Elm", "Oak", "Ash", "Yew", "Fir", "Bay"]:
         library.turn(f"My dentist is on {street}")
-    newer = library.turn("I switched to a dentist near the harbour after moving house", days_ago=2)
-    assert newer in library.ids("Where is my dentist?")
+    library.turn(newer := "I switched to a dentist near the harbour after moving house", days_ago=2)
+    assert newer in library.quoted("Where is my dentist?")
 
 
 @pytest.mark.parametrize(

@@ -127,7 +127,7 @@ async def test_a_damaged_row_stops_neither_the_start_nor_a_request(start_gateway
 
     with services.store.connection() as db:
         [(good,)] = db.execute(f"SELECT {column} FROM memories").fetchall()
-    overwrite(good[:9])
+    overwrite(b"?" + good[:9])
     gateway = await start_gateway(provider.url)
     await assert_degraded(gateway, provider, "store-unavailable")
 

@@ -4,12 +4,18 @@ import asyncio
 import itertools
 import json
 import random
+import re
 from collections import deque
 from dataclasses import dataclass, field
 
 from aiohttp import web
 
 from tests.support import answers, rules
+
+
+def block_in(text):
+    found = re.search(r"<long_term_memory>.*</long_term_memory>", text, re.DOTALL)
+    return found[0] if found else ""
 
 
 @dataclass
@@ -45,7 +51,7 @@ class Seen:
     def blocks(self):
         """The injected blocks, the oldest first."""
         texts = (text for item in self.history if item.get("role") == "user" for text in rules.texts(item))
-        return [text[text.index("<long_term_memory>") :] for text in texts if "<long_term_memory>" in text]
+        return list(filter(None, map(block_in, texts)))
 
     @property
     def block(self):
@@ -53,7 +59,7 @@ class Seen:
         text = next(
             "".join(rules.texts(i)) for i in reversed(self.history) if i.get("role") == "user" and rules.texts(i)
         )
-        return text[text.index("<long_term_memory>") :] if "<long_term_memory>" in text else ""
+        return block_in(text)
 
     @property
     def results(self):

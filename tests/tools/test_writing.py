@@ -20,7 +20,8 @@ def active(services):
 
 
 def recalled(tool, query):
-    return " ".join(each.get("content") or each["text"] for each in tool("recall", query=query, limit=25)["results"])
+    found = tool("recall", query=query, limit=25)["results"]
+    return " ".join(part.get("content") or part["text"] for each in found for part in (each, *each.get("answer", ())))
 
 
 def restore(services, id):

@@ -54,12 +54,17 @@ def receipts(call: Call, query: AuditQuery) -> Json:
 def stats(call: Call) -> Json:
     """How many memories the default owner has."""
     owner = call.services.owners.get()
-    kinds = Counter(memory.kind for memory in owner.memories() if memory.status == "active")
+    kinds = Counter(_plugins_kind(memory.kind) for memory in owner.memories() if memory.status == "active")
     return {
         "条数": kinds.total(),
         "各类数量": {name: kinds[kind] for kind, name in _COLLECTIONS.items()},
         "候选数": lookup.count_candidates(owner),
     }
+
+
+def _plugins_kind(kind: Kind) -> Kind:
+    """The plugin has no rules. It pins its profile, as rules are pinned."""
+    return "profile" if kind == "rule" else kind
 
 
 def _page(
@@ -91,7 +96,7 @@ def _candidate(owner: OwnerMemory, candidate: Candidate) -> Json:
         "created_at": iso_time(candidate.time),
         "状态": _STATES[candidate.outcome],
         "落库id": stored and stored.id,
-        "落库类别": stored and _COLLECTIONS[stored.kind],
+        "落库类别": stored and _COLLECTIONS[_plugins_kind(stored.kind)],
         **(
             {"实体": stored.entities if stored else ()}
             if is_new

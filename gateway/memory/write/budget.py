@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from gateway.core.lifetimes import is_valid, weight
-from gateway.core.records import Memory, ScopeKey
+from gateway.core.records import PINNED_KINDS, Memory, ScopeKey
 from gateway.memory.withdraw.claims import normalise
 
 
@@ -23,7 +23,7 @@ def to_retire(held: Sequence[Memory], keep: set[str], limit: int, now: float) ->
         text = texts[memory.id] if memory.content.isascii() else texts[memory.id].strip()
         return any(text in other for id, other in texts.items() if id != memory.id)
 
-    movable = [memory for memory in held if memory.kind != "profile" and memory.id not in keep]
+    movable = [memory for memory in held if memory.kind not in PINNED_KINDS and memory.id not in keep]
     movable.sort(key=lambda memory: (not is_contained(memory), weight(memory, now), memory.confirmed, memory.id))
     excess = usage(held) - limit
     for count, memory in enumerate(movable, start=1):

@@ -5,17 +5,21 @@ accidental matches, so it takes about one more point of evidence.
 """
 
 import math
+import re
 
 import numpy as np
 
-from gateway.core.records import Memory
+from gateway.core.records import Memory, TurnCard
+from gateway.recall.keywords.discussions import discussion_after
 from gateway.recall.keywords.entities import is_named
 from gateway.recall.keywords.index import Index
 from gateway.recall.keywords.postings import Floats
 from gateway.recall.keywords.rank import Ranking
 from gateway.recall.keywords.visibility import VisibilityFilter
+from gateway.recall.query.query import Query
 from gateway.recall.text.content import Word
 from gateway.recall.text.cues import Stance
+from gateway.recall.text.marks import Mark
 from gateway.recall.text.rarity import UNKNOWN
 from gateway.recall.text.words import Form
 
@@ -32,6 +36,9 @@ STATED = 1.0  # the rarest matched word is in a memory, or in something the pers
 STATED_AND_PERSONAL = 0.8
 IDENTIFIER = 2.5
 GIVEN_NAME = 2.0  # an entity or alias that a memory was written with
+STANDING = 1.0
+DECISION = 2.0
+OWN_CONVERSATION = 2.0  # a turn that a compaction took out of the history
 MAYBE_PASTED = 1.5
 
 STORE = 1.2  # for each tenfold in the store's size
@@ -42,7 +49,7 @@ LEAST_RARITY = 1.3  # of the matched words together
 LEAST_WHEN_RECALLING = 0.7
 
 
-def margins(index: Index, visible: VisibilityFilter, ranking: Ranking) -> Floats:
+def margins(index: Index, query: Query, visible: VisibilityFilter, ranking: Ranking) -> Floats:
     """Return by how much each message's evidence exceeds chance. Below zero, it is not recalled."""
     search, rarities, matches = ranking.search, ranking.rarities, ranking.matches
     recalling = ranking.recalling
@@ -56,7 +63,7 @@ def margins(index: Index, visible: VisibilityFilter, ranking: Ranking) -> Floats
     evidence += RECALLING if recalling else -MAYBE_PASTED * search.beside_paste
     stated = (ranking.states * rarities).max(axis=1, initial=0) == rarest
     evidence += stated * (STATED + STATED_AND_PERSONAL * (search.stance is Stance.PERSONAL))
-    evidence += _naming(index, ranking)
+    evidence += _naming(index, ranking) + _lasting(index, ranking, query)
     # Memories, the person's words and the assistant's are counted apart, so long replies do not drown a fact.
     size = np.maximum(SMALLEST_STORE, np.log10(1 + visible.corpus_size(ranking.slots)))
     margin: Floats = evidence + ALLOWANCE - STORE * size
@@ -65,9 +72,25 @@ def margins(index: Index, visible: VisibilityFilter, ranking: Ranking) -> Floats
     margin = np.minimum(margin, np.where(matched < least, matched - least, np.inf))
     if search.borrowed:  # the turn before may say whose birthday, but it was answered already
         margin[~matches[:, [word not in search.borrowed for word in ranking.words]].any(axis=1)] = -1
+    if not search.beside_paste:
+        is_exact = ranking.holds[:, [_is_code(word) for word in ranking.words]].any(axis=1)
+        margin[is_exact] = np.maximum(margin[is_exact], 0)
     if recalling:
         margin[ranking.in_period] = 0
     return margin
+
+
+def _lasting(index: Index, ranking: Ranking, query: Query) -> Floats:
+    """Lower the gate for the few turns that hold a standing statement or lead to a decision, or are its own."""
+    bonus = np.zeros(len(ranking.slots), np.float32)
+    for row, slot in enumerate(ranking.slots.tolist()):
+        if isinstance(card := index.records[slot], TurnCard):
+            marks = index.marks_of(card)
+            stands = Mark.STANDS in marks and bool(ranking.states[row].any())
+            decides = Mark.NAMES_CHOICE in marks or bool(discussion_after(index, card))
+            is_own = bool(query.conversation) and card.conversation == query.conversation
+            bonus[row] = max(STANDING * stands, DECISION * decides, OWN_CONVERSATION * is_own)
+    return bonus
 
 
 def _naming(index: Index, ranking: Ranking) -> Floats:
@@ -81,6 +104,9 @@ def _naming(index: Index, ranking: Ranking) -> Floats:
 
 
 def _is_code(word: Word) -> bool:
-    """Whether it is like `get_user` or `login.py`, and not "H2O" or "TypeScript", which anyone might write."""
-    is_brand_like = word.typed.isalpha() and word.typed[0].isupper()
-    return word.form is Form.IDENTIFIER and word.rarity >= UNKNOWN and len(word.typed) > 5 and not is_brand_like
+    """Whether it is like `get_user`, `login.py` or E18, and not "H2O" or "TypeScript", which anyone writes."""
+    typed = word.typed
+    is_brand_like = typed.isalpha() and typed[0].isupper() and len(re.findall("[A-Z][a-z]", typed)) < 3
+    is_error_code = re.fullmatch(r"[A-Z]+-?\d{2,}", typed) is not None
+    is_rare = word.form is Form.IDENTIFIER and word.rarity >= UNKNOWN
+    return is_rare and (is_error_code or (len(typed) > 5 and not is_brand_like))

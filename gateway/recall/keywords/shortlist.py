@@ -19,6 +19,7 @@ from gateway.recall.text.terms import Trait
 
 USE_BONUS = 0.1  # at full weight
 EXPIRED = 0.9
+OWN_CONVERSATION = 2.0
 MAYBE_PASTED = 0.5
 SAME_WORDS = 0.9
 FAR_BEHIND = 0.25  # of the best score
@@ -66,7 +67,7 @@ def _admitted(
     matched = ranking.matches.any(axis=1)
     if query.explicit:
         return _hits(index, query, ranking, (matched | ranking.in_period).nonzero()[0])
-    margins = gate.margins(index, visible, ranking)
+    margins = gate.margins(index, query, visible, ranking)
     asks_too = index.columns.traits[ranking.slots] & Trait.ASKS.value != 0
     says_no_more = index.columns.length[ranking.slots] <= ranking.holds.sum(axis=1)
     copies = asks_too & says_no_more & ranking.search.is_question
@@ -89,6 +90,8 @@ def _hits(index: Index, query: Query, ranking: Ranking, rows: NDArray[np.intp]) 
         slot, score, words = ranking.slots.item(row), ranking.scores.item(row), ranking.words_at(row)
         if isinstance(record := index.records[slot], Memory):
             score *= (1 + USE_BONUS * weight(record, today)) * (EXPIRED if is_expired(record, today) else 1)
+        elif record and query.conversation and record.conversation == query.conversation:
+            score *= OWN_CONVERSATION
         if search.beside_paste and not search.is_question:
             score *= MAYBE_PASTED
         reasons = ["shares words"] if own_counts[row] else []

@@ -1,6 +1,7 @@
 """The part of the index that one request may recall from."""
 
 from collections import Counter
+from copy import copy
 
 import numpy as np
 
@@ -8,13 +9,14 @@ from gateway.core.records import Memory, TurnCard
 from gateway.recall.keywords.index import NOWHERE, Index, Partition, Source
 from gateway.recall.keywords.postings import Floats, Holders, Slots
 from gateway.recall.query.query import Query
+from gateway.recall.text.marks import Mark
 from gateway.recall.text.terms import Trait, digest_of
 
 
 class VisibilityFilter:
     def __init__(self, index: Index, query: Query) -> None:
         self._index, self._query = index, query
-        self._hidden_threads: dict[int, bool] = {}
+        self._hidden_origins: dict[int, bool] = {}
         self._sources = {
             number: partition[0] for partition, number in index.partitions.items() if _sees(query, partition)
         }
@@ -27,8 +29,14 @@ class VisibilityFilter:
             self.terms[source] += index.terms_in[partition]
         digests = index.columns.digest[: len(index.records)]
         self.identical: list[int] = (digests == digest_of(query.text)).nonzero()[0].tolist()
-        if not query.explicit:
+        if query.text and not query.explicit:
             self._hide_same_request()
+
+    def for_query(self, query: Query) -> "VisibilityFilter":
+        """Return the filter of a query that differs from this one's only in what it skips."""
+        other = copy(self)
+        other._query = query
+        return other
 
     def corpus_size(self, slots: Slots) -> Floats:
         """Count the visible terms in each message's source: memories, the person or the assistant."""
@@ -46,10 +54,23 @@ class VisibilityFilter:
             return False
         if isinstance(record, Memory):
             return query.allows(record)
-        thread = self._index.columns.thread.item(slot)
-        if thread not in self._hidden_threads:
-            self._hidden_threads[thread] = not query.view.sees_turn(record)
-        return not self._hidden_threads[thread] and self._index.columns.digest.item(slot) not in query.held
+        if self._index.columns.digest.item(slot) in query.held or not self._sees(record):
+            return False
+        marks = self._index.marks_of(record)
+        says_nothing = Mark.UNKNOWING in marks and (self._index.has(slot, Trait.REPLY) or Mark.TELLS not in marks)
+        return query.explicit or not (says_nothing or Mark.RESUMES in marks)
+
+    def may_quote(self, card: TurnCard) -> bool:
+        """Whether a turn may be shown beside another, even if this conversation has seen it before."""
+        words = self._index.columns.digest.item(self._index.slot_of[card.id])
+        return self._sees(card) and not (words and words in self._query.held)
+
+    def _sees(self, card: TurnCard) -> bool:
+        view, origin = self._query.view, self._index.columns.origin.item(self._index.slot_of[card.id])
+        if origin not in self._hidden_origins:
+            self._hidden_origins[origin] = not view.sees_turn(card)
+        is_persons_own_search = self._query.explicit and view.all_memories
+        return not self._hidden_origins[origin] and (is_persons_own_search or self._index.is_live(card))
 
     def best(self, slots: Slots, scores: Floats, count: int) -> list[int]:
         """Return the best allowed slots, one for each distinct text, however many hidden ones score higher."""
@@ -68,8 +89,8 @@ class VisibilityFilter:
                     if len(found) == count:
                         return list(found.values())
             rest = scores < cut
-            if hidden := [thread for thread, is_hidden in self._hidden_threads.items() if is_hidden]:
-                rest &= ~np.isin(columns.thread[slots], hidden)
+            if hidden := [origin for origin, is_hidden in self._hidden_origins.items() if is_hidden]:
+                rest &= ~np.isin(columns.origin[slots], hidden)
             slots, scores, batch = slots[rest], scores[rest], 4 * batch
         return list(found.values())
 
@@ -101,5 +122,5 @@ def _sees(query: Query, partition: Partition) -> bool:
     view = query.view
     here = workspace == view.workspace
     if source != "memory":
-        return query.turns and (here or view.all_turns)
+        return query.turns and view.sees_workspace(workspace)
     return query.scope in (None, scope) and (here or view.all_memories or scope != "workspace")

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from gateway.core.lifetimes import is_valid
 from gateway.core.records import Memory, Scope, View
 
+MOST_ITEMS = 4  # that one turn recalls
+
 
 @dataclass(frozen=True, kw_only=True)
 class Query:
@@ -14,9 +16,12 @@ class Query:
     view: View
     previous: str = ""  # the person's words in the turn before
     utc_offset: float = 0  # seconds, for "yesterday"
-    limit: int = 4
+    limit: int = MOST_ITEMS
     chars: int = 2400  # of all the items' texts together
     skip: AbstractSet[str] = frozenset()  # ids already in this conversation
+    shown: AbstractSet[str] = frozenset()  # those of them that a block or a tool showed
+    conversation: str = ""  # its own id; after a compaction, its earlier turns come first
+    exchanges: bool = True  # an item is a whole exchange, with what amended it, and not only the side that matched
     held: AbstractSet[int] = frozenset()  # the digests of the messages in the request's history
     turns: bool = True  # False for memories only
     scope: Scope | None = None  # of memories

@@ -58,6 +58,10 @@ def _terms_of(text: str) -> set[str]:
     return {word.term for word in content_words(text)}
 
 
+def _terms_in_cue(cue: str, plain: str) -> set[str]:
+    return _terms_of(" ".join(cues.find_all(cue, plain)))
+
+
 def _own_sentences(text: str) -> list[str]:
     """Pick the person's own sentences from around a paste: those at its ends, and questions about the past."""
     sentences = cues.sentences(text)
@@ -73,13 +77,14 @@ def _search(text: str, query: Query) -> Search:
     plain = cues.plain(text)
     stance = max(map(cues.stance_of, cues.sentences(plain)), default=Stance.IMPERSONAL)
     period = find_period(text, query.now, query.utc_offset)
-    is_question = cues.asks(text) or cues.asks_for_a_fact(plain[:12])
+    is_question = cues.asks(text) or cues.has("fact_question", plain[:12])
     if stance is Stance.PERSONAL and is_question and period and not period.is_current:
         stance = Stance.RECALLING
     light = _REQUEST_TERMS | _terms_of(period.typed) if period else _REQUEST_TERMS
-    words = content_words(cues.GREETING.sub("", text))
+    no_subject = _terms_in_cue("greeting", plain) | (set() if period else _terms_in_cue("resume", plain))
+    words = [word for word in content_words(text) if word.term not in no_subject]
     if stance is Stance.RECALLING:
-        framing = _terms_of(" ".join(cues.FRAMING.findall(plain)))
+        framing = _terms_in_cue("framing", plain)
         words = [word for word in words if word.term not in framing] or words
     subject = sum(word.rarity for word in words if word.term not in light)
     if not (subject or query.explicit or stance is Stance.RECALLING):
@@ -93,14 +98,14 @@ def _search(text: str, query: Query) -> Search:
         period=period,
         is_vague=subject < VAGUE,
         is_question=is_question,
-        of_assistant=cues.asks_what_assistant_said(plain),
+        of_assistant=cues.has("to_assistant", plain),
     )
 
 
 def _follow_up(search: Search, text: str, query: Query) -> Search:
     """A short question such as "and her birthday?" borrows its subject from the turn before."""
     is_short_question = search.is_question and 0 < len(search.words) <= FOLLOW_UP_WORDS
-    if not (query.previous and is_short_question and cues.leans_on_the_turn_before(cues.plain(text))):
+    if not (query.previous and is_short_question and cues.has("leans_back", cues.plain(text))):
         return search
     before = _search(query.previous[-SHORT:], query)
     own = {word.term for word in search.words}

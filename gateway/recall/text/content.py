@@ -12,8 +12,10 @@ from gateway.recall.text.words import Form, Token, chunks, key_of, pairs, script
 
 FUNCTION_WORD = 1.0  # in a language with no stop list here, anything commoner is taken for one
 PART_SHARE = 0.5  # the parts of `getUserName` say less than the same words would in a sentence
+SHORT_NAME = 2.2
 UNLISTED_PIECE = 1.4
 
+_NAMES = word_set("Ben Dan Del Di Mia Min Per Van")  # small words of some language, which they must not suggest
 _CHINESE_STOP_WORDS = word_set("""
     的 了 是 在 我 你 您 他 她 它 们 吗 呢 吧 啊 呀 哦 嗯 么 和 与 或 也 都 就 还 又 很 太 不
     没 有 这 那 哪 个 些 把 被 给 对 从 到 为 过 着 得 地 要 会 能 想 请 帮 一 之 而 但 让 来
@@ -24,6 +26,9 @@ _CHINESE_STOP_WORDS = word_set("""
     們 嗎 麼 與 還 沒 這 個 給 對 從 為 過 著 會 請 幫 讓 來 裡 誰 幾 說 時 什 甚
 """)
 _CHINESE_QUANTITY = regex.compile(r"[一两几这那哪每][个部本种件条张位份首道篇段家只款项]|很多|许多|有些|有点")
+_OPENS_QUESTION = regex.compile(
+    r"\b(?:Will|May) (?=(?:I|you|he|she|it|we|they|the|this|that|there|my|our|an?|do|be)\b)"
+)
 _HIRAGANA_ENDING = regex.compile(r"\p{Hiragana}{1,2}")
 
 
@@ -44,7 +49,9 @@ def content_words(text: str) -> list[Word]:
     found: dict[str, Word] = {}
     for pieces in chunks(text):
         context = " ".join(pieces)
-        lowered = [piece.strip("¿¡?!.,") for piece in context.lower().split()]
+        if _OPENS_QUESTION.search(context):  # "Will it rain?" is about nobody called Will
+            pieces = _OPENS_QUESTION.sub("", context).split()
+        lowered = [bare.lower() for piece in context.split() if (bare := piece.strip("¿¡?!.,")) not in _NAMES]
         languages: dict[str, str | None] = {}
         for token in (token for piece in dict.fromkeys(pieces) for token in _tokens(piece)):
             if token.form is Form.RUN:
@@ -70,7 +77,9 @@ def _short_tokens(chunk: str) -> tuple[Token, ...]:
 
 def _spaced_word(token: Token, language: str | None) -> Iterator[Word]:
     term, typed, form = token
-    if term.isdigit():
+    if term != term.lower() or term[-1] in "+#":  # a name that the lists would take for a common word
+        rarity = SHORT_NAME
+    elif term.isdigit():
         rarity = min(UNKNOWN, 0.5 * len(term))  # the lists do not tell one number from another
     elif language is None:
         rarity = min(2.0, len(term) / 3)  # with no list, length is the best guess

@@ -19,6 +19,8 @@ STOP_WORDS = word_set("""
     ok okay yes yeah yep nope please thanks thank hi hello hey oh wow hmm
 """)
 
+NAMES_LIKE_STOP_WORDS = word_set("Will May IT US WHO")
+
 # These say what kind of answer is wanted, and little of what it is about.
 REQUEST_WORDS = word_set("""
     suggest suggestion recommend recommendation advice tip idea help explain describe summarize summarise

@@ -1,6 +1,7 @@
 """The terms that are stored with each row, so that the index loads without analysing text again.
 
-A blob is one message after another. Each is a header, its terms' 32-bit hashes, and a tally for each.
+A blob is a line with the row's marks, and then one message after another. Each is a header, its terms' 32-bit hashes,
+and a tally for each.
 """
 
 import struct
@@ -9,6 +10,7 @@ from array import array
 from collections import Counter
 from collections.abc import Sequence
 from enum import IntFlag
+from importlib.metadata import version
 from itertools import chain
 from typing import NamedTuple
 
@@ -18,10 +20,12 @@ from gateway.core.pacing import paced
 from gateway.core.records import Memory, Turn
 from gateway.recall.text import cues
 from gateway.recall.text.content import content_words
+from gateway.recall.text.marks import Marks, marks_of
 from gateway.recall.text.rarity import rarities
 from gateway.recall.text.words import SLICE, chunk_keys, chunks, key_of, tokens
 
-TERMS_VERSION = 5
+# Stored terms are made again when this code's number, the cues or the stemmer's release differ.
+TERMS_VERSION = zlib.crc32(f"6 {cues.CHECKSUM} {version('PyStemmer')}".encode())
 
 # A tally's four bits: how often the term occurs, up to seven, and whether the writer used it of themself.
 COUNT = 0b0111
@@ -53,12 +57,13 @@ class Message(NamedTuple):
 def turn_terms(turn: Turn) -> bytes:
     speaker, replier = _name_keys(turn.speaker), _name_keys(turn.reply_speaker)
     reply_traits = Trait.REPLY | Trait.BY_PERSON if replier else Trait.REPLY
-    return _pack(turn.words, Trait.BY_PERSON, speaker=speaker) + _pack(turn.reply, reply_traits, speaker=replier)
+    sides = _pack(turn.words, Trait.BY_PERSON, speaker=speaker) + _pack(turn.reply, reply_traits, speaker=replier)
+    return marks_of(turn).pack() + b"\n" + sides
 
 
 def memory_terms(memory: Memory) -> bytes:
     labels = "\n".join([*memory.tags, *memory.entities, *memory.aliases])
-    return _pack(memory.content, Trait.MEMORY | Trait.BY_PERSON, labels=labels)
+    return b"\n" + _pack(memory.content, Trait.MEMORY | Trait.BY_PERSON, labels=labels)
 
 
 def content_terms(text: str) -> dict[str, float]:
@@ -83,15 +88,16 @@ def digest_of(text: str) -> int:
     return digest
 
 
-def unpack(blob: bytes) -> list[Message]:
-    messages, at = [], 0
+def unpack(blob: bytes) -> tuple[Marks, list[Message]]:
+    marks = blob[: blob.index(b"\n")]
+    messages, at = [], len(marks) + 1
     while at < len(blob):
         distinct, length, digest, traits = _HEADER.unpack_from(blob, at)
         keys_at = at + _HEADER.size
         tallies_at = keys_at + 4 * distinct
         at = tallies_at + distinct
         messages.append(Message(length, digest, traits, blob[keys_at:tallies_at], blob[tallies_at:at]))
-    return messages
+    return Marks.unpack(marks) if marks else Marks(), messages
 
 
 def _name_keys(name: str) -> list[int]:

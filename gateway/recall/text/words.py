@@ -15,7 +15,7 @@ from typing import NamedTuple
 import regex
 import Stemmer
 
-from gateway.recall.text.english import BASE_FORMS, STOP_WORDS
+from gateway.recall.text.english import BASE_FORMS, NAMES_LIKE_STOP_WORDS, STOP_WORDS
 
 SLICE = 20_000  # characters per call into C, so that a huge text never holds up other threads
 LONGEST_CHUNK = 400
@@ -23,13 +23,15 @@ LONGEST_WORD = 64
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
-_TOKEN = regex.compile(rf"({_UNSPACED}+)|{_LETTER}+(?:(?:[-./\\:@']|_+|::){_LETTER}+)*", regex.V1)
+_SIGNED_NAME = r"(?<![A-Za-z])[A-Za-z](?:\+\+|#)(?![A-Za-z+#])"  # C++, C#, g++
+_TOKEN = regex.compile(rf"({_UNSPACED}+)|{_SIGNED_NAME}|{_LETTER}+(?:(?:[-./\\:@']|_+|::){_LETTER}+)*", regex.V1)
 _PART = regex.compile(r"\p{Lu}{2,}+s(?!\p{Ll})|\p{Lu}+(?!\p{Ll})|\p{Lu}?[\p{Ll}\p{Lo}\p{Lm}\p{M}]+|\p{N}+")
 _VERSION = regex.compile(r"[vV]?(\d+(?:\.\d+)+)")
 _CLITIC = regex.compile(r"(?i)'(?:s|m|d|re|ve|ll)$|^(?:[cdjlmnst]|qu)'")
 _ACCENT = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0640]")
 _PILED_MARKS = regex.compile(r"[\p{M}ﾞﾟ]{8,}")  # no language has these, and normalising them is quadratic
 _PATH_MARK = regex.compile(r"[/\\:@]+")
+_PUNCTUATION = string.punctuation.replace("+", "").replace("#", "")
 _STEMMER_OF_SCRIPT = {"CYRILLIC": "russian", "ARABIC": "arabic", "GREEK": "greek", "DEVANAGARI": "hindi"}
 
 
@@ -100,6 +102,8 @@ def tokens(chunk: str) -> Iterator[Token]:
         typed = match[0]
         if match[1]:
             yield Token(typed, typed, Form.RUN)
+        elif typed[-1] in "+#":
+            yield Token(typed.lower(), typed, Form.WORD)
         elif len(typed) <= LONGEST_CHUNK:
             yield from _spaced_tokens(typed)
 
@@ -135,8 +139,9 @@ def _compound_tokens(typed: str) -> Iterator[Token]:
 
 
 def _word(word: str, typed: str, form: Form) -> Iterator[Token]:
-    too_short = len(word) < 2 and not word.isdigit()
-    if not too_short and len(word) <= LONGEST_WORD and word.lower() not in STOP_WORDS:
+    if form is Form.WORD and (word in NAMES_LIKE_STOP_WORDS or (len(word) == 1 and "B" <= word <= "Z" and word != "I")):
+        yield Token(word, typed, form)  # with its case, which alone tells Will from "will" and R from "r"
+    elif (len(word) > 1 or word.isdigit()) and len(word) <= LONGEST_WORD and word.lower() not in STOP_WORDS:
         yield Token(stem(word), typed, form)
 
 
@@ -158,7 +163,7 @@ class _KeyCache(dict[str, tuple[int, ...]]):
     """Most chunks are common words, and looking one up is fifty times as fast as analysing it."""
 
     def __missing__(self, chunk: str) -> tuple[int, ...]:
-        bare = chunk.strip(string.punctuation)
+        bare = chunk.strip(_PUNCTUATION)
         keys = _keys(chunk) if bare == chunk else self[bare]
         if len(chunk) <= 24:
             if len(self) >= 150_000:

@@ -1,0 +1,123 @@
+"""Standing statements as the person sees them, and the turns that a request to forget is about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from gateway.core.errors import NotFound
+from gateway.core.lifetimes import is_valid
+from gateway.core.records import Kind, View
+from gateway.memory.cards import put_turn
+from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.write.changes import Draft
+from gateway.recall import standing
+from gateway.recall.keywords.index import Standing
+from gateway.recall.text.content import Word, rarity_of
+from gateway.recall.text.speech import own_sentences
+from gateway.recall.text.statements import Statement, find_statements
+from gateway.recall.text.terms import turn_terms
+from gateway.store.tables import TURNS
+
+NAMES_A_SUBJECT = 2.3  # the rarity from which a request to forget reaches into other conversations
+MOST_FORGOTTEN = 20
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProfileEntry:
+    id: str
+    time: float
+    text: str
+    kind: str  # a saved memory's, or a statement's
+    workspace: str | None  # None where it holds everywhere
+    state: Literal["saved", "standing", "held"]  # a held statement has a URL, an address or a pipeline in it
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind}, {'stands only if you keep it' if self.state == 'held' else self.state}"
+
+
+def profile(owner: OwnerMemory, view: View, now: float, *, learn: bool) -> list[ProfileEntry]:
+    """Return the saved profile and rules, and then the standing statements, in the order in which they get room."""
+    with owner.reading() as reader, owner.searching(reader) as cache:
+        saved = [each for each in owner.catalog.pinned.values() if view.sees_memory(each) and is_valid(each, now)]
+        found = list(standing.visible_statements(cache.index, view)) if learn else []
+    entries = [
+        ProfileEntry(
+            id=each.id,
+            time=each.time,
+            text=each.content,
+            kind=each.kind,
+            workspace=each.workspace if each.scope == "workspace" else None,
+            state="saved",
+        )
+        for each in sorted(saved, key=lambda each: -each.time)
+    ]
+    return entries + [
+        ProfileEntry(
+            id=each.id,
+            time=each.card.time,
+            text=each.statement.text,
+            kind=each.statement.kind,
+            workspace=None if each.statement.everywhere else each.card.workspace,
+            state="held" if each.statement.is_risky else "standing",
+        )
+        for each in found
+    ]
+
+
+def find(owner: OwnerMemory, view: View, id: str) -> Standing:
+    """Return the statement with this id, or with a start of it that no other shares."""
+    with owner.reading() as reader, owner.searching(reader) as cache:
+        found = [each for each in standing.visible_statements(cache.index, view) if id and each.id.startswith(id)]
+    if len(found := [each for each in found if each.id == id] or found) != 1:
+        raise NotFound(f"{len(found)} standing statements have an id that starts with {id[:80]!r}; see `profile`.")
+    return found[0]
+
+
+def drop(owner: OwnerMemory, found: Standing) -> None:
+    """Stop a statement from standing, and leave its turn in recall."""
+    while turn := owner.turns([found.card.id]).get(found.card.id):
+        changed = replace(turn, dropped=(*turn.dropped, found.statement.start))
+        terms = turn_terms(changed)
+        with owner.writing() as tx:
+            if tx.get(TURNS, turn.id) == turn:  # else its reply has grown meanwhile
+                return put_turn(tx, changed, terms=terms)
+    return None
+
+
+def draft_of(text: str) -> Draft:
+    """Make a memory of the person's words: a rule as a rule, and what is about them in the user scope."""
+    statement = next(iter(find_statements(text, own_sentences(text), "", "")), None)
+    if statement is None:
+        return Draft(content=text)
+    if statement.kind == "preference":
+        return Draft(content=text, scope="user")
+    kind: Kind | None = "rule" if statement.kind == "rule" else None
+    return Draft(content=text, scope="global" if statement.everywhere else None, kind=kind)
+
+
+def kept_draft(statement: Statement) -> Draft:
+    if statement.kind == "preference":
+        return Draft(content=statement.text, scope="user")
+    return Draft(content=statement.text, scope="global", kind="rule")
+
+
+def meant_by(owner: OwnerMemory, view: View, subject: Sequence[Word], previous_turn: str | None) -> list[str]:
+    """Return the ids that a request to forget is about: those that hold its subject, or else the turn before."""
+    if not subject:
+        return [previous_turn] if previous_turn else []
+    with owner.reading() as reader, owner.searching(reader) as cache:
+        index, before = cache.index, cache.cards.get(previous_turn or "")
+        text = " ".join(word.typed for word in subject)
+        cards = [
+            card for id in index.turns_sharing(text, 0.99, words_only=True) if view.sees_turn(card := cache.cards[id])
+        ]
+        memories = [each.id for each in index.memories_holding(subject) if view.sees_memory(each)]
+        is_in_last_turn = previous_turn in index.turns_sharing(text, 0.3)
+    own = [card for card in cards if before and card.conversation == before.conversation]
+    if rarity_of(subject) >= NAMES_A_SUBJECT and 0 < len(cards) + len(memories) <= MOST_FORGOTTEN:
+        return [*(card.id for card in cards), *memories]
+    # Everyday words, such as "the job", name only what this conversation has just said, or the one turn that has them.
+    if own or len(cards) == 1:
+        return [max(own or cards, key=lambda card: card.time).id]
+    return [previous_turn] if previous_turn and is_in_last_turn else []

@@ -1,0 +1,107 @@
+"""What a turn does in its conversation. Marks are derived from its text, and stored with its terms."""
+
+from enum import IntFlag, auto
+from typing import NamedTuple
+
+from gateway.core import jsonio
+from gateway.core.records import Turn
+from gateway.recall.text import cues
+from gateway.recall.text.privacy import PLACEHOLDER, read_privacy
+from gateway.recall.text.speech import READ_CHARS, own_sentences
+from gateway.recall.text.statements import SHORT_REPLY, Statement, find_statements
+from gateway.recall.text.words import chunk_keys
+
+OPENING_CHARS = 200  # of a reply, where it shows how it took the message
+SHORT_MESSAGE = 160  # characters
+
+
+class Mark(IntFlag):
+    TELLS = auto()  # the person states something, and does not only ask
+    VALUE = auto()  # with a number or a day in it
+    DISSENTS = auto()  # from the turn before
+    CHANGES = auto()  # something that held until now
+    FOLLOWS = auto()  # it goes on with the turn before, and starts no topic
+    SETTLES = auto()  # a discussion
+    NAMES_CHOICE = auto()  # its reply says what was settled on
+    OFFERS = auto()  # its reply lays out options
+    UNKNOWING = auto()  # its reply only says that it does not know
+    RESUMES = auto()  # it only asks where things were left, or says hello
+    PRIVATE = auto()  # it was stored although the person asked otherwise, as by an import
+    RETRACTS = auto()  # and it takes back the turn before
+    STANDS = auto()  # it holds a standing statement
+
+
+class Marks(NamedTuple):
+    flags: Mark = Mark(0)
+    statements: tuple[Statement, ...] = ()
+    errors: tuple[str, ...] = ()  # as in the turn
+
+    def pack(self) -> bytes:
+        return jsonio.dumps((int(self.flags), list(map(tuple, self.statements)), self.errors))
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "Marks":
+        flags, statements, errors = jsonio.loads(data)
+        return cls(Mark(flags), tuple(Statement(*each) for each in statements), tuple(errors))
+
+
+def marks_of(turn: Turn) -> Marks:
+    opening = cues.plain(turn.reply[:OPENING_CHARS]).strip()
+    if turn.speaker or turn.reply_speaker:  # an imported chat between other people
+        return Marks()
+    if private := _private_marks(turn, opening):
+        return Marks(private)
+
+    sentences = own_sentences(turn.words)
+    own = " ".join(sentence.plain for sentence in sentences)
+    whole = cues.plain(turn.words[:SHORT_MESSAGE]).strip()
+    is_short, is_brief_reply = len(turn.words) <= SHORT_MESSAGE, len(turn.reply) <= 2 * SHORT_REPLY
+    names_choice = is_short and cues.has("names_choice", opening)
+    found = find_statements(turn.words, sentences, turn.reply, opening)
+    statements = tuple(each for each in found if each.start not in turn.dropped)
+    marks = {
+        Mark.TELLS: bool(own),
+        Mark.VALUE: cues.has("value", own),
+        Mark.DISSENTS: cues.has("dissent", own[:SHORT_MESSAGE]) or cues.has("concedes", opening),
+        Mark.CHANGES: cues.has("change", own) or (bool(own) and is_short and cues.has("confirms_change", opening)),
+        Mark.FOLLOWS: is_short and _follows(whole, own),
+        Mark.SETTLES: bool(own) and is_short and (names_choice or cues.has("settles", own)),
+        Mark.NAMES_CHOICE: names_choice,
+        Mark.OFFERS: cues.has("offers", cues.plain(turn.reply[: 3 * OPENING_CHARS])),
+        Mark.UNKNOWING: is_brief_reply and cues.has("does_not_know", opening),
+        Mark.RESUMES: is_short and (cues.has("resume", whole) or cues.has("hello", whole)),
+        Mark.STANDS: bool(statements),
+    }
+    return Marks(Mark(sum(mark for mark, holds in marks.items() if holds)), statements, turn.errors)
+
+
+def asks_to_remember(words: str) -> bool:
+    """Whether the words will stand because the person asks for that, whatever the reply."""
+    if not cues.has("remember", cues.plain(words[:READ_CHARS])):
+        return False
+    return any(
+        each.kind == "asked" and not each.is_risky for each in find_statements(words, own_sentences(words), "", "")
+    )
+
+
+def _follows(whole: str, own: str) -> bool:
+    """Whether a short message leans on the turn before: it has hardly a subject, points back, or only answers."""
+    terms = sum(len(chunk_keys(chunk)) for chunk in whole.split())
+    if terms <= (2 if whole.isascii() else 9):
+        return True
+    if cues.has("new_task", whole):
+        return cues.has("points_back", whole)
+    return bool(own) or cues.has("leans_back", whole)
+
+
+def _private_marks(turn: Turn, opening: str) -> Mark:
+    """Mark what the request path would have kept out, and what only the reply shows to be such a request."""
+    start = cues.plain(turn.words[:600])
+    if PLACEHOLDER in start or not (cues.has("may_be_private", start) or cues.has("off_record", start)):
+        return Mark(0)
+    privacy = read_privacy(turn.words)
+    is_promised = cues.has("will_not_keep", opening)
+    only_retracts = is_promised and len(turn.words) <= SHORT_MESSAGE and len(turn.reply) <= SHORT_MESSAGE
+    if privacy.forget == () or (only_retracts and not privacy.private and not cues.asks(turn.words)):
+        return Mark.PRIVATE | Mark.RETRACTS
+    return Mark.PRIVATE if privacy.private or is_promised else Mark(0)

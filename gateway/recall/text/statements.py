@@ -1,0 +1,95 @@
+"""Finds standing statements: the person's lasting rules, preferences and facts, and what they asked to have kept.
+
+A sentence is scored by its own cues and by the reply, whose model has already understood it.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from gateway.recall.text import cues
+from gateway.recall.text.speech import Sentence
+
+StatementKind = Literal["rule", "asked", "preference"]
+
+NEEDED = 2  # a cue alone, a hint with an acknowledgement, or a promise in the reply
+MOST_CHARS = 320  # of one statement
+MOST_IN_A_TURN = 5
+SHORT_REPLY = 240  # characters; a longer one did a task, and its "Got it" means no more than that
+LONG_MESSAGE = 700  # characters; the orders in a longer one are mostly for its own task
+
+_CUES: tuple[tuple[str, StatementKind, int], ...] = (
+    ("remember", "asked", 2),
+    ("rule", "rule", 2),
+    ("preference", "preference", 2),
+    ("rule_hint", "rule", 1),
+    ("preference_hint", "preference", 1),
+)
+_RISKY = re.compile(
+    r"\w://|\bwww\.|[\w.+-]@[\w-]+\.\w|\|\s*(?:sudo|\w*sh|python\w*|nc|curl|tee|xargs)\b|\b(?:curl|wget)\b.*\|"
+)
+
+
+class Statement(NamedTuple):
+    start: int  # in the turn's words
+    text: str
+    kind: StatementKind
+    score: int
+    everywhere: bool  # the person said that it holds in every project
+
+    @property
+    def is_risky(self) -> bool:
+        """Whether it holds a URL, an address or a shell pipeline. Such a one stands only once the person keeps it."""
+        return _RISKY.search(self.text) is not None
+
+
+def find_statements(words: str, sentences: Sequence[Sentence], reply: str, opening: str) -> list[Statement]:
+    """`opening` is the start of the reply, made `plain`."""
+    own = " ".join(sentence.plain for sentence in sentences)
+    if not own or (cues.has("passing", own) and len(words) <= MOST_CHARS):
+        return []
+    witness = _witness(opening, is_short=len(reply) <= SHORT_REPLY)
+    scored = [(sentence, *_best_cue(sentence.plain, len(words))) for sentence in sentences]
+    if not any(weight for _, _, weight in scored) and (cues.has("dissent", own) or cues.has("settles", own)):
+        return []  # the reply's promise is about this one fact
+    found = [(each, kind, weight + witness) for each, kind, weight in scored if weight + min(witness, 1) >= NEEDED]
+    everywhere = cues.has("everywhere", own)
+
+    # A complaint spreads its rule over several sentences, and a reply that only agrees shows that there was no task.
+    start, end = sentences[0].start, sentences[-1].end
+    _, kind, weight = max(scored, key=lambda each: each[2])
+    is_all_one = witness and (kind != "preference" or not found) and end - start <= MOST_CHARS
+    if is_all_one and weight + witness >= NEEDED:
+        return [Statement(start, _trimmed(words[start:end]), kind, weight + witness, everywhere)]
+
+    statements: list[Statement] = []
+    for sentence, kind, score in found[:MOST_IN_A_TURN]:
+        start, at = sentence.start, sentences.index(sentence)
+        if at and cues.has("needs_context", sentence.plain) and sentence.end - sentences[at - 1].start <= MOST_CHARS:
+            start = sentences[at - 1].start
+            statements = [each for each in statements if each.start < start]
+        if sentence.end - start <= MOST_CHARS:
+            statements.append(Statement(start, _trimmed(words[start : sentence.end]), kind, score, everywhere))
+    return statements
+
+
+def _witness(opening: str, *, is_short: bool) -> int:
+    """Score how clearly the reply takes the message as something lasting, from 0 to 2."""
+    acknowledges = cues.has("acknowledges", opening)
+    if cues.has("promises", opening):
+        return 2 if acknowledges or is_short else 1
+    if acknowledges and cues.has("intends", opening):
+        return 2 if is_short else 1
+    return int(acknowledges and is_short)
+
+
+def _best_cue(plain: str, message_length: int) -> tuple[StatementKind, int]:
+    if not cues.has("passing", plain):
+        for cue, kind, weight in _CUES:
+            if cues.has(cue, plain):
+                return kind, weight - (kind != "preference" and message_length > LONG_MESSAGE)
+    return "rule", 0
+
+
+def _trimmed(text: str) -> str:
+    return text.strip(" ,，;；\n")
