@@ -39,7 +39,7 @@ _SAME_COMMAND = r"[^\n|;&]{0,200}?"
 # What follows a flag, or "the password is", in a sentence that holds no password.
 _PROSE = (
     r"(?!(?i:the|and|but|for|not|now|was|will|can|does|has|with|from|that|this|when|which|here|there|also|only|too|very"
-    r"|still|just|being|flag|option|argument|parameter|switch|value|instead|takes|accepts|sets|should|must|needs|works"
+    r"|still|just|being|flags?|options?|arguments?|parameters?|switch|value|instead|takes|accepts|sets|should|must|needs|works"
     r"|wrong|right|correct|incorrect|invalid|valid|empty|blank|missing|optional|mandatory|necessary|weak|strong|long"
     r"|short|safe|unsafe|secure|insecure|set|unset|sent|kept|lost|gone|hidden|unknown|known|shown|forgotten|stolen"
     r"|fine|okay|good|bad|different|same|identical|visible|public|private|temporary|random|simple|easy|hard|complex"
@@ -121,7 +121,7 @@ _SHAPES = (
     _Shape(
         "password",
         _PASSWORD_CUES,
-        rf"""{_PASSWORD_IS}(?:["'`“‘「]\K{_LITERAL}[^\n"'`”’」]{{3,200}}+(?=["'`”’」])"""
+        rf"""{_PASSWORD_IS}(?:["'`“‘「]\K(?! ){_LITERAL}[^\n"'`”’」]{{3,200}}+(?=["'`”’」])"""
         rf"|\K{_PLACEHOLDER}(?!\d{{1,3}}\b|https?:|~?/)(?={_BARE}{{0,80}}[\d@#$%^&*]){_BARE}{{3,200}}(?<!\.)"
         rf"|(?<!: )\K{_LITERAL}{_PROSE}[A-Za-z][A-Za-z_-]{{3,60}}+(?=[.!]?(?:\r?\n|$)|[.,;] |[，。；]| and ))",
     ),
@@ -149,8 +149,7 @@ _SHAPES = (
     _Shape(
         "password",
         ("mysql", "mariadb", "sshpass", "mongo", " login ", "redis-cli", "sqlcmd"),
-        rf"\b(?:(?<!(?:docker|podman) run {_SAME_COMMAND})"
-        rf"(?:mysql(?:dump|admin)?|mariadb(?:-dump)?) (?:{_SAME_COMMAND} )?-p"
+        rf"\b(?:(?:mysql(?:dump|admin)?|mariadb(?:-dump)?) (?:{_SAME_COMMAND} )?-p(?!\d+:\d)"
         rf"|sshpass -p ?|(?:mongo(?:sh|dump|restore)?|(?:docker|podman|az|oc|registry) login)"
         rf" (?:{_SAME_COMMAND} )?-p (?!\d+:\d)"
         rf"|redis-cli (?:{_SAME_COMMAND} )?-a |sqlcmd (?:{_SAME_COMMAND} )?-P ?){_ARGUMENT}",
