@@ -17,7 +17,6 @@ from gateway.core.policy_file import PolicyFile
 from gateway.core.reading import read_text
 from gateway.core.records import DEFAULT_OWNER
 from gateway.core.settings import SettingsFile
-from gateway.memory import workspaces
 from gateway.memory.actions import Actions
 from gateway.memory.keyring import check_owner_name
 from gateway.memory.owner_memory import OwnerMemory
@@ -104,20 +103,6 @@ def encryption_key(settings: SettingsFile) -> bytes | None:
         return parse_key(read_text(path))
     except OSError as error:
         raise BadInput(f"The key file {path} cannot be read: {error.strerror}") from None
-
-
-def git_root(directory: Path) -> Path | None:
-    directory = directory.resolve()
-    return next((each for each in (directory, *directory.parents) if (each / ".git").exists()), None)
-
-
-def current_workspace(owner: OwnerMemory, named: str | None = None) -> str:
-    """Return the named workspace, else the git repository around the working directory, else none."""
-    owner.refresh()
-    if named is not None:
-        return workspaces.resolve(owner, named, "")
-    root = git_root(Path.cwd())
-    return workspaces.register_root(owner, str(root)) if root else ""
 
 
 def _engine(home: Home) -> Engine:

@@ -3,13 +3,14 @@
 import fnmatch
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal
 
 from gateway.core.errors import BadInput
 
 ListName = Literal["allow", "exclude", "read_only", "exclude_workspaces"]
+_DRIVE = re.compile(r"^/(?:/\?/)?([A-Za-z])(?::|%3[Aa])(?=/|$)")  # as in a file URL, or an extended Windows path
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -19,6 +20,7 @@ class Policy:
     allow_all: bool = False
     read_only: tuple[str, ...] = ()
     exclude_workspaces: tuple[str, ...] = ()
+    same_folders: tuple[str, ...] = field(default=(), compare=False)  # the excluded ones under their other names
     audit_token: str | None = None
     missing: bool = False
     unreadable: bool = False
@@ -32,7 +34,7 @@ class Policy:
         if not workspace or not self.exclude_workspaces:
             return False
         path = workspace_key(workspace)
-        entries = [workspace_key(entry) for entry in self.exclude_workspaces]
+        entries = [workspace_key(entry) for entry in (*self.exclude_workspaces, *self.same_folders)]
         inside = any(path.casefold().startswith(f"{entry.casefold()}/") for entry in entries)
         return inside or is_listed([path], (*entries, *(f"{entry}/*" for entry in entries)))
 
@@ -113,7 +115,7 @@ def with_entry(policy: Policy, name: ListName, entry: str, *, present: bool) -> 
 
 def workspace_key(path: str) -> str:
     """One spelling for a folder, whichever way its slashes lean."""
-    path = path.strip().replace("\\", "/")
+    path = _DRIVE.sub(r"\1:", path.strip().replace("\\", "/"))
     return path.rstrip("/") or path
 
 

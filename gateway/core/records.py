@@ -10,6 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
+from gateway.core.projects import Projects, around_story, is_story
+
 Scope = Literal["user", "global", "workspace"]
 Kind = Literal["fact", "conclusion", "profile", "temporary", "rule"]
 Status = Literal["active", "superseded", "forgotten", "retired"]
@@ -160,17 +162,25 @@ class View:
     all_turns: bool = False  # turns of every workspace
     shared_turns: bool = False  # and those that have no workspace
     all_memories: bool = False  # memories of every workspace: the person's own view
+    projects: Projects = field(default_factory=Projects)
     excluded: Callable[[tuple[str, ...], str], bool] = lambda sessions, workspace: False
 
     def sees_memory(self, memory: Memory) -> bool:
-        return self.all_memories or memory.scope != "workspace" or memory.workspace == self.workspace
+        return self.all_memories or memory.scope != "workspace" or self.is_here(memory.workspace)
 
     def sees_turn(self, turn: Turn | TurnCard) -> bool:
-        return self.sees_workspace(turn.workspace) and not self.excluded(turn.sessions, turn.workspace)
+        places = {turn.workspace, turn.provenance.folder}  # a subfolder may have been excluded since
+        return self.sees_workspace(turn.workspace) and not any(self.excluded(turn.sessions, each) for each in places)
 
     def sees_workspace(self, workspace: str) -> bool:
         """Whether it sees the turns of that workspace."""
-        return self.all_turns or workspace == self.workspace or (self.shared_turns and not workspace)
+        if self.is_here(workspace) or (self.shared_turns and not workspace):
+            return True
+        return self.all_turns and (self.all_memories or not is_story(workspace))  # a role-play is no fact elsewhere
+
+    def is_here(self, workspace: str) -> bool:
+        """Whether it belongs to this view's project. A role-play also sees the project around it."""
+        return any(self.projects.same(workspace, each) for each in (self.workspace, around_story(self.workspace)))
 
 
 EVERYTHING = View(all_turns=True, all_memories=True)

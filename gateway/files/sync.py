@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary, proxy
 
 from gateway.core.errors import BadInput, GatewayError
 from gateway.core.home import locked, write_atomically
+from gateway.core.projects import Projects
 from gateway.core.reading import json_of
 from gateway.core.records import ScopeKey
 from gateway.files import lines as line_format
@@ -68,7 +69,7 @@ class FileSync:
     def take_edits(self, workspace: str) -> list[str]:
         """Take in edits of the files that this workspace sees. Failures are returned, never raised."""
         try:
-            files = self._files_seen_from(workspace, tuple(self.folder.links()))
+            files = self._files_seen_from(workspace, tuple(self.folder.links()), workspaces.projects_of(self.owner))
             if edited := {place: path for place, path in files.items() if self._is_edited(path)}:
                 with locked(self.folder.path, REQUEST_WAITS_SECONDS):
                     for place, path in edited.items():
@@ -150,11 +151,12 @@ class FileSync:
         self.catch_up()
         return problems
 
-    def _find_files(self, workspace: str, links: tuple[str, ...]) -> dict[ScopeKey, Path]:
-        """Return the files that a workspace sees. `links` is only part of the cache key."""
+    def _find_files(self, workspace: str, links: tuple[str, ...], projects: Projects) -> dict[ScopeKey, Path]:
+        """Return the files that a workspace sees. The last two only key the cache."""
         self.owner.refresh()
-        files = self.folder.files(self.owner, {ScopeKey("workspace", workspace)}).items()
-        return {place: path for place, path in files if place.scope != "workspace" or place.workspace == workspace}
+        names = workspaces.projects_of(self.owner).names(workspace)
+        files = self.folder.files(self.owner, {ScopeKey("workspace", name) for name in names}).items()
+        return {place: path for place, path in files if place.scope != "workspace" or place.workspace in names}
 
     def _is_edited(self, path: Path) -> bool:
         return stamp_of(path) != self._stamps.get(path)

@@ -20,7 +20,7 @@ from gateway.memory import lookup
 from gateway.memory.owner_memory import OwnerMemory, put_state
 from gateway.memory.withdraw.erase_filter import EraseFilter
 from gateway.memory.withdraw.tombstones import is_erased
-from gateway.memory.workspaces import MERGED, ROOTS
+from gateway.memory.workspaces import JOINS, MERGED, ROOTS
 from gateway.memory.write.changes import Draft
 from gateway.memory.write.redact import redact
 from gateway.store.rewriting import Row
@@ -30,7 +30,7 @@ Form = Literal["bundle", "json", "markdown", "md", "messages", "everything"]
 
 _PREFIX = {MEMORIES.name: "m", TURNS.name: "t", CANDIDATES.name: "c"}
 _TIMES = ("time", "confirmed", "valid_until", "last_used", "reply_time")
-_STATE_SHAPES: dict[str, type] = {ROOTS: list[str], MERGED: dict[str, str]}
+_STATE_SHAPES: dict[str, type] = {ROOTS: list[str], MERGED: dict[str, str], JOINS: dict[str, str]}
 
 
 def export(owner: OwnerMemory, form: Form, view: View, exclusions: packs.Exclusions | None = None) -> Iterator[bytes]:
@@ -44,7 +44,7 @@ def export(owner: OwnerMemory, form: Form, view: View, exclusions: packs.Exclusi
         if form == "messages":
             yield from as_messages(turns)
         else:
-            log = (each for each in reader.scan(CANDIDATES) if view.all_memories or each.workspace == view.workspace)
+            log = (each for each in reader.scan(CANDIDATES) if view.all_memories or view.is_here(each.workspace))
             names = reader.get_many(STATE, _STATE_SHAPES).values() if view.all_memories else ()
             tables: Any = ((STATE, names), (MEMORIES, memories), (TURNS, turns), (CANDIDATES, log))
             rows = (Row("", table, record) for table, records in tables for record in records)

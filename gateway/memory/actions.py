@@ -144,4 +144,4 @@ class Actions:
             return id.strip()
 
     def _sees(self, candidate: Candidate) -> bool:
-        return self.author.view.all_memories or candidate.workspace == self.author.view.workspace
+        return self.author.view.all_memories or self.author.view.is_here(candidate.workspace)

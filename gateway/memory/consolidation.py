@@ -4,11 +4,11 @@ Each turn carries its own mark, so a workspace's cursor is simply its oldest unr
 across restarts, for turns imported into the past, and for a turn that grows after it was read.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from gateway.core.records import Turn, View
+from gateway.core.records import Turn, TurnCard, View
 from gateway.memory.caches import SearchCache
 from gateway.memory.cards import update_turn
 from gateway.memory.owner_memory import OwnerMemory
@@ -32,8 +32,13 @@ class Passage:
 
 
 def has_backlog(cache: SearchCache, view: View, count: int) -> bool:
-    unread = filter(view.sees_turn, cache.unread[view.workspace].values())
+    unread = filter(view.sees_turn, _unread(cache, view))
     return count > 0 and next(islice(unread, count - 1, None), None) is not None
+
+
+def _unread(cache: SearchCache, view: View) -> Iterator[TurnCard]:
+    ours = (cards for name, cards in cache.unread.items() if view.projects.same(name, view.workspace))
+    return (card for cards in ours for card in cards.values())
 
 
 def oldest_unread(
@@ -42,7 +47,7 @@ def oldest_unread(
     """Return the next passages past `marks`, and how many turns are unread after them."""
     with owner.reading() as reader:
         with owner.searching(reader) as cache:
-            cards = list(cache.unread[view.workspace].values())
+            cards = list(_unread(cache, view))
         ids = [card.id for card in sorted(filter(view.sees_turn, cards), key=lambda card: (card.time, card.id))]
         passages: list[Passage] = []
         room, remaining = MAX_CODE_POINTS, len(ids)

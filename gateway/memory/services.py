@@ -10,6 +10,7 @@ from gateway.core.policy import ListName, Policy
 from gateway.core.policy_file import PolicyFile
 from gateway.core.records import View
 from gateway.core.settings import SettingsFile
+from gateway.memory import workspaces
 from gateway.memory.derived_files import DerivedFiles
 from gateway.memory.keyring import Keyring
 from gateway.memory.owner_memory import OwnerMemory, Owners, put_state
@@ -40,8 +41,13 @@ class Services:
 
     def policy_for(self, owner: OwnerMemory) -> Policy:
         """Return the policy file combined with the owner's own lists, as last read. Exclusions add up."""
-        policy = self.policy.current()
-        if not (own := owner.cached_state(_OWN_LISTS)):
+        policy, own = self.policy.current(), owner.cached_state(_OWN_LISTS)
+        own_folders = own["exclude_workspaces"] if own else ()
+        if policy.exclude_workspaces or own_folders:
+            policy = replace(
+                policy, same_folders=workspaces.excluded_with(owner, policy.exclude_workspaces, own_folders)
+            )
+        if not own:
             return policy
         return replace(
             policy,
@@ -87,6 +93,7 @@ class Services:
         turns = self.settings.current().recall.turns
         return View(
             workspace=workspace,
+            projects=workspaces.projects_of(owner),
             all_turns=turns == "all",
             shared_turns=turns == "shared",
             excluded=self.policy_for(owner).excludes,

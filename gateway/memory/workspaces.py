@@ -1,18 +1,33 @@
-"""Maps a working directory to a workspace, and merges two workspaces that are one project."""
+"""An owner's workspaces: learning a project's folders, and joining and parting projects."""
 
+import os
+import time
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
 from gateway.core.errors import BadInput, NotFound
 from gateway.core.policy import workspace_key
-from gateway.core.records import EVERYTHING, View
+from gateway.core.projects import Projects, folded, is_inside
+from gateway.core.records import EVERYTHING, Candidate, Memory, View, new_id
+from gateway.core.repositories import Repository, holds_home, home_folder, repository_at, same_folders
 from gateway.memory.caches import content_key
 from gateway.memory.cards import put_memory, put_turn
 from gateway.memory.owner_memory import OwnerMemory, put_state
-from gateway.store.tables import TURNS
+from gateway.store.rows import Writer
+from gateway.store.tables import CANDIDATES, TURNS
 
+# The names of the owner's stored values.
 ROOTS = "workspace-roots"
-MERGED = "workspace-merges"
+MERGED = "workspace-merges"  # aliases. The first release's merges moved the rows, and left one of these.
+JOINS = "workspace-joins"
+_MARKS = "workspace-marks"  # by which a root is known again once it has moved: a keyed hash of its remote or inode
+_TWINS = "workspace-twins"  # ids of the memories that an equal one stands in for, while their workspaces are joined
+
+Pairs = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,60 +35,218 @@ class Workspace:
     name: str
     memories: int
     turns: int
+    joined: tuple[str, ...] = ()  # its other names
+
+
+def projects_of(owner: OwnerMemory) -> Projects:
+    """Return the owner's projects, as last read."""
+    aliases, joins = (tuple((owner.cached_state(name) or {}).items()) for name in (MERGED, JOINS))
+    return _projects(tuple(owner.cached_state(ROOTS) or ()), aliases, joins)
+
+
+@lru_cache(maxsize=256)
+def _projects(roots: tuple[str, ...], aliases: Pairs, joins: Pairs) -> Projects:
+    return Projects((root for root in roots if not holds_home(Path(root))), dict(aliases), dict(joins))
 
 
 def resolve(owner: OwnerMemory, named: str, directory: str) -> str:
     """Return the workspace: the name given, else the longest known root above the directory, else the directory."""
-    if not (name := workspace_key(named or directory)):
-        return ""
-    if not named:
-        above = (root for root in owner.cached_state(ROOTS) or () if f"{name}/".startswith(f"{root}/"))
-        name = max(above, key=len, default=name)
-    merged: str = (owner.cached_state(MERGED) or {}).get(name, name)
-    return merged
+    return projects_of(owner).workspace(named, directory)
+
+
+def excluded_with(owner: OwnerMemory, in_file: Iterable[str], own: Iterable[str]) -> tuple[str, ...]:
+    """Return every folder that the exclusions cover. Only the policy file's entries are looked up on this machine."""
+    found = (each for entry in in_file for each in (entry, *same_folders(entry)))
+    homes = (home_folder(), "/home/*", "/Users/*", "?:/Users/*")  # an owner's may be on another machine
+    expanded = (home + entry[1:] if entry[:2] in ("~", "~/", "~\\") else entry for entry in own for home in homes)
+    return projects_of(owner).excluded_with(tuple(dict.fromkeys((*found, *expanded))))
 
 
 def view_of(owner: OwnerMemory, workspace: str | None) -> View:
     """Return what a request in that workspace sees, or everything if none is named."""
     owner.refresh()
-    return EVERYTHING if workspace is None else View(workspace=resolve(owner, workspace, ""))
+    if workspace is None:
+        return EVERYTHING
+    return View(workspace=resolve(owner, workspace, ""), projects=projects_of(owner))
 
 
 def register_root(owner: OwnerMemory, directory: str) -> str:
     """Make the folders inside a directory one workspace, and return that workspace's name."""
-    root = workspace_key(directory)
-    if root not in owner.state(ROOTS, ()):
+    _learn(owner, workspace_key(directory), ())
+    return resolve(owner, directory, "")
+
+
+def register_repository(owner: OwnerMemory, repository: Repository, folder: Path) -> None:
+    """Make a repository's folders one project. `folder` is one of them, by a path that may hold symbolic links."""
+    root, checkout = workspace_key(str(repository.root)), workspace_key(str(repository.checkout))
+    owner.refresh()
+    registered = projects_of(owner).roots  # a folder inside needs an entry only if it has a root of its own
+    inside = (each for each in (*repository.submodules, folder.resolve()) if workspace_key(str(each)) in registered)
+    _learn(owner, root, (repository.checkout, *repository.worktrees(), *inside))
+    _learn(owner, checkout, (each for each in (folder, *folder.parents) if each.resolve() == repository.checkout))
+    if (owner.cached_state(_MARKS) or {}).get(root) != (mark := _mark_of(owner, repository)):
         with owner.writing() as tx:
-            put_state(tx, ROOTS, sorted({*owner.catalog.state.get(ROOTS, ()), root}))
-    return resolve(owner, root, "")
+            put_state(tx, _MARKS, {**(owner.cached_state(_MARKS) or {}), root: mark})
+
+
+def _mark_of(owner: OwnerMemory, repository: Repository) -> str:
+    return owner.store.digest("repository", repository.remote() or repository.inode())
+
+
+def _learn(owner: OwnerMemory, root: str, other_folders: Iterable[Path]) -> None:
+    others = [workspace_key(str(each)) for each in other_folders]
+    owner.refresh()
+    if _with_folders(projects_of(owner), root, others) is not projects_of(owner):
+        with owner.writing(searches=_lies_in_a_root(projects_of(owner), root)) as tx:
+            _change(owner, tx, _with_folders(projects_of(owner), root, others), root)
+
+
+def _with_folders(projects: Projects, root: str, others: Iterable[str]) -> Projects:
+    """Add a root and its other folders. One that was a root before may have rows and a file, and so is joined."""
+    known = set(map(folded, projects.roots))
+    new = [each for each in dict.fromkeys((root, *others)) if folded(each) not in known and not holds_home(Path(each))]
+    target = projects.workspace(root, "")
+    apart = [each for each in others if not (projects.same(each, root) or projects.is_kept_apart(each))]
+    joins = {projects.project(each): target for each in apart if folded(each) in known}
+    if not new and not joins:
+        return projects
+    aliases = {each: target for each in new if each != root}
+    return Projects((*projects.roots, *new), aliases | projects.aliases, projects.joins | joins)
 
 
 def known(owner: OwnerMemory) -> list[Workspace]:
+    """Return each project, with what all of its workspaces hold."""
     with owner.reading() as reader, owner.searching(reader) as cache:
         turns = Counter(card.workspace for card in cache.cards.values())
     placed = (memory for memory in owner.memories() if memory.scope == "workspace")
     memories = Counter(memory.workspace for memory in placed if memory.status == "active")
-    roots = (resolve(owner, root, "") for root in owner.state(ROOTS, ()))
-    return [Workspace(name, memories[name], turns[name]) for name in sorted({*turns, *memories, *roots})]
+    projects = projects_of(owner)
+    members: dict[str, list[str]] = {}
+    for name in sorted({*turns, *memories, *projects.roots, *projects.joins}):
+        members.setdefault(folded(projects.project(name)), []).append(name)
+    found = []
+    for names in members.values():
+        name = projects.project(names[0])
+        counts = (sum(each[member] for member in names) for each in (memories, turns))
+        found.append(Workspace(name, next(counts), next(counts), tuple(each for each in names if each != name)))
+    return sorted(found, key=lambda each: each.name)
 
 
-def merge(owner: OwnerMemory, source: str, target: str) -> Workspace:
-    """Move everything in `source` to `target`, redirect later requests there too, and return what moved."""
-    source = workspace_key(source)
-    if source not in {each.name for each in known(owner)}:
-        raise NotFound(f"No workspace is called {source!r}. `memory-gateway workspace list` shows them.")
-    with owner.writing(searches=True) as tx:
-        target = resolve(owner, target, "")
-        if not source or not target or source == target:
+def find(owner: OwnerMemory, name: str) -> Workspace:
+    """Return the project that a workspace belongs to, or raise NotFound."""
+    found = (each for each in known(owner) if projects_of(owner).same(each.name, workspace_key(name)))
+    if (workspace := next(found, None)) is None:
+        raise NotFound(f"No workspace is called {name!r}. `memory-gateway workspace list` shows them.")
+    return workspace
+
+
+def merge(owner: OwnerMemory, source: str, target: str, origin: str = "cli") -> Workspace:
+    """Join the project of `source` to that of `target`, and return what it brings along."""
+    brought, source, target = find(owner, source), workspace_key(source), workspace_key(target)
+    with owner.writing() as tx:
+        projects = projects_of(owner)
+        if not source or not target or projects.same(source, target):
             raise BadInput("Give the names of two different workspaces.")
-        with owner.searching(tx) as cache:
-            turn_ids = [card.id for card in cache.cards.values() if card.workspace == source]
-        memories = [each for each in owner.catalog.memories.values() if each.workspace == source]
-        for memory in (replace(each, workspace=target) for each in memories):
-            twin = owner.catalog.by_content.get(content_key(memory)) if memory.status == "active" else None
-            put_memory(tx, replace(memory, status="superseded", superseded_by=twin) if twin else memory)
-        for turn in tx.get_many(TURNS, turn_ids).values():
-            put_turn(tx, replace(turn, workspace=target))
-        merges = {**owner.catalog.state.get(MERGED, {}), source: target}
-        put_state(tx, MERGED, {old: target if new == source else new for old, new in merges.items()})
-    return Workspace(target, sum(each.status == "active" for each in memories), len(turn_ids))
+        joins = projects.joins | {brought.name: projects.workspace("", target)}
+        changed = _change(owner, tx, Projects(projects.roots, projects.aliases, joins), "")
+        _log(tx, "merge-workspace", origin, f"{brought.name} joins {target}", target, changed)
+    return replace(brought, name=projects_of(owner).project(target))
+
+
+def split(owner: OwnerMemory, name: str, origin: str = "cli") -> list[str]:
+    """Part a workspace from its project or, given the project's own name, all that were merged into it."""
+    project, name = find(owner, name), workspace_key(name)
+    with owner.writing(searches=True) as tx:
+        projects = projects_of(owner)
+        merged = [each for each, target in projects.joins.items() if each != target and projects.same(each, name)]
+        parted = merged if merged and folded(project.name) == folded(name) else [name]
+        keys = set(map(folded, parted))
+        roots = dict.fromkeys((*projects.roots, *(each for each in parted if _lies_in_a_root(projects, each))))
+        aliases, joins = (_without(each, keys) for each in (projects.aliases, projects.joins))
+        changed = _change(owner, tx, Projects(roots, aliases, joins | {each: each for each in parted}), *parted)
+        _log(tx, "split-workspace", origin, f"{', '.join(parted)} is a project of its own", name, changed)
+    return parted
+
+
+def likely_same(owner: OwnerMemory, repository: Repository, names: Iterable[str]) -> list[tuple[str, str]]:
+    """Return those of the workspaces that may be this repository under another name, each with the reason."""
+    projects, root = projects_of(owner), workspace_key(str(repository.root))
+    mark, marks = _mark_of(owner, repository), owner.cached_state(_MARKS) or {}
+    found = []
+    for name in () if projects.is_kept_apart(root) else dict.fromkeys(map(projects.project, names)):
+        path = Path(name)
+        if not path.is_absolute() or projects.same(name, root):
+            continue
+        if os.path.lexists(path):
+            if (other := repository_at(path)) and other.remote() == repository.remote() != "":
+                found.append((name, "has the same git remote"))
+        elif marks[name] == mark if name in marks else _resembles(path, repository.root):
+            found.append((name, "is gone, and this may be that folder, renamed or moved"))
+    return found
+
+
+def _resembles(old: Path, new: Path) -> bool:
+    return old.name == new.name or old.parent == new.parent
+
+
+def _change(owner: OwnerMemory, tx: Writer, after: Projects, *new_roots: str) -> list[str]:
+    """Store the projects, and return the ids of the memories that this hid or brought back."""
+    before = projects_of(owner)
+    if any(_lies_in_a_root(before, root) or root in before.aliases for root in new_roots):
+        _move_parted_turns(owner, tx, before, after)
+    values: dict[str, Any] = {ROOTS: sorted(after.roots), MERGED: after.aliases, JOINS: after.joins}
+    for name, value in values.items():
+        if value or owner.cached_state(name):
+            put_state(tx, name, value)
+    return _count_twins_once(owner, tx, after)
+
+
+def _move_parted_turns(owner: OwnerMemory, tx: Writer, before: Projects, after: Projects) -> None:
+    """A turn follows the folder that it was said in, when that folder becomes a project of its own."""
+    with owner.searching(tx) as cache:
+        moves = {
+            card.id: after.workspace("", folder)
+            for card in cache.cards.values()
+            if (folder := workspace_key(card.provenance.folder))
+            if before.same(folder, card.workspace) and not after.same(folder, card.workspace)
+        }
+    for turn in tx.get_many(TURNS, moves).values():
+        workspace = moves[turn.id]
+        put_turn(tx, replace(turn, workspace=workspace, provenance=replace(turn.provenance, workspace=workspace)))
+
+
+def _count_twins_once(owner: OwnerMemory, tx: Writer, projects: Projects) -> list[str]:
+    """Let one of a project's equal memories supersede the others, until their workspaces part."""
+    memories, twins = owner.catalog.memories, list(owner.cached_state(_TWINS) or ())
+    changed: dict[str, Memory] = {}
+    for memory in filter(None, map(memories.get, twins)):
+        kept = memories.get(memory.superseded_by or "")
+        if kept and kept.status == "active" and not projects.same(kept.workspace, memory.workspace):
+            changed[memory.id] = replace(memory, status="active", superseded_by=None)
+    active = [each for each in (memories | changed).values() if each.status == "active" and each.scope == "workspace"]
+    first: dict[tuple[str, ...], Memory] = {}
+    for memory in sorted(active, key=lambda each: (each.workspace != projects.project(each.workspace), each.time)):
+        kept = first.setdefault(
+            content_key(replace(memory, workspace=folded(projects.project(memory.workspace)))), memory
+        )
+        if kept is not memory:
+            changed[memory.id] = replace(memory, status="superseded", superseded_by=kept.id)
+    for memory in changed.values():
+        put_memory(tx, memory)
+    if changed:
+        hidden = (id for id, memory in changed.items() if memory.status != "active")
+        put_state(tx, _TWINS, [*(id for id in twins if id not in changed), *hidden])
+    return list(changed)
+
+
+def _log(tx: Writer, action: str, origin: str, reason: str, workspace: str, ids: list[str]) -> None:
+    entry = Candidate(id=new_id("c"), time=time.time(), action=action, origin=origin, outcome="applied")
+    tx.put(CANDIDATES, replace(entry, reason=reason, workspace=workspace, ids=tuple(ids)), lookup=entry.outcome)
+
+
+def _lies_in_a_root(projects: Projects, folder: str) -> bool:
+    return any(is_inside(folder, root) for root in projects.roots)
+
+
+def _without(names: Mapping[str, str], keys: set[str]) -> dict[str, str]:
+    return {name: target for name, target in names.items() if folded(name) not in keys}

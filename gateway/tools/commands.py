@@ -131,7 +131,7 @@ def _export(context: RequestContext, form: str) -> str:
 
 def _why(context: RequestContext, id: str) -> str:
     receipt = lookup.receipt(context.owner, id or None, context.sessions[-1])
-    if receipt.workspace != context.workspace:
+    if not context.view().is_here(receipt.workspace):
         raise BadInput("That receipt belongs to another workspace.")
     return "\n".join(explain(context.owner, receipt, context.view()))
 

@@ -16,7 +16,8 @@ from gateway.cli import server_api
 from gateway.cli.agents.launch import Launch, tell
 from gateway.cli.agents.private_server import private_server
 from gateway.cli.agents.routers import route
-from gateway.cli.environment import git_root, open_owner, running_server
+from gateway.cli.environment import open_owner, running_server
+from gateway.cli.folders import current_workspace, hints
 from gateway.core.errors import BadInput, GatewayError, NotFound
 from gateway.memory.services import Services
 
@@ -29,7 +30,7 @@ def run_agent(command: list[str], session: str | None) -> int:
         raise NotFound(f"No program is called {command[0]!r}. Is it installed, and on the PATH?")
     if session is not None and not session.strip():
         raise BadInput("--session is empty.")
-    services, _ = open_owner()
+    services, owner = open_owner()
     services.keyring.refresh()
     if services.keyring.has_other_owners:
         raise BadInput("This gateway serves several owners, so each request needs a key. Use `memory-gateway connect`.")
@@ -45,12 +46,14 @@ def run_agent(command: list[str], session: str | None) -> int:
         )
         route(launch)
         lease = {"id": launch.id, "names": launch.names, "upstreams": launch.upstreams}
-        lease |= {"directory": str(Path.cwd()), "root": str(git_root(Path.cwd()) or "")}
+        lease |= {"directory": str(Path.cwd()), "root": current_workspace(owner)}
         granted, used = call("POST", _RUNS, lease), True
         try:
             if not granted["on"]:
                 raise BadInput(f"This run would have no memory: {granted['why']}. See `memory-gateway doctor`.")
             tell(f"memory is on, in the workspace {granted['workspace']}")
+            for found, fix in hints(owner, Path.cwd()):
+                tell(f"{found}. {fix}")
             status = _supervise(launch, partial(call, "POST", _RUNS, lease))
         finally:
             with suppress(GatewayError, OSError):  # the lease runs out by itself

@@ -37,9 +37,9 @@ GROUPS = {
             "forget": "Stop recalling a memory or a turn.",
             "restore": "Undo a forget or a correction, or bring back a backup.",
             "why": "Show what a request recalled, and why.",
-            "workspace": "List and merge workspaces.",
         },
     ),
+    "workspaces": ("Projects", {"workspace": "List, merge and split workspaces."}),
     "approval": (
         "Approval",
         {"pending": "List the changes that wait.", "approve": "Apply one.", "reject": "Drop one."},

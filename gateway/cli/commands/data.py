@@ -14,11 +14,13 @@ from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
 from gateway.backup.packs import Exclusions
 from gateway.cli.destination import destination
-from gateway.cli.environment import AsJson, Owner, git_root, open_owner
+from gateway.cli.environment import AsJson, Owner, open_owner
+from gateway.cli.folders import as_folder, hints, learn, workspace_named
 from gateway.cli.output import print_json, print_table, printable, say
 from gateway.core.errors import BadInput
 from gateway.core.home import replacing
 from gateway.core.records import Scope
+from gateway.core.repositories import repository_at
 from gateway.core.times import parse_zone
 from gateway.files.mirror import Mirror
 from gateway.files.sync import Files, FileSync
@@ -48,9 +50,11 @@ def import_(
     """
     zone = parse_zone(timezone) if timezone else None
     services, owner = open_owner(owner_name)
+    workspace = workspace_named(owner, workspace, learning=not dry_run)
     with _progress() as advance:
         intake = Intake(owner, services.settings.current().writes, workspace, zone, dry_run, advance, scope)
-        intake.repository = str(git_root(Path.cwd()) or "")
+        if repository_at(Path.cwd()):
+            intake.repository = workspace_named(owner, ".", learning=not dry_run) or ""
         intake.change_policy = partial(services.change_own_lists, owner) if owner_name else services.policy.change
         found = import_path(intake, path.expanduser())
     report, carried = intake.report, settings and not dry_run
@@ -83,7 +87,7 @@ def export(
     services, owner = open_owner(owner_name)
     form = form or _FORM_OF_SUFFIX.get(file.suffix.lower() if file else "", "bundle")
     exclusions = Exclusions.of(services.policy_for(owner)) if workspace is None else None
-    chunks = exports.export(owner, form, workspaces.view_of(owner, workspace), exclusions)
+    chunks = exports.export(owner, form, workspaces.view_of(owner, workspace_named(owner, workspace)), exclusions)
     if file is not None:
         with destination(file, services, f"export {owner.name}") as path, replacing(path) as output:
             output.writelines(chunks)
@@ -147,17 +151,21 @@ def link(
 ) -> None:
     """Keep a project's memories in a file inside it, to commit. In a fresh clone, this takes them in."""
     sync = _open_files(owner_name)
-    root = (directory or git_root(Path.cwd()) or Path.cwd()).expanduser().resolve()
+    around = repository_at(Path.cwd())
+    root = (directory or ([around.checkout, *around.submodules][-1] if around else Path.cwd())).expanduser().resolve()
     if remove:
         sync.unlink(root)
         say(f"{root} is no longer linked. Its file is still there, and its memories are still in the store.")
         return
     path = sync.link(root, with_models=everything)
+    for folder in (root, as_folder(str(directory or "."))):  # the second keeps the links that lead there
+        learn(sync.owner, folder or root)
     count = sum(bool(line.strip()) for line in path.read_bytes().splitlines())
     say(
         f"The {count} memories of {root} are kept in {path}.",
         "It is plain text: commit it to share them.",
         "What a model saves stays out of it, until you add it with `link --all`.",
+        *(f"Note: {found}. {fix}" for found, fix in hints(sync.owner, root)),
     )
 
 

@@ -1,4 +1,4 @@
-"""The commands that read and change memories and workspaces."""
+"""The commands that read and change memories."""
 
 import time
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from gateway.cli.commands.safety import restore_file
-from gateway.cli.environment import AsJson, Id, Owner, current_workspace, open_actions, open_owner
+from gateway.cli.environment import AsJson, Id, Owner, open_actions, open_owner
+from gateway.cli.folders import current_workspace, workspace_named
 from gateway.cli.output import print_json, print_table, say
-from gateway.core.errors import BadInput
 from gateway.core.lifetimes import is_expired, is_valid
 from gateway.core.records import EVERYTHING, Kind, Memory, Scope
 from gateway.core.times import local_day
@@ -72,7 +72,7 @@ def list_(
     _, owner = open_owner(owner_name)
     found = [
         each
-        for each in lookup.listing(owner, workspaces.view_of(owner, workspace), scope)
+        for each in lookup.listing(owner, workspaces.view_of(owner, workspace_named(owner, workspace)), scope)
         if everything or each.status == "active"
     ]
     if as_json:
@@ -95,7 +95,9 @@ def search(
     Example: memory-gateway search cat
     """
     _, owner = open_owner(owner_name)
-    items = lookup.search(owner, " ".join(words), workspaces.view_of(owner, workspace), scope=scope, limit=limit)
+    items = lookup.search(
+        owner, " ".join(words), workspaces.view_of(owner, workspace_named(owner, workspace)), scope=scope, limit=limit
+    )
     found = [
         {
             "id": item.record.id,
@@ -183,43 +185,3 @@ def _print_memories(memories: list[Memory], empty: str) -> None:
 
     rows = ((each.id, local_day(each.time), _place(each), each.content, notes(each)) for each in memories)
     print_table(("Id", "Date", "Scope", "Memory", "Notes"), rows, empty=empty)
-
-
-workspace = typer.Typer(help="See workspaces, and mend a project that was seen under two names.", no_args_is_help=True)
-
-
-@workspace.command("list")
-def list_workspaces(owner_name: Owner = None, as_json: AsJson = False) -> None:
-    """Show each workspace, with how many memories and turns it holds."""
-    found = workspaces.known(open_owner(owner_name)[1])
-    if as_json:
-        return print_json(found)
-    rows = ((each.name or "(none)", str(each.memories), str(each.turns)) for each in found)
-    return print_table(("Workspace", "Memories", "Turns"), rows, empty="There are no workspaces yet.")
-
-
-@workspace.command()
-def merge(
-    source: Annotated[str, typer.Argument(help="The name to give up, as `workspace list` shows it.")],
-    target: Annotated[str, typer.Argument(help="The name to keep. `.` is this folder.")],
-    owner_name: Owner = None,
-    as_json: AsJson = False,
-) -> None:
-    """Move a workspace's memories and turns into another. Later requests from it go there too.
-
-    Example: memory-gateway workspace merge /old/shop /new/shop
-    """
-    services, owner = open_owner(owner_name)
-    owner.refresh()
-    source, target = (str(Path(name).resolve()) if _is_relative(name) else name for name in (source, target))
-    policy = services.policy_for(owner)
-    if policy.excludes_workspace(source) and not policy.excludes_workspace(target):
-        raise BadInput(f"{source} is excluded, and a merge would bring its turns back into recall. Undo that first.")
-    moved = workspaces.merge(owner, source, target)
-    if as_json:
-        return print_json(moved)
-    return say(f"Merged {source} into {moved.name}. Memories moved: {moved.memories}. Turns moved: {moved.turns}.")
-
-
-def _is_relative(name: str) -> bool:
-    return name.replace("\\", "/").partition("/")[0] in (".", "..")

@@ -20,12 +20,12 @@ from gateway.cli.environment import (
     Owner,
     PolicyPath,
     find_home,
-    git_root,
     open_services,
     owner_named,
     require_good_settings,
     running_server,
 )
+from gateway.cli.folders import current_workspace, root_named
 from gateway.cli.output import print_json, say
 from gateway.cli.server import run_server
 from gateway.core.errors import BadInput
@@ -86,9 +86,8 @@ def mcp(
 
     services = open_services(config, policy)
     require_good_settings(services)
-    directory = Path.cwd()
-    named = str(git_root(directory) or "") if workspace is None else workspace
-    server = ToolServer(services, owner_named(services, owner_name), session.strip(), named, str(directory))
+    owner = owner_named(services, owner_name)
+    server = ToolServer(services, owner, session.strip(), current_workspace(owner, workspace), str(Path.cwd()))
     with suppress(KeyboardInterrupt):
         asyncio.run(server.run())
     services.store.close()
@@ -123,7 +122,7 @@ def connect(
 
     Example: memory-gateway connect codex --session work
     """
-    found = instructions(agent, session, workspace, upstream, model, docker)
+    found = instructions(agent, session, root_named(workspace), upstream, model, docker)
     if as_json:
         return print_json(found)
     return say(f"{found.place}:", "", found.settings.rstrip(), "", *(f"- {note}" for note in found.notes))

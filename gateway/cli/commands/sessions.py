@@ -1,6 +1,7 @@
 """`sessions`, `allow` and `exclude`."""
 
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -9,8 +10,11 @@ import typer
 
 from gateway.cli import server_api
 from gateway.cli.environment import AsJson, Owner, PolicyPath, find_home, open_services, owner_named
+from gateway.cli.folders import as_folder, learn
 from gateway.cli.output import print_json, print_table, say
+from gateway.core.errors import GatewayError
 from gateway.core.policy import REASONS, ListName, decide, with_entry
+from gateway.core.repositories import repository_at
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A session's name or id, or a glob such as 'notes-*'.")]
 Undo = Annotated[bool, typer.Option("--undo", help="Take the entry off the list.")]
@@ -55,9 +59,13 @@ def exclude(
 
     Example: memory-gateway exclude 'private-*'
     """
-    if workspace and name.startswith("."):
-        name = str(Path(name).resolve())
-    _change("exclude_workspaces" if workspace else "exclude", name, undo, owner_name, policy)
+    folder = as_folder(name) if workspace else None
+    # `~` stays as it is, since an owner's home may be on another machine.
+    entry = str(folder) if folder and name.strip().startswith(".") else name
+    _change("exclude_workspaces" if workspace else "exclude", entry, undo, owner_name, policy)
+    if folder and not undo and repository_at(folder):
+        with suppress(GatewayError):  # the exclusion holds even while the store cannot be opened
+            learn(owner_named(open_services(policy=policy), owner_name), folder)
 
 
 def _change(list_name: "ListName", name: str, undo: bool, owner_name: str | None, path: Path | None) -> None:

@@ -14,14 +14,16 @@ from gateway.cli import server_api
 from gateway.cli.doctor import Finding
 from gateway.cli.doctor.upstream_checks import check_upstreams
 from gateway.cli.environment import find_home, open_services, owner_named, running_server
+from gateway.cli.folders import hints
 from gateway.core import tokens
 from gateway.core.errors import GatewayError, NotFound, StoreUnavailable, WrongKey
 from gateway.core.home import Home
 from gateway.core.policy import REASONS, Policy, decide
 from gateway.core.policy_file import PolicyFile
 from gateway.core.records import CLASH_NOTE
+from gateway.core.repositories import repository_at
 from gateway.core.settings import SettingsFile
-from gateway.memory import lookup
+from gateway.memory import lookup, workspaces
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
 from gateway.store.engines import Sqlite
@@ -56,7 +58,7 @@ def examine(
                 findings.append(Finding("ok", "store", f"none yet; the first use makes {engine.path}"))
             else:
                 owner = owner_named(services, owner_name)
-                findings += [_store(services, owner), *_clashes(owner)]
+                findings += [_store(services, owner), *_clashes(owner), *_other_names(owner)]
                 policy = services.policy_for(owner)
     except NotFound:
         raise
@@ -113,6 +115,12 @@ def _clashes(owner: OwnerMemory) -> Iterator[Finding]:
     for agent, note in sorted(clashes):
         fix = "Recall and the archive still work. For the gateway's tools, switch off that client's memory plugin."
         yield Finding("warning", "clients", f"{agent} lately got {note}", fix)
+
+
+def _other_names(owner: OwnerMemory) -> Iterator[Finding]:
+    if repository_at(Path.cwd()):
+        names = [each.name for each in workspaces.known(owner)]
+        yield from (Finding("warning", "workspace", *hint) for hint in hints(owner, Path.cwd(), names))
 
 
 def _policy(policy: Policy, path: Path, session: str | None) -> Iterator[Finding]:

@@ -120,7 +120,6 @@ def _score_to_beat(scores: Floats, count: int) -> float:
 def _sees(query: Query, partition: Partition) -> bool:
     source, workspace, scope = partition
     view = query.view
-    here = workspace == view.workspace
     if source != "memory":
         return query.turns and view.sees_workspace(workspace)
-    return query.scope in (None, scope) and (here or view.all_memories or scope != "workspace")
+    return query.scope in (None, scope) and (view.all_memories or scope != "workspace" or view.is_here(workspace))

@@ -63,7 +63,7 @@ def test_it_follows_the_settings_and_then_the_running_gateway(cli, home, serve):
     [
         (["emacs"], "no recipe"),
         (["pi", "--session", " "], "cannot be a name"),
-        (["pi", "--workspace", ".."], "cannot be a name"),
+        (["pi", "--session", ".."], "cannot be a name"),
         (["cline", "--model", "a\nBase URL b"], "--model"),
     ],
 )
