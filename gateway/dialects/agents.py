@@ -27,7 +27,8 @@ class Marks:
 
     # Whole parts of a message, by how they start.
     own: Texts = ()  # the client's
-    lead_ins: Texts = ()  # the client's, and so is the one part after it
+    outputs: Texts = ()  # a tool's
+    lead_ins: Texts = ()  # a tool's, and so is the one part after it
     spans: Pairs = ()  # or every part up to the one with this end; with `∎`, all that follow
     expansions: Texts = ()  # a command of the person's, whose template is the next part
     carriers: Texts = ()  # the client's, but for what a wrapper in it holds

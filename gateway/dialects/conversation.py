@@ -1,17 +1,23 @@
 """A request, read the same way whatever its dialect: who sent it, and the steps of its history."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from gateway.core import jsonio
 from gateway.core.jsonio import Json, encode
 from gateway.core.pacing import paced
-from gateway.dialects import identity
+from gateway.dialects import identity, speaking
+from gateway.dialects.agents import Agent, first_release
 from gateway.dialects.base import Dialect, Entry
 from gateway.dialects.identity import Headers
-from gateway.dialects.words import splitter, without_reasoning
+from gateway.dialects.reply_text import (
+    without_reasoning,
+    without_think_elements,
+)
+from gateway.dialects.words import Splitter, UserMessage, splitter
 
 _BLANKS = b" \t\r\n"
 _SLICE = 100_000  # characters; no other thread runs while one is encoded
@@ -34,18 +40,30 @@ class Conversation:
     body: Json
     items: list[Json]
     steps: list[Step]
-    prefill: str  # a last message of the assistant's: the start of the reply that is being asked for
-    agent: str
+    # A last message of the assistant's: the start of the reply that is being asked for. Only a nudge may follow it.
+    begun: Step | None
+    client: Agent
     id: str  # the agent's own, if it sends one
     sessions: list[str]
     parents: list[str]
     directory: str
     subagent: bool
     side_request: bool
+    story: str | None  # the character of a role-play, "" if it names none
+    has_output_as_text: bool  # of a tool, in the user role
+    first_release_steps: Callable[[], list[Step]]  # as that release read them, by which its replay records are found
+
+    @property
+    def agent(self) -> str:
+        return self.client.name
+
+    @property
+    def prefill(self) -> str:
+        return self.begun.text if self.begun else ""
 
     @property
     def has_tool_output(self) -> bool:
-        return any(map(self.dialect.is_tool_output, self.items))
+        return self.has_output_as_text or any(map(self.dialect.is_tool_output, self.items))
 
     def new_tool_output(self) -> list[str]:
         """Return the text of the tool results since the last reply."""
@@ -100,53 +118,75 @@ def read_conversation(dialect: Dialect, body: Json, headers: Headers) -> Convers
         *dialect.instructions(body),
         *(text for entry in entries if entry.role == "system" for text in entry.texts),
     ]
-    agent = identity.recognise(headers, system)
-    has_prefill = bool(entries) and entries[-1].role == "assistant" and entries[-1].only_text
-    steps, own_texts = _steps(entries[:-1] if has_prefill else entries, agent.name)
+    opening = next((entry.texts[:1] for entry in entries if entry.role == "user"), ())
+    agent = identity.recognise(headers, [*system, *opening])
+    begun = _begun_reply(entries)
+    earlier, reader = entries[: begun.start if begun else None], splitter(agent.name)
+    steps, messages = _steps(earlier, reader, speaking.words_in_results(agent, reader, items), reply_fingerprint)
+    own_texts = [text for message in messages for text in message.own]
     last_texts = next((entry.texts for entry in reversed(entries) if entry.role in ("user", "assistant")), ())
     parents = identity.parent_ids(headers, body, own_texts)
+    directory = identity.directory(agent, body, [*system, *own_texts])
     return Conversation(
         dialect=dialect,
         body=body,
         items=items,
         steps=steps,
-        prefill="".join(entries[-1].texts) if has_prefill else "",
-        agent=agent.name,
+        begun=begun,
+        client=agent,
         id=identity.conversation_id(headers, body),
         sessions=identity.session_ids(headers, body),
         parents=parents,
-        directory=identity.directory(agent, body, [*system, *own_texts]),
+        directory=directory,
         subagent=bool(parents) or identity.is_subagent(headers, system),
         side_request=identity.is_side_request(agent, headers, system, last_texts),
+        story=None if directory or agent.directory_texts else identity.story(system),
+        has_output_as_text=any(message.has_tool_output for message in messages),
+        first_release_steps=partial(_first_release_steps, earlier, headers, system),
     )
 
 
-def _steps(entries: list[Entry], agent: str) -> tuple[list[Step], list[str]]:
-    """The steps, and the agent's own texts in the user role."""
-    split = splitter(agent).split
+def _begun_reply(entries: list[Entry]) -> Step | None:
+    at = len(entries) - 1
+    if at > 0 and entries[at].role != "assistant" and identity.asks_to_continue(entries[at].texts):
+        at -= 1
+    if at < 0 or entries[at].role != "assistant" or not entries[at].only_text:
+        return None
+    text = "".join(entries[at].texts)
+    return Step("reply", at, at + 1, text, reply_fingerprint(text))
+
+
+def _first_release_steps(entries: list[Entry], headers: Headers, system: Sequence[str]) -> list[Step]:
+    reader = splitter(identity.recognise(headers, system, first_release()).name, first_release())
+    return _steps(entries, reader, {}, lambda text, *ids: fingerprint("reply", without_think_elements(text), ids))[0]
+
+
+def _steps(
+    entries: list[Entry], reader: Splitter, in_results: dict[int, list[str]], reply_digest: Callable[..., bytes]
+) -> tuple[list[Step], list[UserMessage]]:
+    """Return the steps, and each message of the user role as it was split."""
     steps: list[Step] = []
-    own_texts: list[str] = []
+    messages: list[UserMessage] = []
+    said: list[str] = []
     count, staged, at = len(entries), False, 0
     while at < count:
         start, at = at, at + 1
+        said += in_results.get(start, ())
         if entries[start].role == "user":
-            message = split(entries[start].texts)
-            own_texts += message.own
-            staged = message.staged
+            messages.append(message := reader.split(entries[start].texts))
+            said, staged = said + message.said, message.staged
             if message.summary:
                 steps.append(Step("summary", start, at, "", fingerprint("summary", message.summary)))
-            # A step for each part, since some agents merge an unanswered message with the next.
-            for words, digest in zip(message.said, _fingerprints("words", message.said), strict=True):
-                steps.append(Step("words", start, at, words, digest))
         elif entries[start].role == "assistant":
             while at < count and entries[at].role == "assistant" and not entries[at - 1].ends_reply:
                 at += 1
             if not staged:
-                texts: list[str] = []
-                ids: list[str] = []
-                for entry in entries[start:at]:
-                    texts += entry.texts
-                    ids += entry.call_ids
-                text = "".join(texts)
-                steps.append(Step("reply", start, at, text, reply_fingerprint(text, *ids)))
-    return steps, own_texts
+                text = "".join(text for entry in entries[start:at] for text in entry.texts)
+                ids = (id for entry in entries[start:at] for id in entry.call_ids)
+                steps.append(Step("reply", start, at, text, reply_digest(text, *ids)))
+        # Words from a result count as the next user message's, or else as the last result's.
+        if said and (entries[start].role == "user" or at == count or entries[at].role in ("assistant", "system")):
+            # A step for each part, since some agents merge an unanswered message with the next.
+            steps += (Step("words", start, at, *each) for each in zip(said, _fingerprints("words", said), strict=True))
+            said = []
+    return steps, messages

@@ -81,6 +81,18 @@ def directory(agent: Agent, body: Json, own_texts: Sequence[str]) -> str:
     return given or next(filter(_ABSOLUTE_PATH.match, named), "")
 
 
+def story(system: Sequence[str]) -> str | None:
+    """Return the character of a role-play, "" if its system messages name none, and None if it is no role-play."""
+    cues = built_in().every("story_texts")
+    if character := next(_values([cue for cue in cues if "…" in cue], system), None):
+        return character
+    return "" if any(cue in text for cue in cues for text in system) else None
+
+
+def asks_to_continue(texts: Sequence[str]) -> bool:
+    return _any_starts(texts, built_in().every("continue_texts"))
+
+
 def _has(headers: Headers, wanted: str) -> bool:
     name, _, value = wanted.partition(": ")
     return name in headers and headers[name].startswith(value)

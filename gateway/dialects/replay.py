@@ -30,7 +30,8 @@ def model_view(
     """Apply the slots' records, and add the new `block`. Without `rounds`, hidden rounds stay out."""
     dialect, items = conversation.dialect, list(conversation.items)
     if block:
-        _add_block(dialect, items, block, placement, conversation.steps[-1], len(items) - bool(conversation.prefill))
+        end = conversation.begun.start if conversation.begun else len(items)
+        _add_block(dialect, items, block, placement, conversation.steps[-1], end)
     # From the end, so that the steps' positions stay true.
     still_signed: int | None = None  # how many items come after the latest removal of signed reasoning
     for slot in reversed(slots):
@@ -40,8 +41,9 @@ def model_view(
             start, end = slot.reply.start, slot.reply.end
             if record.omitted and slot.words:
                 del items[start:end]
-                rest = dialect.without_words(items[slot.words.start], slot.words.text)
-                items[slot.words.start : slot.words.end] = [rest] if rest else []
+                if dialect.read(items[slot.words.start]).role == "user":  # a tool's result must stay
+                    rest = dialect.without_words(items[slot.words.start], slot.words.text)
+                    items[slot.words.start : slot.words.end] = [rest] if rest else []
                 continue
             if rounds and record.rounds and record.dialect == dialect.name:
                 following = items[end:]
@@ -62,6 +64,8 @@ def _add_block(dialect: Dialect, items: list[Json], block: str, placement: Place
     """Put it on the message of `words`, or after the results with which a request ended at `end`."""
     if placement == "after-results":
         items[end - 1 : end] = dialect.after_results(items[end - 1], block)
+    elif dialect.read(items[words.start]).role != "user":  # the words came in a tool's result
+        items[words.start : words.end] = dialect.after_results(items[words.start], block)
     else:
         items[words.start] = dialect.with_block(items[words.start], block, before=placement == "before-words")
 

@@ -8,7 +8,6 @@ from typing import Any
 
 from gateway.dialects.agents import Agents, built_in, pattern_of, starting
 from gateway.dialects.reply_text import visible_reply as visible_reply
-from gateway.dialects.reply_text import without_reasoning as without_reasoning
 
 _QUOTED = re.compile(r'"((?:[^"\\]++|\\"?+)*+)"')
 _ATTRIBUTES = r'(?:(?: [\w-]++)?="[^>\n]{1,2000}+)?'
@@ -21,6 +20,7 @@ class UserMessage:
     said: list[str] = field(default_factory=list)  # the person's words, part by part
     summary: str = ""
     staged: bool = False
+    has_tool_output: bool = False  # or an attached file
     own: list[str] = field(default_factory=list)
 
     @property
@@ -36,8 +36,11 @@ class Splitter:
         def marks(*columns: str) -> tuple[Any, ...]:
             return tuple(mark for column in columns for each in every for mark in getattr(each, column))
 
-        span_starts = (start for start, _ in marks("spans"))
-        self._own = starting((*marks("own", "lead_ins", "carriers", "summaries", "staged"), *span_starts))
+        outputs = (*marks("outputs", "lead_ins"), *(start for start, _ in marks("spans")))
+        self._own, self._output = (
+            starting((*marks("own", "carriers", "summaries", "staged"), *outputs)),
+            starting(outputs),
+        )
         self._lead_in, self._carrier = starting(marks("lead_ins")), starting(marks("carriers"))
         self._summary, self._staged = starting(marks("summaries")), starting(marks("staged"))
         self._expansion, self._side = starting(marks("expansions")), starting(marks("side_texts"))
@@ -76,6 +79,7 @@ class Splitter:
                 message.staged |= bool(self._staged.match(part))
                 ends = (end for start, end in self._spans if start.match(part) and (end == "∎" or end not in part))
                 span_end = "" if self._lead_in.match(part) else next(ends, None)
+                message.has_tool_output |= bool(self._output.match(part)) and not (in_summary or carries)
             elif span_end != "∎" and span_end in part:
                 span_end = None
             message.own.append(part)

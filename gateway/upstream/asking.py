@@ -9,8 +9,8 @@ from gateway.core import jsonio
 from gateway.core.settings import Settings
 from gateway.dialects.base import Dialect, parse_object
 from gateway.dialects.registry import CHAT
+from gateway.dialects.reply_text import visible_reply
 from gateway.dialects.sse import BrokenReply
-from gateway.dialects.words import visible_reply
 from gateway.upstream.answers import buffered
 from gateway.upstream.choice import Upstream
 from gateway.upstream.client import Client, UpstreamError
