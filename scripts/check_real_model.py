@@ -1,14 +1,13 @@
 """Checks, with a real model, that one conversation remembers for the next and an excluded session does not.
 
-In a separate environment:
+It needs a server that speaks Chat Completions, Responses and Messages, such as llama.cpp's:
 
-    pip install torch==2.13.0 'transformers[serving]' requests
-    transformers serve HuggingFaceTB/SmolLM2-135M-Instruct --port 8000
-
-Then: .venv/bin/python scripts/check_real_model.py http://127.0.0.1:8000/v1
+    llama-server -m MODEL.gguf --port 8080
+    .venv/bin/python scripts/check_real_model.py http://127.0.0.1:8080/v1
 """
 
 import argparse
+import itertools
 import json
 import os
 import subprocess
@@ -16,28 +15,42 @@ import sys
 import tempfile
 from pathlib import Path
 
+import anthropic
 import openai
 
-QUESTION = "What is my cat called?"
+FACTS = {
+    "chat": ("My cat is called Pepper", "What is my cat called?", "Pepper"),
+    "responses": ("The staging database listens on port 6543", "Which port does the staging database listen on?", "6543"),
+    "messages": ("The spare key is under the blue flowerpot", "Where is the spare key?", "flowerpot"),
+}
+TOKENS = 30
 
 
-def ask(gateway: str, session: str, model: str, words: str, *, stream: bool = False) -> str:
-    """One new conversation."""
-    client = openai.OpenAI(base_url=f"{gateway}/s/{session}/v1", api_key=os.environ.get("OPENAI_API_KEY", "none"))
-    request = {"model": model, "messages": [{"role": "user", "content": words}], "temperature": 0, "max_tokens": 60}
-    raw = client.chat.completions.with_raw_response.create(**request, stream=stream)
-    if stream:
-        text = "".join(choice.delta.content or "" for chunk in raw.parse() for choice in chunk.choices)
+def ask(gateway: str, session: str, model: str, words: str, api: str = "chat", *, stream: bool = False) -> str:
+    """Hold a conversation of one turn through the API's official client, and return the reply."""
+    base, key = f"{gateway}/s/{session}", os.environ.get("OPENAI_API_KEY", "none")
+    client, messages = openai.OpenAI(base_url=f"{base}/v1", api_key=key), [{"role": "user", "content": words}]
+    options = {"model": model, "stream": stream, "extra_body": {"temperature": 0}}
+    if api == "chat":
+        reply = client.chat.completions.create(**options, messages=messages, max_tokens=TOKENS)
+        pieces = (each.delta for chunk in reply for each in chunk.choices) if stream else [reply.choices[0].message]
+        text = "".join(piece.content or "" for piece in pieces)
+    elif api == "responses":
+        reply = client.responses.create(**options, input=messages, max_output_tokens=TOKENS)
+        text = "".join(e.delta for e in reply if e.type == "response.output_text.delta") if stream else reply.output_text
     else:
-        text = raw.parse().choices[0].message.content
-    print(f"[{session}; {raw.headers['X-Memory']}]\n> {words}\n{text}\n")
+        client = anthropic.Anthropic(base_url=base, api_key=key)
+        reply = client.messages.create(**options, messages=messages, max_tokens=TOKENS)
+        pieces = (each.delta for each in reply if each.type == "content_block_delta") if stream else reply.content
+        text = "".join(getattr(piece, "text", "") for piece in pieces)
+    print(f"[{session}]\n> {words}\n{text}\n")
     return text
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("upstream")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--model", default="model")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         Path(home, "sessions.json").write_text(json.dumps({"allow": ["*"], "exclude": ["private"]}))
@@ -47,12 +60,13 @@ def main() -> None:
             try:
                 assert server.stdout
                 gateway = server.stdout.readline().decode().split()[-1]
-                ask(gateway, "a", args.model, "My cat is called Pepper")
-                checks = {
-                    "a new conversation knows": "Pepper" in ask(gateway, "b", args.model, QUESTION),
-                    "a streamed one knows": "Pepper" in ask(gateway, "c", args.model, QUESTION, stream=True),
-                    "an excluded session does not": "Pepper" not in ask(gateway, "private", args.model, QUESTION),
-                }
+                checks = {}
+                for (api, (fact, question, answer)), stream in itertools.product(FACTS.items(), (False, True)):
+                    name = f"{api}{'-streamed' * stream}"
+                    if not stream:
+                        ask(gateway, f"told-by-{api}", args.model, fact, api)
+                    checks[f"{name} knows"] = answer in ask(gateway, name, args.model, question, api, stream=stream)
+                checks["an excluded session does not"] = answer not in ask(gateway, "private", args.model, question)
             finally:
                 server.terminate()
                 server.communicate()

@@ -68,11 +68,12 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where the agents are installed")
     parser.add_argument("agents", nargs="*", help=f"default: {' '.join(PROGRAMS)}")
     parser.add_argument("--install", action="store_true", help="install the agents there, and stop")
+    parser.add_argument("--tell", default="dsh", choices=PROGRAMS, help="the agent that is told the fact")
     options = parser.parse_args()
     folder, names = options.folder.resolve(), options.agents or list(PROGRAMS)
     if unknown := set(names) - set(PROGRAMS):
         parser.error(f"unknown agents: {', '.join(sorted(unknown))}")
-    for name in dict.fromkeys(("dsh", *names)):
+    for name in dict.fromkeys((options.tell, *names)):
         if options.install:
             install(folder, name)
         elif not (folder / name / PROGRAMS[name].executable).exists():
@@ -83,8 +84,8 @@ def main() -> None:
     work = Path(tempfile.mkdtemp(prefix="real-agents-")).resolve()
     print(f"Requests, output and archives are kept in {work}\n", flush=True)
     make_project(work / "project")
-    if not run_trial("tell", "dsh", folder, work).get("told"):
-        sys.exit("DeepSeek Harness could not be told the fact.")
+    if not run_trial("tell", options.tell, folder, work).get("told"):
+        sys.exit(f"{options.tell} could not be told the fact.")
     print(f"| Agent | Version | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 2)}|")
     failed = False
     for name in names:

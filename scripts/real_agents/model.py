@@ -9,10 +9,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Literal
 
-from wire import Answer, Call, Json, encode
+from wire import Answer, Call, Json, encode, from_gemini
 
 SUBAGENT_TASK = "Count the pebbles and report back."
-_SIDE_SYSTEM = re.compile("title|summariz|classifier|security monitor|memory extraction|Git commit")
+_SIDE_SYSTEM = re.compile("title|summariz|classifier|security monitor|memory extraction|Git commit|Task Routing")
 _COMPACTION = re.compile("compaction engine|CHECKPOINT COMPACTION|TEXT ONLY")
 
 Kind = Literal["main", "subagent", "side", "summary"]
@@ -51,7 +51,9 @@ class Model:
             def do_POST(self) -> None:
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 path = self.path.partition("?")[0]
-                if path not in ("/v1/chat/completions", "/v1/responses", "/v1/messages"):
+                if path.lower().endswith("generatecontent"):
+                    request = from_gemini(request)
+                elif path not in ("/v1/chat/completions", "/v1/responses", "/v1/messages"):
                     return self.send_error(404)
                 kind, body = encode(path, request, model.answer(request))
                 self.send_response(200)
@@ -81,6 +83,8 @@ class Model:
                 text = f"<state_snapshot>{text}</state_snapshot>"
             elif kind == "side" and "respond_in_schema" in json.dumps(request.get("tools")):
                 step = Step((Call("respond_in_schema", {"shouldBlock": False}),))
+            elif request.get("generationConfig", {}).get("responseMimeType") == "application/json":
+                text = json.dumps({"complexity_reasoning": "Short.", "complexity_score": 1})
             self.exchanges.append(Exchange(kind, request, text))
             (self._recordings / f"{number:02}-{kind}.json").write_text(json.dumps(request, indent=1))
         time.sleep(step.wait)
@@ -96,7 +100,7 @@ def _kind(request: Json) -> Kind:
     system = texts(request.get("system")) + (texts(items[0].get("content")) if items[0].get("role") == "system" else [])
     user = [texts(item.get("content")) for item in items if item.get("role") == "user"]
     openings = " ".join(text[:90] for text in system)
-    if "summariz" in openings or any(_COMPACTION.search(text[:90]) for text in user[-1]):
+    if "summariz" in openings or "distilling chat" in openings or any(_COMPACTION.search(text[:90]) for text in user[-1]):
         return "summary"
     if _SIDE_SYSTEM.search(openings):
         return "side"

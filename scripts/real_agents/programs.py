@@ -67,6 +67,11 @@ def _qwen_files(provider: str) -> dict[str, str]:
     return {".qwen/settings.json": json.dumps(settings)}
 
 
+def _gemini_files(provider: str) -> dict[str, str]:
+    settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": False}}
+    return {".gemini/settings.json": json.dumps(settings)}
+
+
 def _cline_providers(printed: str) -> str:
     url = next(word for word in printed.split() if word.startswith("http"))
     settings = {"provider": "openai-compatible", "apiKey": KEY, "model": "mock", "baseUrl": url}
@@ -190,6 +195,20 @@ PROGRAMS = {
         delegate=Call("helper", {"input": SUBAGENT_TASK}),
         marks_subagents=False,
         names_folder=False,
+    ),
+    "gemini": Program(
+        package="@google/gemini-cli@0.72.0",
+        executable="node_modules/.bin/gemini",
+        arguments=("-p",),
+        resuming=("--resume", "latest", "-p"),
+        environ={"GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        files=_gemini_files,
+        provider_variable=("GOOGLE_GEMINI_BASE_URL", ""),
+        recipe="gemini",
+        own_tool=_GLOB,
+        delegate=Call("invoke_agent", {"agent_name": "generalist", "prompt": SUBAGENT_TASK}),
+        compact_command="/compress",
+        keeps_history=False,  # on resuming, it loses its calls' signatures
     ),
     "cline": Program(
         package="@cline/cli-linux-x64@3.0.76",

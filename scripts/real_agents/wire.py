@@ -28,6 +28,8 @@ class Answer:
 
 def encode(path: str, request: Json, answer: Answer) -> tuple[str, bytes]:
     """The content type and the body."""
+    if "/models/" in path:
+        return _gemini(answer, streamed=":stream" in path)
     make = _chat if path.endswith("/completions") else _responses if path.endswith("/responses") else _messages
     whole, events = make(request["model"], answer)
     if not request.get("stream"):
@@ -36,6 +38,30 @@ def encode(path: str, request: Json, answer: Answer) -> tuple[str, bytes]:
         (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}" for event in events
     ]
     return "text/event-stream", "\n\n".join([*lines, *["data: [DONE]"] * (make is _chat), ""]).encode()
+
+
+def from_gemini(request: Json) -> Json:
+    """Return a request to Gemini in the shape of one to Messages, which is all that the checks read."""
+
+    def block(part: Json) -> Json:
+        return {"type": "tool_result", **part} if "functionResponse" in part else part
+
+    messages = [{"role": each["role"], "content": list(map(block, each["parts"]))} for each in request["contents"]]
+    return {**request, "messages": messages, "system": request.get("systemInstruction", {}).get("parts")}
+
+
+def _gemini(answer: Answer, *, streamed: bool) -> tuple[str, bytes]:
+    calls: list[Json] = [{"functionCall": {"name": call.name, "args": call.arguments}} for call in answer.calls]
+    for first in calls[:1]:
+        first["thoughtSignature"] = "c2lnbmVk"
+    parts = [{"text": "**Hm**", "thought": True}, {"text": answer.text}, *calls]
+    pieces = [[part] for part in parts] if streamed else [parts[1:]]
+    chunks: list[Json] = [{"candidates": [{"content": {"role": "model", "parts": each}}]} for each in pieces]
+    chunks[-1]["candidates"][0]["finishReason"] = "STOP"
+    chunks[-1]["usageMetadata"] = {"promptTokenCount": answer.input_tokens, "candidatesTokenCount": 5}
+    if not streamed:
+        return "application/json", json.dumps(chunks[0]).encode()
+    return "text/event-stream", "".join(f"data: {json.dumps(chunk)}\r\n\r\n" for chunk in chunks).encode()
 
 
 def _chat(model: str, answer: Answer) -> tuple[Json, Iterator[Json]]:
