@@ -20,7 +20,11 @@ import openai
 
 FACTS = {
     "chat": ("My cat is called Pepper", "What is my cat called?", "Pepper"),
-    "responses": ("The staging database listens on port 6543", "Which port does the staging database listen on?", "6543"),
+    "responses": (
+        "The staging database listens on port 6543",
+        "Which port does the staging database listen on?",
+        "6543",
+    ),
     "messages": ("The spare key is under the blue flowerpot", "Where is the spare key?", "flowerpot"),
 }
 TOKENS = 30
@@ -37,7 +41,9 @@ def ask(gateway: str, session: str, model: str, words: str, api: str = "chat", *
         text = "".join(piece.content or "" for piece in pieces)
     elif api == "responses":
         reply = client.responses.create(**options, input=messages, max_output_tokens=TOKENS)
-        text = "".join(e.delta for e in reply if e.type == "response.output_text.delta") if stream else reply.output_text
+        text = (
+            "".join(e.delta for e in reply if e.type == "response.output_text.delta") if stream else reply.output_text
+        )
     else:
         client = anthropic.Anthropic(base_url=base, api_key=key)
         reply = client.messages.create(**options, messages=messages, max_tokens=TOKENS)

@@ -3,16 +3,20 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from gateway.core import jsonio
 from gateway.core.jsonio import Json
-from gateway.core.records import ToolResult, Usage
-from gateway.dialects.sse import BrokenReply, Event, Framer
-from gateway.dialects.words import visible_reply
+from gateway.core.records import ToolResult
+from gateway.dialects.reply import Call as Call
+from gateway.dialects.reply import Reply as Reply
+from gateway.dialects.sse import Framer
 
-Role = Literal["user", "assistant", "system", "other"]
+Role = Literal["user", "assistant", "system", "summary", "other"]
+
+VERSIONED = re.compile(r"/v\d\w*$")
+SKIP_SIGNATURE = "skip_thought_signature_validator"  # what Gemini takes in place of a call's lost signature
 
 # Types such as `tool_result` and `function_call_output`, and a provider's own calls, such as `web_search_call`.
 _TOOL_OUTPUT = re.compile(r"_(?:result|output|(?<!function_)(?<!custom_tool_)call)$")
@@ -35,111 +39,58 @@ class ToolSpec:
     schema: Json
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
-    id: str
-    name: str
-    arguments: str
-
-
-@dataclass(frozen=True, slots=True)
-class Round:
-    """One whole answer of the provider."""
-
-    items: list[Json]  # as they go back into the history
-    calls: list[Call]  # all of them, in order
-    usage: Usage
-    id: str = ""
-    own: bool = False  # the gateway spoke it
-
-
-class Reply(ABC):
-    """Joins the provider's rounds into the one reply that the client sees, without the `hidden` calls.
-
-    A round comes as events through `feed`, or whole through `take`; `end_round` closes it. The events
-    that end the reply wait in `closing`, so that the turn can be stored first.
-    """
-
-    def __init__(self, hidden: frozenset[str]) -> None:
-        self.hidden = hidden
-        self.rounds: list[Round] = []
-        self.client_call_ids: list[str] = []
-        self.failed = False  # the provider sent an error event, which has been relayed
-        self.own_round = False  # the gateway is speaking, so its id and usage do not count
-        self.is_over = False  # the current round has come whole
-        self._texts: list[list[str]] = [[]]
-        self._start_round()
-
-    @property
-    def text(self) -> str:
-        """All that the client has been shown."""
-        return "\n\n".join(filter(None, map("".join, self._texts)))
-
-    @property
-    def spoken(self) -> str:
-        """The text without the reasoning that some servers fold into it."""
-        return "\n\n".join(filter(None, (visible_reply("".join(pieces)) for pieces in self._texts)))
-
-    def end_round(self) -> Round:
-        """Close the current round and return it, or raise BrokenReply if it is not whole."""
-        if not self.is_over:
-            raise BrokenReply("its stream ended before the reply was finished")
-        round = replace(self._end_round(), own=True) if self.own_round else self._end_round()
-        self.is_over = False
-        self.rounds.append(round)
-        self._texts.append([])
-        self._start_round()
-        return round
-
-    def is_hidden(self, call: Call) -> bool:
-        return call.id not in self.client_call_ids
-
-    @property
-    def untouched(self) -> bool:
-        """Whether the provider's own bytes can stand."""
-        return len(self.rounds) == 1 and not any(map(self.is_hidden, self.rounds[0].calls))
-
-    @property
-    def output_tokens(self) -> int:
-        return sum(round.usage.output for round in self.rounds)
-
-    @abstractmethod
-    def feed(self, event: Event) -> bytes:
-        """Take in one event, and return the bytes to relay now."""
-
-    @abstractmethod
-    def take(self, response: Json) -> None:
-        """Take in a round that came whole."""
-
-    @abstractmethod
-    def closing(self) -> bytes:
-        """Return the events that end the client's stream."""
-
-    @abstractmethod
-    def merged(self) -> Json:
-        """Return the rounds that came whole as one response."""
-
-    @abstractmethod
-    def _start_round(self) -> None: ...
-
-    @abstractmethod
-    def _end_round(self) -> Round: ...
-
-
 class Dialect(ABC):
+    """One API. An instance belongs to one request's path, since some APIs say there what others put in the body."""
+
     name: ClassVar[str]
-    path: ClassVar[str]
+    path: str  # the usual one, unless the instance has its own
+    reply_paths: ClassVar[re.Pattern[str]]
+    history_paths: ClassVar[re.Pattern[str]] = re.compile("(?!)")  # they take a history, to count or compact it
     history_key: ClassVar[str] = "messages"
     text_part: ClassVar[str] = "text"
     stream_type: ClassVar[str] = "text/event-stream"
+    max_tools: ClassVar[int] = 512
+
+    def __init__(self, path: str | None = None) -> None:
+        if path is not None:
+            self.path = path.rstrip("/")
+
+    @classmethod
+    def at(cls, path: str, query: str) -> Self | None:
+        """Return the dialect for a POST to this path, or None if that holds no conversation of this API."""
+        found = cls(path)
+        return found if cls.reply_paths.fullmatch(found.path) or found.only_reads_history else None
+
+    @classmethod
+    def is_own_api(cls, path: str, headers: Mapping[str, str]) -> bool:
+        """Whether another request, such as one for the list of models, is meant for this dialect's provider."""
+        return False
+
+    @property
+    def only_reads_history(self) -> bool:
+        return self.history_paths.fullmatch(self.path) is not None
+
+    def asks_for_reply(self, body: Json) -> bool:
+        """Whether the model will answer. If not, the request gets replay and nothing else."""
+        return not self.only_reads_history
+
+    def full_path(self, base: str, path: str, client_sent_v1: bool) -> str:
+        """Join the path of a provider's base URL and the client's. OpenAI-style base URLs usually hold a version."""
+        return base + "/v1" * (client_sent_v1 and not base) + path
+
+    def block_limit(self, body: Json) -> int | None:
+        """Return how many characters the memory block may have, if the request shows that room is short."""
+        return None
+
+    def is_subscription(self, headers: Mapping[str, str]) -> bool:
+        """Whether the key is of a plan that refuses, or bills extra for, tools that it does not know."""
+        return False
 
     def matches(self, path: str) -> bool:
-        """Whether a POST to this path asks for a reply in this dialect."""
-        return path.rstrip("/") == self.path
+        return self.reply_paths.fullmatch(path.rstrip("/")) is not None
 
-    def is_own_api(self, path: str, headers: Mapping[str, str]) -> bool:
-        """Whether any request, such as one for the list of models, is meant for this dialect's provider."""
-        return False
+    def error_message(self, response: Json) -> str:
+        return string(mapping(response.get("error")).get("message"))
 
     def model(self, body: Json) -> str:
         return string(body.get("model"))
@@ -169,13 +120,13 @@ class Dialect(ABC):
         kinds = (string(each.get("type")) for each in (item, *objects(item.get("content"))))
         return item.get("role") in ("tool", "function") or any(map(_TOOL_OUTPUT.search, kinds))
 
-    def error_message(self, response: Json) -> str:
-        return string(mapping(response.get("error")).get("message"))
-
     def history(self, body: Json) -> list[Json] | None:
         """Return the conversation's items, or None if the body is not a conversation in this dialect."""
         items = body.get(self.history_key)
         return items if isinstance(items, list) and all(isinstance(item, dict) for item in items) else None
+
+    def entries(self, items: Sequence[Json]) -> list[Entry]:
+        return list(map(self.read, items))
 
     def instructions(self, body: Json) -> list[str]:
         """Return the system text that stands outside the history."""
@@ -205,12 +156,20 @@ class Dialect(ABC):
 
     def without_words(self, item: Json, words: str) -> Json | None:
         """Return the message without the part that holds `words`; None if nothing is left."""
-        parts = [part for part in objects(item.get("content")) if words not in string(part.get("text"))]
+        parts = without_last_holding(objects(item.get("content")), words)
         return {**item, "content": parts} if parts else None
 
     def standing_in(self, rounds: Sequence[Json], replaced: Sequence[Json]) -> list[Json]:
         """Return the hidden rounds as they go into the history, in place of the client's copy of the reply."""
         return list(rounds)
+
+    def followed_by(self, items: Sequence[Json], rounds: Sequence[Json]) -> list[Json]:
+        """Return the history with the current reply's hidden rounds after it."""
+        return [*items, *rounds]
+
+    def without_blocks(self, response: Json, blocks: Sequence[str]) -> Json:
+        """Remove the memory blocks from an answer that repeats the history."""
+        return response
 
     def client_tools(self, body: Json) -> list[str]:
         return [string(tool.get("name") or tool.get("type")) for tool in objects(body.get("tools"))]
@@ -239,15 +198,31 @@ class Dialect(ABC):
         """Return whether `/v1` goes after a provider's base URL. OpenAI-style ones usually hold their version."""
         return client_sent_v1 and base_path == "/"
 
+    def question_url(self, url: str, model: str) -> str:
+        """Return where such a request goes, given the URL of the client's."""
+        return url
+
     def key_header(self, key: str) -> tuple[str, str]:
-        return "Authorization", f"Bearer {key}"
+        is_azure = self.path.startswith("/openai/") and not self.path.startswith("/openai/v1/")
+        return ("Api-Key", key) if is_azure else ("Authorization", f"Bearer {key}")
 
     def error_body(self, status: int, code: str, message: str) -> Json:
         kind = "invalid_request_error" if status < 500 else "server_error"
         return {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
+    def error_of(self, status: int, body: bytes) -> Json:
+        """Return a provider's error body as it is, or in this API's shape if it has another."""
+        given = parse_object(body.strip().removeprefix(b"[").removesuffix(b"]")) or {}  # Google's may be a list of one
+        if given.get("error"):
+            return given
+        cause = string(given.get("message") or given.get("detail"))[:500]
+        message = f"The upstream answered {status} after a memory call{f': {cause}' if cause else '.'}"
+        code = string(given.get("code")) or "upstream_failed"
+        return self.error_body(status if status >= 400 else 502, code, message)
+
     @abstractmethod
-    def error_event(self, code: str, message: str) -> bytes: ...
+    def error_event(self, error: Json) -> bytes:
+        """Encode an error body as the event that ends a stream."""
 
     @abstractmethod
     def read(self, item: Json) -> Entry: ...
@@ -311,6 +286,11 @@ def parse_object(data: bytes | str) -> Json | None:
     except ValueError:
         return None
     return value if isinstance(value, dict) else None
+
+
+def without_last_holding(parts: Sequence[Json], words: str) -> list[Json]:
+    last = max((at for at, part in enumerate(parts) if words in string(part.get("text"))), default=None)
+    return [part for at, part in enumerate(parts) if at != last]
 
 
 def in_call_order(results: Sequence[Json], key: str, order: Sequence[str]) -> list[Json]:

@@ -1,5 +1,6 @@
 """OpenAI Chat Completions: requests."""
 
+import re
 import time
 from collections.abc import Sequence
 from itertools import takewhile
@@ -8,9 +9,9 @@ from gateway.core.jsonio import Json
 from gateway.core.records import ToolResult, new_id
 from gateway.dialects import sse
 from gateway.dialects.base import (
+    SKIP_SIGNATURE,
     Dialect,
     Entry,
-    Reply,
     ToolSpec,
     in_call_order,
     mapping,
@@ -19,11 +20,14 @@ from gateway.dialects.base import (
     texts_of,
 )
 from gateway.dialects.chat_reply import DONE, ChatReply
+from gateway.dialects.reply import Reply
 
 
 class Chat(Dialect):
     name = "chat"
     path = "/chat/completions"
+    reply_paths = re.compile(r".*/chat/completions")  # such as Azure's, under /openai/deployments/NAME
+    max_tools = 128
 
     def read(self, item: Json) -> Entry:
         role = item.get("role")
@@ -50,9 +54,7 @@ class Chat(Dialect):
         return plain_text and free_choice and body.get("n") in (None, 1)
 
     def with_tools(self, body: Json, tools: Sequence[ToolSpec]) -> Json:
-        functions = ({"name": tool.name, "description": tool.description, "parameters": tool.schema} for tool in tools)
-        added = [{"type": "function", "function": function} for function in functions]
-        return {**body, "tools": [*objects(body.get("tools")), *added]}
+        return {**body, "tools": [*objects(body.get("tools")), *function_tools(tools)]}
 
     def with_results(
         self, following: Sequence[Json], results: Sequence[ToolResult], order: Sequence[str]
@@ -62,7 +64,10 @@ class Chat(Dialect):
         return [*in_call_order([*ours, *theirs], "tool_call_id", order), *following[len(theirs) :]]
 
     def without_signed(self, item: Json) -> Json | None:
-        """Clean the two lists in which routers carry other providers' signed reasoning."""
+        """Clean the two lists in which routers carry other providers' signed reasoning, and Gemini's calls."""
+        if any(map(_google_signature, calls := objects(item.get("tool_calls")))):
+            skipped = {"extra_content": {"google": {"thought_signature": SKIP_SIGNATURE}}}
+            item = {**item, "tool_calls": [call | skipped if _google_signature(call) else call for call in calls]}
         for key in ("reasoning_details", "thinking_blocks"):
             blocks = objects(item.get(key))
             unsigned = [block for block in blocks if not block.get("signature") and not block.get("data")]
@@ -74,8 +79,8 @@ class Chat(Dialect):
     def new_reply(self, hidden: frozenset[str]) -> Reply:
         return ChatReply(hidden)
 
-    def error_event(self, code: str, message: str) -> bytes:
-        return sse.encode(self.error_body(502, code, message), named=False)
+    def error_event(self, error: Json) -> bytes:
+        return sse.encode(error, named=False)
 
     def own_response(self, body: Json, text: str) -> Json:
         message = {"role": "assistant", "content": text}
@@ -93,3 +98,12 @@ class Chat(Dialect):
         steps: list[tuple[Json, str | None]] = [(response["choices"][0]["message"], None), ({}, "stop")]
         chunks = ({**head, "choices": [{"index": 0, "delta": delta, "finish_reason": end}]} for delta, end in steps)
         return b"".join(sse.encode(chunk, named=False) for chunk in chunks) + DONE
+
+
+def function_tools(tools: Sequence[ToolSpec]) -> list[Json]:
+    functions = ({"name": tool.name, "description": tool.description, "parameters": tool.schema} for tool in tools)
+    return [{"type": "function", "function": function} for function in functions]
+
+
+def _google_signature(call: Json) -> str:
+    return string(mapping(mapping(call.get("extra_content")).get("google")).get("thought_signature"))

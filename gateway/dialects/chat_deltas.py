@@ -6,7 +6,8 @@ from typing import Any
 from gateway.core import jsonio
 from gateway.core.jsonio import Json
 from gateway.core.records import new_id
-from gateway.dialects.base import Call, mapping, objects, parse_object, string
+from gateway.dialects.base import mapping, objects, parse_object, string
+from gateway.dialects.reply import Call
 
 _GROWING_TEXT = ("text", "summary", "thinking", "signature")  # within one reasoning block
 
@@ -65,7 +66,7 @@ class StreamedMessage:
 
     def add(self, delta: Json) -> None:
         for key, value in delta.items():
-            if value is None or key in ("role", "tool_calls"):
+            if value is None or key in ("role", "tool_calls", "channel"):  # Groq sends a `channel`, and refuses it
                 continue
             if isinstance(value, str):
                 self._texts.setdefault(key, []).append(value)

@@ -3,18 +3,20 @@
 from gateway.core.jsonio import Json
 from gateway.core.records import Usage
 from gateway.dialects import sse
-from gateway.dialects.base import Reply, Round, mapping, number, objects, parse_object, string, texts_of
+from gateway.dialects.base import mapping, number, objects, parse_object, string, texts_of
 from gateway.dialects.chat_deltas import StreamedCall, StreamedMessage
+from gateway.dialects.reply import Reply, Round
 from gateway.dialects.sse import BrokenReply, Event
 
 DONE = b"data: [DONE]\n\n"
 
 
 class ChatReply(Reply):
+    summed = ("completion_tokens", "completion_tokens_details", "cost", "cost_details", "server_tool_use")
+
     def __init__(self, hidden: frozenset[str]) -> None:
         super().__init__(hidden)
-        self._head: Json = {}  # the first round's id and time, which every chunk keeps
-        self._usage: Json = {}
+        self._head: Json = {}  # the first round's id, time and model, which every chunk keeps
         self._finish = "stop"
         self._ending: list[tuple[bytes, Json | None]] = []  # the last round's held events
         self._responses: list[Json] = []
@@ -41,7 +43,7 @@ class ChatReply(Reply):
             self.failed = True
             return event.raw
         if not self._head and chunk.get("id"):
-            self._head = {key: chunk[key] for key in ("id", "created") if key in chunk}
+            self._head = {key: chunk[key] for key in ("id", "created", "model") if key in chunk}
         if usage := chunk.get("usage"):
             self._round_usage = mapping(usage)
         choices = objects(chunk.get("choices"))
@@ -79,6 +81,10 @@ class ChatReply(Reply):
         self._round_usage = mapping(response.get("usage"))
         self._responses.append(response)
 
+    def keep_alive(self) -> bytes:
+        choice = {"index": 0, "delta": {}, "finish_reason": None}
+        return sse.encode({"object": "chat.completion.chunk", **self._head, "choices": [choice]}, named=False)
+
     def closing(self) -> bytes:
         if self.untouched:
             return b"".join(raw for raw, _ in self._ending)
@@ -86,7 +92,7 @@ class ChatReply(Reply):
         chunks = [chunk for _, chunk in self._ending if chunk]
         last = {"object": "chat.completion.chunk", **(chunks[0] if chunks else {}), **self._head}
         last.pop("usage", None)
-        usage = {"usage": self._total_usage()} if self._usage else {}
+        usage = self._usage_field()
         # The usage goes where the provider puts it: a client that did not ask for it may not expect empty choices.
         if usage and chunks and not chunks[-1].get("choices"):
             ended = [{**last, "choices": [ending]}, {**last, "choices": [], **usage}]
@@ -105,30 +111,28 @@ class ChatReply(Reply):
             message["tool_calls"] = self._shown
         last = self._responses[-1]
         choice = {**last["choices"][0], "message": message, "finish_reason": self._finish_reason()}
-        return {**last, "choices": [choice], **({"usage": self._total_usage()} if self._usage else {})}
+        return {**last, "choices": [choice], **self._usage_field()}
 
     def _end_round(self) -> Round:
         usage = self._round_usage
         self._ending = self._held
-        if usage and not self.own_round:
-            self._usage = usage
         cached = mapping(usage.get("prompt_tokens_details")).get("cached_tokens") or usage.get(
             "prompt_cache_hit_tokens"
         )
         tokens = Usage(number(usage.get("prompt_tokens")), number(usage.get("completion_tokens")), number(cached))
         message = self._message.whole()
         items = [message] if message["content"] or self._message.calls else []
-        return Round(items, [call.call() for call in self._message.calls], tokens)
+        calls = [call.call() for call in self._message.calls]
+        return Round(items, calls, tokens, usage, is_cut_short=self._finish in ("length", "content_filter"))
 
     def _visible(self, delta: Json) -> Json:
         """The delta as the client gets it: the same object if nothing changes."""
         self._message.add(delta)
         shown = delta
-        if content := delta.get("content"):
-            starts_round = not self._texts[-1]
+        if not isinstance(content := delta.get("content"), str):
             self._texts[-1] += texts_of(content)
-            if starts_round and isinstance(content, str) and any(self._texts[:-1]):
-                shown = {**shown, "content": f"\n\n{content}"}
+        elif (text := self._add_text(content)) != content:
+            shown = {**shown, "content": text}
         if self.rounds and "role" in shown:
             shown = {key: value for key, value in shown.items() if key != "role"}
         if deltas := objects(delta.get("tool_calls")):
@@ -153,6 +157,7 @@ class ChatReply(Reply):
     def _decide(self, call: StreamedCall) -> Json | None:
         call.hidden = call.name in self.hidden
         if call.hidden:
+            self.has_hidden_call = True
             return None
         call.position = len(self.client_call_ids)
         self.client_call_ids.append(call.id)
@@ -174,6 +179,7 @@ class ChatReply(Reply):
             return "length" if self._finish == "length" else "tool_calls"
         return "stop" if self._finish in ("tool_calls", "") else self._finish
 
-    def _total_usage(self) -> Json:
-        total = number(self._usage.get("prompt_tokens")) + self.output_tokens
-        return {**self._usage, "completion_tokens": self.output_tokens, "total_tokens": total}
+    def _usage_field(self) -> Json:
+        usage = self._summed_usage()
+        total = number(usage.get("prompt_tokens")) + self.output_tokens
+        return {"usage": {**usage, "total_tokens": total}} if usage else {}

@@ -7,9 +7,9 @@ from gateway.core.jsonio import Json
 from gateway.core.records import ToolResult, new_id
 from gateway.dialects import sse
 from gateway.dialects.base import (
+    VERSIONED,
     Dialect,
     Entry,
-    Reply,
     ToolSpec,
     in_call_order,
     mapping,
@@ -18,6 +18,7 @@ from gateway.dialects.base import (
     texts_of,
 )
 from gateway.dialects.messages_reply import MessagesReply
+from gateway.dialects.reply import Reply
 
 _REASONING = ("thinking", "redacted_thinking")
 _ERROR_TYPES = {
@@ -25,15 +26,28 @@ _ERROR_TYPES = {
     403: "permission_error",
     404: "not_found_error",
     413: "request_too_large",
+    429: "rate_limit_error",
+    529: "overloaded_error",
 }
 
 
 class Messages(Dialect):
     name = "messages"
     path = "/messages"
+    reply_paths = re.compile(r"(?:.*/v1)?/messages")
+    history_paths = re.compile(r"(?:.*/v1)?/messages/count_tokens")
+    max_tools = 10_000
 
-    def is_own_api(self, path: str, headers: Mapping[str, str]) -> bool:
-        return path.startswith(self.path) or "Anthropic-Version" in headers
+    @classmethod
+    def is_own_api(cls, path: str, headers: Mapping[str, str]) -> bool:
+        return path.startswith(cls.path) or "Anthropic-Version" in headers
+
+    def asks_for_reply(self, body: Json) -> bool:
+        """With `max_tokens: 0` it only warms the cache."""
+        return super().asks_for_reply(body) and body.get("max_tokens") != 0
+
+    def is_subscription(self, headers: Mapping[str, str]) -> bool:
+        return any("sk-ant-oat" in headers.get(name, "") for name in ("Authorization", "X-Api-Key"))
 
     def force_answer(self, body: Json) -> Json:
         return {**body, "tool_choice": {"type": "none"}}
@@ -54,12 +68,19 @@ class Messages(Dialect):
     def standing_in(self, rounds: Sequence[Json], replaced: Sequence[Json]) -> list[Json]:
         """Move the client's cache marker to the end of the hidden rounds."""
         blocks = (block for item in replaced for block in objects(item.get("content")))
-        marker = next((block["cache_control"] for block in blocks if "cache_control" in block), None)
-        *earlier, last = rounds
-        *start, end = last["content"]
-        if marker is None or end.get("type") in _REASONING:
-            return list(rounds)
-        return [*earlier, {**last, "content": [*start, {**end, "cache_control": marker}]}]
+        marker = next((block["cache_control"] for block in blocks if block.get("cache_control")), None)
+        return (marker and _marked_at_end(rounds, marker)) or list(rounds)
+
+    def followed_by(self, items: Sequence[Json], rounds: Sequence[Json]) -> list[Json]:
+        """Move the client's last cache marker to the end, so that no round pays in full for those before it."""
+        for at in reversed(range(len(items) if rounds else 0)):
+            blocks = objects(items[at].get("content"))
+            if marked := [place for place, block in enumerate(blocks) if block.get("cache_control")]:
+                blocks[marked[-1]] = block = dict(blocks[marked[-1]])
+                if moved := _marked_at_end(rounds, block.pop("cache_control")):
+                    return [*items[:at], {**items[at], "content": blocks}, *items[at + 1 :], *moved]
+                break
+        return [*items, *rounds]
 
     def can_take_tools(self, body: Json) -> bool:
         structured = body.get("output_format") or mapping(body.get("output_config")).get("format")
@@ -95,9 +116,9 @@ class Messages(Dialect):
     def question(self, model: str, prompt: str) -> Json:
         return {**super().question(model, prompt), "max_tokens": 4096}
 
-    def needs_v1(self, base_path: str, client_sent_v1: bool) -> bool:
+    def full_path(self, base: str, path: str, client_sent_v1: bool) -> str:
         """Anthropic-style base URLs are documented without their version."""
-        return not re.search(r"/v\d\w*$", base_path)
+        return base + "/v1" * (not VERSIONED.search(base) and "/v1/" not in path) + path
 
     def key_header(self, key: str) -> tuple[str, str]:
         return "X-Api-Key", key
@@ -109,8 +130,8 @@ class Messages(Dialect):
         kind = _ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
         return {"type": "error", "error": {"type": kind, "message": message}}
 
-    def error_event(self, code: str, message: str) -> bytes:
-        return sse.encode(self.error_body(502, code, message), named=True)
+    def error_event(self, error: Json) -> bytes:
+        return sse.encode({**error, "type": "error"}, named=True)
 
     def own_response(self, body: Json, text: str) -> Json:
         return {
@@ -136,3 +157,13 @@ class Messages(Dialect):
             {"type": "message_stop"},
         ]
         return b"".join(sse.encode(event, named=True) for event in events)
+
+
+def _marked_at_end(items: Sequence[Json], marker: Json) -> list[Json] | None:
+    """Put a cache marker on the last block that can hold one. None if there is no such block."""
+    for at in reversed(range(len(items))):
+        blocks = objects(items[at].get("content"))
+        if able := [place for place, block in enumerate(blocks) if block.get("type") not in _REASONING]:
+            blocks[able[-1]] = {**blocks[able[-1]], "cache_control": marker}
+            return [*items[:at], {**items[at], "content": blocks}, *items[at + 1 :]]
+    return None

@@ -6,7 +6,8 @@ from gateway.core import jsonio
 from gateway.core.jsonio import Json
 from gateway.core.records import Usage
 from gateway.dialects import sse
-from gateway.dialects.base import Call, Reply, Round, mapping, number, objects, parse_object, string
+from gateway.dialects.base import mapping, number, objects, parse_object, string
+from gateway.dialects.reply import Call, Reply, Round
 from gateway.dialects.sse import BrokenReply, Event
 
 
@@ -36,10 +37,12 @@ class _Block:
 
 
 class MessagesReply(Reply):
+    summed = ("output_tokens", "output_tokens_details", "server_tool_use", "cost", "cost_details")
+
     def __init__(self, hidden: frozenset[str]) -> None:
         super().__init__(hidden)
         self._shown: list[_Block] = []
-        self._usage: Json = {}
+        self._container: Json = {}  # in which the provider ran code
         self._last: Json = {}  # the last `message_delta` event, or the last whole response
         self._ending: list[bytes] = []
 
@@ -55,7 +58,9 @@ class MessagesReply(Reply):
             case "content_block_start" | "content_block_delta" | "content_block_stop":
                 return self._feed_block(event, payload)
             case "message_start":
-                self._round_usage = mapping(mapping(payload.get("message")).get("usage"))
+                message = mapping(payload.get("message"))
+                self._round_usage = mapping(message.get("usage"))
+                self._container = mapping(message.get("container")) or self._container
                 return b"" if self.rounds else event.raw
             case "message_delta":
                 later = {key: value for key, value in mapping(payload.get("usage")).items() if value is not None}
@@ -88,6 +93,7 @@ class MessagesReply(Reply):
         hidden = is_call and string(start.get("name")) in self.hidden
         self._blocks[index] = block = _Block(start, None if hidden else len(self._shown))
         if hidden:
+            self.has_hidden_call = True
             return
         self._shown.append(block)
         if is_call:
@@ -102,23 +108,30 @@ class MessagesReply(Reply):
             self._open(index, block)
         self._round_usage, self._last, self.is_over = mapping(response.get("usage")), response, True
 
+    def next_request(self, body: Json) -> Json:
+        if not (id := self._container.get("id")):
+            return body
+        given = body.get("container")
+        return {**body, "container": {**given, "id": id} if isinstance(given, dict) else id}
+
+    def keep_alive(self) -> bytes:
+        return sse.encode({"type": "ping"}, named=True)
+
     def closing(self) -> bytes:
         if self.untouched:
             return b"".join(self._ending)
-        delta = mapping(self._last.get("delta"))
-        delta = {**delta, "stop_reason": self._stop_reason(delta)}
+        delta = self._ended(mapping(self._last.get("delta")))
         ending = {**self._last, "type": "message_delta", "delta": delta, "usage": self._total_usage()}
         return sse.encode(ending, named=True) + sse.encode({"type": "message_stop"}, named=True)
 
     def merged(self) -> Json:
         content = [block.start for block in self._shown]
-        stop_reason = self._stop_reason(self._last)
-        return {**self._last, "content": content, "stop_reason": stop_reason, "usage": self._total_usage()}
+        return {**self._ended(self._last), "content": content, "usage": self._total_usage()}
 
     def _end_round(self) -> Round:
         usage, self._ending = self._round_usage, self._held
-        if not self.own_round:
-            self._usage = usage
+        ending = mapping(self._last.get("delta")) or self._last
+        self._container = mapping(ending.get("container")) or self._container
         cached = number(usage.get("cache_read_input_tokens"))
         read = number(usage.get("input_tokens")) + number(usage.get("cache_creation_input_tokens")) + cached
         calls = [
@@ -130,13 +143,15 @@ class MessagesReply(Reply):
         blocks = (block.whole() for block in self._blocks.values())
         content = [block for block in blocks if block.get("type") != "text" or string(block.get("text")).strip()]
         items = [{"role": "assistant", "content": content}] if content else []
-        return Round(items, calls, Usage(read, number(usage.get("output_tokens")), cached))
+        is_cut_short = ending.get("stop_reason") not in (None, "end_turn", "tool_use", "stop_sequence")
+        return Round(items, calls, Usage(read, number(usage.get("output_tokens")), cached), usage, is_cut_short)
 
-    def _stop_reason(self, ending: Json) -> str:
+    def _ended(self, ending: Json) -> Json:
+        """Give the last round's ending the stop reason and the container of the whole reply."""
         reason = string(ending.get("stop_reason"))
         if reason in ("tool_use", "end_turn", ""):
-            return "tool_use" if self.client_call_ids else "end_turn"
-        return reason
+            reason = "tool_use" if self.client_call_ids else "end_turn"
+        return {**ending, "stop_reason": reason, **({"container": self._container} if self._container else {})}
 
     def _total_usage(self) -> Json:
-        return {**self._usage, "output_tokens": self.output_tokens}
+        return {**self._summed_usage(), "output_tokens": self.output_tokens}

@@ -1,5 +1,6 @@
 """OpenAI Responses: requests."""
 
+import re
 import time
 from collections.abc import Sequence
 from itertools import takewhile
@@ -10,7 +11,6 @@ from gateway.dialects import sse
 from gateway.dialects.base import (
     Dialect,
     Entry,
-    Reply,
     ToolSpec,
     in_call_order,
     mapping,
@@ -18,14 +18,18 @@ from gateway.dialects.base import (
     string,
     texts_of,
 )
-from gateway.dialects.responses_reply import ResponsesReply
+from gateway.dialects.reply import Reply
+from gateway.dialects.responses_reply import OWN_NAMESPACE, ResponsesReply, error_fields, is_hosted
 
 _FROM_THE_MODEL = ("reasoning", "item_reference", "mcp_list_tools", "mcp_approval_request")
+_TOOL_LISTS = ("additional_tools", "tool_search_output")
 
 
 class Responses(Dialect):
     name = "responses"
     path = "/responses"
+    reply_paths = re.compile(r".*/responses")  # such as Azure's, under /openai
+    history_paths = re.compile(r".*/responses/(?:input_tokens|compact)")
     history_key = "input"
     text_part = "input_text"
 
@@ -44,20 +48,42 @@ class Responses(Dialect):
             return Entry(role, texts_of(item.get("content")))
         if role in ("system", "developer"):
             return Entry("system", texts_of(item.get("content")))
-        if kind in _FROM_THE_MODEL or kind.endswith("_call") or item.get("execution") == "server":
+        if kind == "compaction":
+            return Entry("summary", [string(item.get("encrypted_content"))])
+        if kind in _FROM_THE_MODEL or is_hosted(item):
+            return Entry("assistant", only_text=False)
+        if kind.endswith("_call"):
             ids = [string(item["call_id"])] if item.get("call_id") else []
             return Entry("assistant", call_ids=ids, only_text=False)
         return Entry("other")
 
+    def entries(self, items: Sequence[Json]) -> list[Entry]:
+        """The output of a call that the provider ran is part of the reply."""
+        hosted = {string(item["call_id"]) for item in items if item.get("call_id") and is_hosted(item)}
+        within_reply = Entry("assistant", only_text=False)
+        return [within_reply if hosted and string(item.get("call_id")) in hosted else self.read(item) for item in items]
+
+    def without_blocks(self, response: Json, blocks: Sequence[str]) -> Json:
+        """A compacted history keeps the person's messages."""
+
+        def as_the_client_sent_it(item: Json) -> Json:
+            parts = objects(item.get("content"))
+            kept = [part for part in parts if not any(block in string(part.get("text")) for block in blocks)]
+            return item if len(kept) == len(parts) else {**item, "content": kept}
+
+        output = objects(response.get("output"))
+        return {**response, "output": list(map(as_the_client_sent_it, output))} if output else response
+
     def client_tools(self, body: Json) -> list[str]:
-        groups = [
-            body,
-            *(item for item in objects(body.get("input")) if item.get("type") == "additional_tools"),
-        ]
-        tools = [tool for group in groups for tool in objects(group.get("tools"))]
-        return super().client_tools(
-            {"tools": [each for tool in tools for each in objects(tool.get("tools")) or [tool]]}
-        )
+        """A tool in another namespace is another tool, whatever its name."""
+        groups = [body, *(item for item in objects(body.get("input")) if item.get("type") in _TOOL_LISTS)]
+        names: list[str] = []
+        for tool in (tool for group in groups for tool in objects(group.get("tools"))):
+            prefix = f"{tool.get('name')}." if "tools" in tool and tool.get("name") != OWN_NAMESPACE else ""
+            names += (
+                prefix + string(each.get("name") or each.get("type")) for each in objects(tool.get("tools")) or [tool]
+            )
+        return names
 
     def can_take_tools(self, body: Json) -> bool:
         # A `conversation` records every round itself, so the client would find the memory calls in it.
@@ -73,8 +99,8 @@ class Responses(Dialect):
         items = objects(body.get("input"))
         at = next((at for at, item in enumerate(items) if item.get("type") == "additional_tools"), None)
         if at is None or body.get("tools"):
-            return {**body, "tools": [*objects(body.get("tools")), *added]}
-        items[at] = {**items[at], "tools": [*objects(items[at].get("tools")), *added]}
+            return _with_functions(body, added)
+        items[at] = _with_functions(items[at], added)
         return {**body, "input": items}
 
     def with_results(
@@ -115,10 +141,10 @@ class Responses(Dialect):
     def new_reply(self, hidden: frozenset[str]) -> Reply:
         return ResponsesReply(hidden)
 
-    def error_event(self, code: str, message: str) -> bytes:
+    def error_event(self, error: Json) -> bytes:
         # The API's own fields are at the top; the official client raises only on a nested `error`.
-        error = {"code": code, "message": message, "param": None}
-        return sse.encode({"type": "error", **error, "error": {"type": "server_error", **error}}, named=True)
+        fields = error_fields(error)
+        return sse.encode({"param": None, **fields, "type": "error", "error": fields}, named=True)
 
     def own_response(self, body: Json, text: str) -> Json:
         part = {"type": "output_text", "text": text, "annotations": []}
@@ -159,3 +185,13 @@ class Responses(Dialect):
             {"type": "response.completed", "response": response},
         ]
         return b"".join(sse.encode({**event, "sequence_number": n}, named=True) for n, event in enumerate(events))
+
+
+def _with_functions(holder: Json, added: list[Json]) -> Json:
+    """Add functions to an object's `tools`: in the default namespace, if the client has spelt that out."""
+    tools = objects(holder.get("tools"))
+    for at, tool in enumerate(tools):
+        if (tool.get("type"), tool.get("name")) == ("namespace", OWN_NAMESPACE):
+            tools[at] = {**tool, "tools": [*objects(tool.get("tools")), *added]}
+            return {**holder, "tools": tools}
+    return {**holder, "tools": [*tools, *added]}

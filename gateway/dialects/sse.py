@@ -23,44 +23,50 @@ class Event(NamedTuple):
 
 
 class Framer:
+    ending = b"\n\n"  # of an event
+
     def __init__(self) -> None:
         self._unfinished = bytearray()
 
     def split(self, chunk: bytes) -> bytes:
         """Return the bytes up to the end of the last whole event so far. The rest waits for the next chunk."""
         pending = self._unfinished
-        if not pending and chunk.endswith(b"\n\n"):  # as nearly always
+        if not pending and chunk.endswith(self.ending):  # as nearly always
             return chunk
         start = max(0, len(pending) - 3)
         pending += chunk
-        if pending.find(b"\r", start) < 0:
-            end = pending.rfind(b"\n\n", start)
-            end = end + 2 if end >= 0 else 0
-        else:
-            end = max((blank.end() for blank in _BLANK_LINE.finditer(pending, start)), default=0)
-            # After CRLF and a CR, the LF is still to come, and belongs to this event.
-            if end == len(pending) and pending.endswith(b"\r\n\r"):
-                end = max((blank.end() for blank in _BLANK_LINE.finditer(pending, start, end - 1)), default=0)
-        whole = bytes(pending[:end])
-        del pending[:end]
+        whole = bytes(pending[: self._end_of_whole(start)])
+        del pending[: len(whole)]
         if len(pending) > MAX_EVENT_BYTES:
             raise BrokenReply(f"one event is over {MAX_EVENT_BYTES >> 20} MiB")
         return whole
 
     def events(self, chunk: bytes) -> list[Event]:
         """Return the events that this chunk completes."""
-        return events(self.split(chunk))
+        return self._parse(self.split(chunk))
 
     def last_events(self) -> list[Event]:
-        """Return a last event whose blank line the server left out. Half an event is dropped."""
-        whole = (event for event in events(self.rest()) if _is_whole(event.data))
-        return [event._replace(raw=event.raw.rstrip() + b"\n\n") for event in whole]
+        """Return a last event whose ending the server left out. Half an event is dropped."""
+        whole = (event for event in self._parse(self.rest()) if _is_whole(event.data))
+        return [event._replace(raw=event.raw.rstrip() + self.ending) for event in whole]
 
     def rest(self) -> bytes:
         """Return what the stream ended on without a blank line."""
         rest = bytes(self._unfinished)
         self._unfinished.clear()
         return rest
+
+    def _end_of_whole(self, start: int) -> int:
+        """Return where the last whole event ends, or 0. None ends before `start`."""
+        pending = self._unfinished
+        if pending.find(b"\r", start) < 0:
+            return end + 2 if (end := pending.rfind(b"\n\n", start)) >= 0 else 0
+        # After CRLF and a CR, the LF is still to come, and belongs to this event.
+        stop = len(pending) - pending.endswith(b"\r\n\r")
+        return max((blank.end() for blank in _BLANK_LINE.finditer(pending, start, stop)), default=0)
+
+    def _parse(self, framed: bytes) -> list[Event]:
+        return events(framed)
 
 
 def events(framed: bytes) -> list[Event]:
@@ -87,4 +93,12 @@ def _data(raw: bytes) -> bytes:
 
 def encode(payload: Json, *, named: bool) -> bytes:
     name = b"event: %b\n" % jsonio.encode(str(payload["type"]).partition("\n")[0]) if named else b""
-    return b"%bdata: %b\n\n" % (name, jsonio.dumps(payload))
+    return b"%bdata: %b\n\n" % (name, one_line(payload))
+
+
+def one_line(payload: Json) -> bytes:
+    """Encode JSON without the Unicode line breaks at which Gemini's and Ollama's clients split a stream."""
+    data = jsonio.dumps(payload)
+    for mark in () if data.isascii() else "\x85\u2028\u2029":
+        data = data.replace(mark.encode(), b"\\u%04x" % ord(mark))
+    return data

@@ -1,11 +1,13 @@
 """Gets an answer to the client: as it came, with memory off, or through a `ClientSink`, with memory on."""
 
 import asyncio
+from contextlib import suppress
 
 from aiohttp import web
 from multidict import CIMultiDict, MultiMapping
 
 from gateway.core import jsonio
+from gateway.core.jsonio import Json
 from gateway.dialects.base import parse_object
 from gateway.dialects.registry import rejects_signed_reasoning
 from gateway.dialects.replay import without_signed
@@ -17,7 +19,9 @@ from gateway.proxy.state import Progress
 from gateway.upstream.answers import Answer, BufferedAnswer, buffered
 from gateway.upstream.client import UpstreamError
 
+KEEP_ALIVE_SECONDS = 5
 SENT_WHOLE_BYTES = 65_536  # a body this short goes out in one write with its headers
+_BROKE_OFF = "upstream_broke_off"
 
 
 class ClientSink:
@@ -27,6 +31,8 @@ class ClientSink:
         self._outbound = outbound
         self._progress = progress
         self._stream: web.StreamResponse | None = None
+        self._keeping_alive: asyncio.Task[None] | None = None
+        self._is_silent = False
 
     @property
     def is_streaming(self) -> bool:
@@ -35,10 +41,17 @@ class ClientSink:
     async def start_stream(self, provider_headers: MultiMapping[str]) -> None:
         self._stream = web.StreamResponse(headers=self._headers(provider_headers))
         await self._stream.prepare(self._outbound.request)
+        if self._progress.reply.hidden:
+            self._keeping_alive = asyncio.create_task(self._keep_alive())
 
     async def write(self, data: bytes) -> None:
         if data and self._stream is not None:
+            self._is_silent = False
             await self._stream.write(data)
+
+    def close(self) -> None:
+        if self._keeping_alive:
+            self._keeping_alive.cancel()
 
     async def finish(self, last: Answer) -> web.StreamResponse:
         """Send the stream's last events, or the whole reply."""
@@ -52,6 +65,10 @@ class ClientSink:
         """Pass on the provider's own error. With None it was an event of the stream, which only has to end."""
         if answer is None:
             return await self._end_stream(b"")
+        if self.is_streaming:
+            return await self._end_in_error(
+                self._outbound.route.error_dialect.error_of(answer.status, await answer.whole())
+            )
         return await _relay(self._outbound, answer, self._progress.status, decoded=True)
 
     async def break_off(self, error: UpstreamError | BrokenReply) -> web.StreamResponse:
@@ -59,10 +76,24 @@ class ClientSink:
         message = str(error) if isinstance(error, UpstreamError) else f"The upstream failed: {error}."
         if not self.is_streaming:
             raise UpstreamError(message) from None
-        return await self._end_stream(self._outbound.route.error_dialect.error_event("upstream_broke_off", message))
+        return await self._end_in_error(self._outbound.route.error_dialect.error_body(502, _BROKE_OFF, message))
+
+    async def _keep_alive(self) -> None:
+        """Fill the silences that hidden calls cause, so that the client's idle timeout does not fire."""
+        with suppress(ConnectionError):  # the handler learns of that by itself
+            while True:
+                self._is_silent = True
+                await asyncio.sleep(KEEP_ALIVE_SECONDS)
+                if self._is_silent and self._progress.reply.has_hidden_call:
+                    await self.write(self._progress.reply.keep_alive())
+
+    async def _end_in_error(self, error: Json) -> web.StreamResponse:
+        event = self._outbound.route.error_dialect.error_event(error)
+        return await self._end_stream(event + self._progress.reply.failure(error))
 
     async def _end_stream(self, data: bytes) -> web.StreamResponse:
         assert self._stream is not None
+        self.close()
         await self._stream.write_eof(data)
         return self._stream
 
@@ -83,6 +114,19 @@ async def pass_through(outbound: Outbound, status: str) -> web.StreamResponse:
         return await _relay(outbound, answer, status)
     finally:
         answer.close()
+
+
+async def pass_replayed(outbound: Outbound, edited: bytes | None, blocks: list[str]) -> web.StreamResponse:
+    """Relay a request that asks for no reply, such as a token count, with the history as the model has it."""
+    if edited is None or outbound.dialect is None:
+        return await pass_through(outbound, "on; recalled=0")
+    answer = await buffered(await outbound.ask(edited))
+    if answer.status in (400, 413, 422):
+        return await pass_through(outbound, "degraded; reason=replay-refused")
+    response = parse_object(answer.body) or {}
+    if (cleaned := outbound.dialect.without_blocks(response, blocks)) != response:
+        answer = BufferedAnswer(answer.status, headers.without_encoding(answer.headers), jsonio.dumps(cleaned))
+    return await _relay(outbound, answer, "on; recalled=0", decoded=True)
 
 
 async def _relay(outbound: Outbound, answer: Answer, status: str, *, decoded: bool = False) -> web.StreamResponse:
@@ -106,8 +150,8 @@ async def _relay(outbound: Outbound, answer: Answer, status: str, *, decoded: bo
                 await response.write(data)
         await response.write_eof(framer.rest() if framer else b"")
     except (UpstreamError, BrokenReply) as error:
-        if framer:
-            await response.write_eof(outbound.route.error_dialect.error_event("upstream_broke_off", str(error)))
+        if dialect and framer:
+            await response.write_eof(dialect.error_event(dialect.error_body(502, _BROKE_OFF, str(error))))
         elif request.transport:
             request.transport.abort()  # a cut body must not look whole
     return response

@@ -26,7 +26,7 @@ class Upstream:
 
     def url(self, path: str, *, had_v1: bool, api: Dialect) -> str:
         base = URL(self.settings.url)
-        return f"{str(base).rstrip('/')}{'/v1' * api.needs_v1(base.path, had_v1)}{path}"
+        return str(base.with_path("")).rstrip("/") + api.full_path(base.raw_path.rstrip("/"), path, had_v1)
 
 
 ECHO = Upstream("echo", UpstreamSettings.model_construct(url=""))

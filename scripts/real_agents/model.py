@@ -100,7 +100,11 @@ def _kind(request: Json) -> Kind:
     system = texts(request.get("system")) + (texts(items[0].get("content")) if items[0].get("role") == "system" else [])
     user = [texts(item.get("content")) for item in items if item.get("role") == "user"]
     openings = " ".join(text[:90] for text in system)
-    if "summariz" in openings or "distilling chat" in openings or any(_COMPACTION.search(text[:90]) for text in user[-1]):
+    if (
+        "summariz" in openings
+        or "distilling chat" in openings
+        or any(_COMPACTION.search(text[:90]) for text in user[-1])
+    ):
         return "summary"
     if _SIDE_SYSTEM.search(openings):
         return "side"

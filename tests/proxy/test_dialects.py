@@ -72,7 +72,11 @@ async def test_tools_join_additional_tools_where_the_client_has_them_there(gatew
     await chat.say("Again")
     provider.assert_append_only()
     assert "tools" not in provider.last.body
-    assert provider.last.tool_names[:2] == ["functions", "memory_write"]
+    assert provider.last.tool_names == ["functions"]
+    assert [tool["name"] for tool in provider.last.body["input"][0]["tools"][0]["tools"]][:2] == [
+        "exec",
+        "memory_write",
+    ]
 
 
 async def test_messages_with_system_entries_and_a_moving_cache_marker(gateway, provider):
@@ -84,7 +88,7 @@ async def test_messages_with_system_entries_and_a_moving_cache_marker(gateway, p
     question = {"type": "text", "text": "Where is the kayak?", **marker}
     chat.history = [{"role": "user", "content": [question]}, {"role": "system", "content": []}]
     await chat.ask()
-    assert provider.last.body["messages"][0]["content"][1:] == [question]
+    assert provider.seen[0].body["messages"][0]["content"][1:] == [question]
     assert provider.last.body["system"] == system
 
     chat.history[0]["content"] = "Where is the kayak?"

@@ -55,7 +55,7 @@ async def test_unknown_fields_survive_an_edit(gateway, provider):
         ("GET", "/models"),
         ("POST", "/embeddings"),
         ("DELETE", "/files/a%2Fb"),
-        ("POST", "/messages/count_tokens"),
+        ("POST", "/messages/batches"),
         ("GET", "/responses"),
     ],
 )

@@ -3,6 +3,7 @@
 import json
 
 PATHS = {"chat": "/chat/completions", "responses": "/responses", "messages": "/messages"}
+PATHS |= {"gemini": "/models/m:streamGenerateContent", "ollama": "/api/chat"}
 OUTPUT_TOKENS = 7
 
 
@@ -11,7 +12,10 @@ def input_tokens(number):
 
 
 def is_ending(event):
-    return any(mark in event for mark in (b'"finish_reason": "', b"message_delta", b"response.completed"))
+    return any(
+        mark in event
+        for mark in (b'"finish_reason": "', b"message_delta", b"response.completed", b"response.incomplete")
+    )
 
 
 def _event(payload, *, named=True):
@@ -39,6 +43,7 @@ def chat(say, number, body, signature):
         calls[0]["extra_content"] = {"google": {"thought_signature": signature}}
     message = {"role": "assistant", "content": say.text or None, **thought, **({"tool_calls": calls} if calls else {})}
     finish = "tool_calls" if calls and say.quirk != "stop" else "stop"
+    finish = "length" if say.at_limit else finish
     head = {"id": f"chatcmpl-{number}", "created": number, "model": body.get("model")}
     tokens = input_tokens(number)
     usage = {"prompt_tokens": tokens, "completion_tokens": OUTPUT_TOKENS, "total_tokens": tokens + OUTPUT_TOKENS}
@@ -79,6 +84,7 @@ def messages(say, number, body, signature):
         given = json.loads(arguments) if arguments.endswith("}") else {}
         blocks.append(({"type": "tool_use", "id": id, "name": name, "input": given}, {"input": {}}, deltas))
     stop = {"stop_reason": "tool_use" if say.calls else "end_turn", "stop_sequence": None}
+    stop |= {"stop_reason": "max_tokens"} if say.at_limit else {}
     usage = {"input_tokens": input_tokens(number), "cache_read_input_tokens": 50, "output_tokens": OUTPUT_TOKENS}
     head = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": body.get("model")}
     whole = {**head, "content": [block for block, _, _ in blocks], **stop, "usage": usage}
@@ -108,7 +114,12 @@ def responses(say, number, body, signature):
     usage = {"input_tokens": tokens, "output_tokens": OUTPUT_TOKENS, "total_tokens": tokens + OUTPUT_TOKENS}
     usage |= {"input_tokens_details": {"cached_tokens": 50}, "output_tokens_details": {"reasoning_tokens": 0}}
     whole = {"id": f"resp_{number}", "object": "response", "created_at": number, "model": body.get("model")}
-    whole |= {"status": "completed", "output": items, "tools": body.get("tools", []), "usage": usage}
+    whole |= {
+        "status": "incomplete" if say.at_limit else "completed",
+        "output": items,
+        "tools": body.get("tools", []),
+        "usage": usage,
+    }
     opening = {**whole, "status": "in_progress", "output": [], "usage": None, "note": "no delta"}
     events = [{"type": "response.created", "response": opening}]
     for index, item in enumerate(items):
@@ -127,8 +138,55 @@ def responses(say, number, body, signature):
             pieces = _halves(item["arguments"])
             events += ({"type": "response.function_call_arguments.delta", **at, "delta": piece} for piece in pieces)
         events.append({"type": "response.output_item.done", "output_index": index, "item": item})
-    events.append({"type": "response.completed", "response": whole})
+    events.append({"type": f"response.{whole['status']}", "response": whole})
     return whole, [_event({**event, "sequence_number": at}) for at, event in enumerate(events)]
 
 
-MAKERS = {"chat": chat, "messages": messages, "responses": responses}
+def _whole_calls(say, number):
+    """Only a model that reasons gives ids, as only newer ones do."""
+    for id, name, arguments in _calls(say, number):
+        yield {"id": id} if say.reasoning else {}, name, json.loads(arguments) if arguments.endswith("}") else {}
+
+
+def gemini(say, number, body, signature):
+    """The first call carries the signature, or else a last part with no text. The ending comes with the last part."""
+    thoughts = [{"text": f"Thought {number}.", "thought": True}] * say.reasoning
+    last = [{"functionCall": {**id, "name": name, "args": args}} for id, name, args in _whole_calls(say, number)]
+    last = last or [{"text": ""}]
+    last[0] |= {"thoughtSignature": signature} if say.reasoning else {}
+    tokens = input_tokens(number)
+    usage = {"promptTokenCount": tokens, "cachedContentTokenCount": 50, "totalTokenCount": tokens + OUTPUT_TOKENS}
+    usage |= {"candidatesTokenCount": OUTPUT_TOKENS - 2, "thoughtsTokenCount": 2}
+
+    def response(parts, *, ends):
+        ending = {"finishReason": "MAX_TOKENS" if say.at_limit else "STOP"} if ends else {}
+        candidate = {"content": {"role": "model", "parts": parts}, **ending, "index": 0}
+        counted = usage if ends else {"promptTokenCount": tokens, "totalTokenCount": tokens}
+        return {"candidates": [candidate], "usageMetadata": counted, "modelVersion": "fake", "responseId": f"r{number}"}
+
+    pieces = [*thoughts, *({"text": piece} for piece in _halves(say.text))]
+    chunks = [*(response([piece], ends=False) for piece in (*pieces, *last[:-1])), response(last[-1:], ends=True)]
+    whole = response([*thoughts, *[{"text": say.text}] * bool(say.text), *last], ends=True)
+    return whole, [_event(chunk, named=False).replace(b"\n", b"\r\n") for chunk in chunks]
+
+
+def ollama(say, number, body, signature):
+    thought = {"thinking": f"Thought {number}."} if say.reasoning else {}
+    calls = [
+        {**id, "function": {"index": at, "name": name, "arguments": arguments}}
+        for at, (id, name, arguments) in enumerate(_whole_calls(say, number))
+    ]
+    ending = {"done": True, "done_reason": "length" if say.at_limit else "stop", "total_duration": 1000}
+    ending |= {"prompt_eval_count": input_tokens(number), "eval_count": OUTPUT_TOKENS}
+
+    def line(fields, **others):
+        message = {"role": "assistant", "content": "", **fields}
+        return {"model": "fake", "created_at": "2026-01-01T00:00:00Z", "message": message, "done": False, **others}
+
+    pieces = [thought, *({"content": piece} for piece in _halves(say.text)), *({"tool_calls": [c]} for c in calls)]
+    lines = [*map(line, filter(None, pieces)), line({}, **ending)]
+    whole = line({"content": say.text, **thought, **({"tool_calls": calls} if calls else {})}, **ending)
+    return whole, [json.dumps(each).encode() + b"\n" for each in lines]
+
+
+MAKERS = {"chat": chat, "messages": messages, "responses": responses, "gemini": gemini, "ollama": ollama}

@@ -87,7 +87,7 @@ class Gateway:
 
     async def close(self):
         for talk in self._talks:
-            await talk.client.close()
+            await talk.close()
         await self.stop()
 
     def policy(self, **keys):

@@ -26,6 +26,7 @@ class Say:
     calls: list = field(default_factory=list)  # of (name, arguments)
     reasoning: bool = False
     quirk: str = ""  # Chat only: no-index, one-index, stop, split-name, one-chunk
+    at_limit: bool = False  # it ends because the token limit is reached
     cut: str = ""  # break off midway: reset, eof, half, stall
     hold: asyncio.Event | None = None  # wait for this before the last events
 
@@ -77,6 +78,7 @@ class Provider:
         self.rejected = []
         self.abandoned = asyncio.Event()  # a client closed its request early
         self.default = None  # answers whatever is not scripted
+        self.strict = True
         self._script = deque()
         self._numbers = itertools.count(1)
         self._kept = {}
@@ -103,16 +105,17 @@ class Provider:
     async def _handle(self, request):
         raw = await request.read()
         dialect = next((name for name, path in answers.PATHS.items() if request.path.endswith(path)), None)
+        dialect = "gemini" if request.path.lower().endswith("generatecontent") else dialect
         try:
             body = json.loads(raw)
         except (ValueError, RecursionError):
             body = None
         seen = Seen(request.method, request.raw_path, request.headers, raw, body)
         self.seen.append(seen)
-        is_turn = dialect and isinstance(body, dict) and ("messages" in body or "input" in body)
-        if is_turn and (problem := self._check(dialect, seen)):
+        is_turn = dialect and isinstance(body, dict) and body.keys() & {"messages", "input", "contents"}
+        if is_turn and self.strict and (problem := self._check(dialect, seen)):
             self.rejected.append(problem)
-            return web.json_response({"type": "error", "error": {"message": problem}}, status=400)
+            return web.json_response(rules.error_body(dialect, problem), status=400)
         number = next(self._numbers)
         answer = self._script.popleft() if self._script else self.default or f"Reply {number}."
         if callable(answer):
@@ -126,8 +129,8 @@ class Provider:
         if dialect == "responses" and body.get("store") is not False:
             self._kept[whole["id"]] = seen.history + whole["output"]
         try:
-            if body.get("stream"):
-                return await self._stream(request, say, events)
+            if body.get("stream", dialect == "ollama") or request.query.get("alt") == "sse":
+                return await self._stream(request, dialect, say, events)
             await self._pause(request, say)
             return web.Response() if say.cut else web.json_response(whole)
         except (asyncio.CancelledError, ConnectionError):
@@ -141,11 +144,16 @@ class Provider:
         seen.history = self._kept.get(earlier, []) + rules.normal_history(dialect, seen.body)
         return rules.problem(dialect, seen.body, seen.history)
 
-    async def _stream(self, request, say, events):
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    async def _stream(self, request, dialect, say, events):
+        kind = "application/x-ndjson" if dialect == "ollama" else "text/event-stream"
+        response = web.StreamResponse(headers={"Content-Type": kind})
         await response.prepare(request)
-        split = max(at for at, event in enumerate(events) if b"delta" in event and not answers.is_ending(event)) + 1
-        await self._write(response, b": keep-alive\n\n" + b"".join(events[:split]))
+        split, comment = len(events) - 1, b""
+        if dialect not in ("gemini", "ollama"):
+            split = max(at for at, event in enumerate(events) if b"delta" in event and not answers.is_ending(event)) + 1
+            comment = b": keep-alive\n\n"
+        if start := comment + b"".join(events[:split]):
+            await self._write(response, start)
         if say.cut == "half":
             await response.write(events[split][:25])
         await self._pause(request, say)
@@ -162,7 +170,7 @@ class Provider:
 
     async def _write(self, response, data):
         """Cuts inside a character, inside a blank line, and at random."""
-        cuts = {self._random.randrange(len(data)) for _ in range(3)} | {data.find(b"\n\n") + 1}
+        cuts = {self._random.randrange(len(data)) for _ in range(3)} | {data.find(b"\n") + 1, data.find(b"\n\n") + 1}
         cuts |= {at for at, byte in enumerate(data[:4000]) if byte & 0xC0 == 0x80 and at % 3 == 0}
         for start, end in itertools.pairwise(sorted({0, *cuts, len(data)})):
             await response.write(data[start:end])

@@ -6,8 +6,12 @@ import re
 
 
 def texts(item):
-    content = item.get("content")
+    content = item.get("content", item.get("parts"))
     return [content] if isinstance(content, str) else [part["text"] for part in content or [] if "text" in part]
+
+
+def parts(item, kind):
+    return [part[kind] for part in item.get("parts", []) if kind in part]
 
 
 def blocks(item):
@@ -21,19 +25,21 @@ def result_texts(history):
         elif item.get("type") == "function_call_output":
             yield item["output"]
         yield from (block["content"] for block in blocks(item) if block["type"] == "tool_result")
+        yield from (text for result in parts(item, "functionResponse") for text in result["response"].values())
 
 
 def tool_names(body):
     added = [item for item in body["input"] if "tools" in item] if isinstance(body.get("input"), list) else []
     tools = [tool for group in (body, *added) for tool in group.get("tools", [])]
-    return [tool.get("function", tool).get("name", tool.get("type")) for tool in tools]
+    tools = [each for tool in tools for each in tool.get("functionDeclarations", [tool])]
+    return [tool.get("function", tool).get("name", tool.get("type", "built_in")) for tool in tools]
 
 
 def normal_history(dialect, body):
     """Cache markers, and whether one text is a string or a list, are outside every comparison."""
-    items = body.get("messages", body.get("input"))
+    items = body.get("messages", body.get("input", body.get("contents")))
     items = [{"role": "user", "content": items}] if isinstance(items, str) else items
-    if dialect == "chat":
+    if dialect in ("chat", "gemini", "ollama"):
         return items
     part = "text" if dialect == "messages" else "input_text"
 
@@ -55,7 +61,16 @@ def problem(dialect, body, history):
     names = tool_names(body)
     if len(set(names)) < len(names) or not all(re.fullmatch(r"[\w-]{1,64}", name) for name in names):
         return "Tool names must be unique and match ^[a-zA-Z0-9_-]{1,64}$."
-    return next({"chat": _chat, "messages": _messages, "responses": _responses}[dialect](body, history), None)
+    rules = {"chat": _chat, "messages": _messages, "responses": _responses, "gemini": _gemini, "ollama": _ollama}
+    return next(rules[dialect](body, history), None)
+
+
+def error_body(dialect, message):
+    own = {
+        "gemini": {"error": {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}},
+        "ollama": {"error": message},
+    }
+    return own.get(dialect, {"type": "error", "error": {"message": message}})
 
 
 def _chat(body, history):
@@ -107,3 +122,51 @@ def _responses(body, history):
         sent = item.get("type") == "reasoning" and not body.get("previous_response_id")
         if sent and item["encrypted_content"] != signature(body, history[:at]):
             yield f"The encrypted content for item {item['id']} could not be verified."
+
+
+def _gemini(body, history):
+    known = {
+        "contents",
+        "systemInstruction",
+        "tools",
+        "toolConfig",
+        "generationConfig",
+        "safetySettings",
+        "cachedContent",
+    }
+    yield from (f'Unknown name "{key}": Cannot find field.' for key in body.keys() - known)
+    for function in (each for tool in body.get("tools", []) for each in tool.get("functionDeclarations", [])):
+        if "parameters" in function and not function["parameters"].get("properties"):
+            yield "parameters.properties: should be non-empty for OBJECT type"
+    for at, item in enumerate(history):
+        if item.keys() - {"role", "parts"} or item.get("role") not in ("user", "model") or not item.get("parts"):
+            yield "A content needs parts, and the role user or model."
+        asked = parts(history[at - 1], "functionCall") if at else []
+        answered = parts(item, "functionResponse")
+        if [(each["name"], each.get("id")) for each in asked] != [(each["name"], each.get("id")) for each in answered]:
+            yield "The function response parts must match the function call parts of the turn before."
+        if not all(isinstance(each["response"], dict) for each in answered):
+            yield "A function response must be an object."
+        first_call = next((part for part in item["parts"] if "functionCall" in part), None)
+        if (
+            first_call
+            and "thought" in first_call["functionCall"].get("id", "")
+            and "thoughtSignature" not in first_call
+        ):
+            yield "Function call is missing a thought_signature in functionCall parts."
+        if set(parts(item, "thoughtSignature")) - {signature(body, history[:at]), "skip_thought_signature_validator"}:
+            yield "Corrupted thought signature."
+
+
+def _ollama(body, history):
+    """The real server checks only types. But a template pairs results with calls by their order, so that must hold."""
+    for at, item in enumerate(history):
+        if not isinstance(item.get("content", ""), str):
+            yield "json: cannot unmarshal array into Go struct field ChatRequest.messages.content of type string"
+        functions = [call["function"] for call in item.get("tool_calls", [])]
+        if not all(isinstance(each["arguments"], dict) for each in functions):
+            yield "json: cannot unmarshal string into Go struct field tool_calls.function.arguments"
+        if [each.get("tool_name") for each in history[at + 1 :][: len(functions)]] != [
+            each["name"] for each in functions
+        ]:
+            yield "Each tool call must be followed by its result, in order."

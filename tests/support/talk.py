@@ -4,11 +4,21 @@ import ssl
 from dataclasses import dataclass, field
 
 import anthropic
+import httpx
+import ollama
 import openai
 
-DIALECTS = ("chat", "responses", "messages")
+DIALECTS = ("chat", "responses", "messages")  # those of the first release
+ALL_DIALECTS = (*DIALECTS, "gemini", "ollama")
 _WEATHER = {"type": "object", "properties": {"city": {"type": "string"}}}
 _NO_TRUST = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading the system's certificates takes longer than a test
+
+
+class GeminiError(Exception):
+    """Stands for the Gemini client's own, whose library is too slow to import for every test."""
+
+
+API_ERRORS = (openai.APIError, anthropic.APIError, ollama.ResponseError, GeminiError)
 
 
 @dataclass
@@ -31,13 +41,27 @@ class Talk:
         async def note(response):
             self.memory = response.headers.get("X-Memory", "")
 
+        transport = {"verify": _NO_TRUST, "trust_env": False, "event_hooks": {"response": [note]}}
+        if dialect == "gemini":
+            self.client = _gemini_client(base, key, headers, http := httpx.AsyncClient(**transport, timeout=None))
+            self.close = http.aclose
+            return
+        if dialect == "ollama":
+            headers = {"Authorization": f"Bearer {key}", **(headers or {})}
+            self.client = ollama.AsyncClient(base, headers=headers, **transport)
+            self.close = self.client.close
+            return
         library, kind = (anthropic, anthropic.AsyncAnthropic) if dialect == "messages" else (openai, openai.AsyncOpenAI)
-        http = library.DefaultAsyncHttpxClient(verify=_NO_TRUST, trust_env=False, event_hooks={"response": [note]})
+        http = library.DefaultAsyncHttpxClient(**transport)
         url = base if dialect == "messages" else f"{base}/v1"
         self.client = kind(base_url=url, api_key=key, max_retries=0, default_headers=headers, http_client=http)
+        self.close = self.client.close
 
     async def say(self, content):
-        self.history.append({"role": "user", "content": content})
+        parts = [{"text": content}] if isinstance(content, str) else content
+        self.history.append(
+            {"role": "user", **({"parts": parts} if self.dialect == "gemini" else {"content": content})}
+        )
         return await self.ask()
 
     async def answer(self, heard, result="sunny"):
@@ -47,6 +71,11 @@ class Talk:
             self.history += ({"role": "tool", "tool_call_id": id, "content": result} for id in ids)
         elif self.dialect == "responses":
             self.history += ({"type": "function_call_output", "call_id": id, "output": result} for id in ids)
+        elif self.dialect == "ollama":
+            self.history += ({"role": "tool", "tool_name": name, "content": result} for _, name in heard.calls)
+        elif self.dialect == "gemini":
+            results = ({"id": id, "name": name, "response": {"output": result}} for id, name in heard.calls)
+            self.history.append({"role": "user", "parts": [{"functionResponse": each} for each in results]})
         else:
             blocks = [{"type": "tool_result", "tool_use_id": id, "content": result} for id in ids]
             self.history.append({"role": "user", "content": blocks})
@@ -65,7 +94,7 @@ class Talk:
         if self.stream:
             async with self.client.chat.completions.stream(**options, stream_options={"include_usage": True}) as stream:
                 events = [event.chunk async for event in stream if event.type == "chunk"]
-                reply = await stream.get_final_completion()
+                reply = stream.current_completion_snapshot  # `get_final_completion` raises at the token limit
         else:
             reply = await self.client.chat.completions.create(**options)
         message = _plain(reply.choices[0].message)
@@ -80,7 +109,8 @@ class Talk:
         if self.stream:
             async with self.client.responses.stream(**options) as stream:
                 events = [event async for event in stream]
-                reply = await stream.get_final_response()
+                cut_short = events[-1].type == "response.incomplete"  # for which the helper has no final response
+                reply = events[-1].response if cut_short else await stream.get_final_response()
         else:
             reply = await self.client.responses.create(**options)
         self.history += map(_plain, reply.output)
@@ -103,6 +133,54 @@ class Talk:
         return Heard(
             text, calls, reply.stop_reason, reply.usage.input_tokens, reply.usage.output_tokens, reply.id, events
         )
+
+    async def _gemini(self):
+        """As Gemini CLI does, it drops the thoughts and makes up an id for a call that has none."""
+        from google.genai import errors
+
+        tools = [{"function_declarations": [{"name": "weather", "parameters_json_schema": _WEATHER}]}]
+        config = {"tools": tools if self.tools else None, "automatic_function_calling": {"disable": True}, **self.extra}
+        options, models = {"model": "fake", "contents": self.history, "config": config}, self.client.aio.models
+        try:
+            if self.stream:
+                events = [chunk async for chunk in await models.generate_content_stream(**options)]
+            else:
+                events = [await models.generate_content(**options)]
+        except errors.APIError as error:
+            raise GeminiError(str(error)) from error
+        assert [bool(each.candidates[0].finish_reason) for each in events] == [False] * (len(events) - 1) + [True]
+        parts = [part for each in events for part in each.candidates[0].content.parts if not part.thought]
+        calls = [part.function_call for part in parts if part.function_call]
+        for at, call in enumerate(calls):
+            call.id = call.id or f"made_up_{at}"
+        kept = [part.model_dump(mode="json", by_alias=True, exclude_none=True) for part in parts]
+        self.history.append({"role": "model", "parts": kept})
+        last, usage = events[-1], events[-1].usage_metadata
+        tokens = usage.prompt_token_count, usage.candidates_token_count + (usage.thoughts_token_count or 0)
+        text, stop = "".join(part.text or "" for part in parts), last.candidates[0].finish_reason.value
+        return Heard(text, [(call.id, call.name) for call in calls], stop, *tokens, last.response_id, events)
+
+    async def _ollama(self):
+        tools = [{"type": "function", "function": {"name": "weather", "parameters": _WEATHER}}] * self.tools
+        reply = await self.client.chat("fake", self.history, tools=tools, stream=self.stream, **self.extra)
+        events = [line async for line in reply] if self.stream else [reply]
+        assert [each.done for each in events] == [False] * (len(events) - 1) + [True]
+        text, thinking = (
+            "".join(getattr(each.message, key) or "" for each in events) for key in ("content", "thinking")
+        )
+        calls = [_plain(call) for each in events for call in each.message.tool_calls or []]
+        self.history.append({"role": "assistant", "content": text, "thinking": thinking, "tool_calls": calls})
+        named, last = [("", call["function"]["name"]) for call in calls], events[-1]
+        return Heard(text, named, last.done_reason, last.prompt_eval_count, last.eval_count, "", events)
+
+
+def _gemini_client(base, key, headers, http):
+    from google import genai  # here, since it takes seconds
+
+    unused = {"verify": _NO_TRUST, "ssl": _NO_TRUST}
+    options = {"base_url": base, "headers": headers, "httpx_async_client": http, "retry_options": {"attempts": 1}}
+    options |= {"client_args": {"verify": _NO_TRUST}, "async_client_args": unused}
+    return genai.Client(api_key=key, vertexai=False, http_options=options)
 
 
 def _plain(model):
