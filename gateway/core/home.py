@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -73,9 +74,19 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        Path(name).replace(path)
+        _rename_over(Path(name), path)
     finally:
         Path(name).unlink(missing_ok=True)
+
+
+def _rename_over(new: Path, old: Path) -> None:
+    """Try for a second, since Windows refuses while another process has the old file open."""
+    for _ in range(20):
+        with suppress(PermissionError):
+            new.replace(old)
+            return
+        time.sleep(0.05)
+    new.replace(old)
 
 
 def _keep_owner(new: int, old: Path) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from gateway.core.home import write_atomically
 from gateway.core.policy import Policy
 from gateway.core.policy_file import parse_policy
 from gateway.core.settings import Settings, SettingsFile, parse_settings
@@ -70,3 +71,16 @@ def test_every_setting_is_in_the_manual():
     manual = (EXAMPLES.parent / "docs" / "settings.md").read_text("utf-8")
     sections = Settings.model_json_schema()["$defs"].values()
     assert [key for section in sections for key in section["properties"] if f"`{key}`" not in manual] == []
+
+
+def test_a_file_is_replaced_once_its_reader_has_let_go(tmp_path, monkeypatch):
+    replace, refusals = Path.replace, [PermissionError("in use")]
+
+    def as_on_windows(path, target):
+        if refusals:
+            raise refusals.pop()
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    write_atomically(tmp_path / "file", b"new")
+    assert ((tmp_path / "file").read_bytes(), refusals) == (b"new", [])
