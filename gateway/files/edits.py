@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from gateway.core.pacing import batches
-from gateway.core.records import Memory, Provenance, ScopeKey, View, is_own_id, new_id
+from gateway.core.records import PINNED_KINDS, Memory, Provenance, ScopeKey, View, is_own_id, new_id
 from gateway.core.settings import WriteSettings
 from gateway.files.lines import LINE_ID, Line, by_line_id, line_id, line_of
 from gateway.memory.owner_memory import OwnerMemory
@@ -39,7 +39,7 @@ class Link:
 
     def objection(self, old: Memory | None, new: Line | None) -> str:
         """Return why that edit must wait for the person, or ""."""
-        if any(each and each.kind not in ("fact", "conclusion", "temporary") for each in (old, new)):
+        if any(each and each.kind in PINNED_KINDS for each in (old, new)):
             return "a project's file changes what opens every conversation there"
         is_persons = old is not None and old.status == "active" and old.origin != ORIGIN
         if old and is_persons and (committed := self.committed()) is not None and old.content not in committed:

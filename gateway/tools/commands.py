@@ -7,6 +7,7 @@ from collections.abc import Callable
 from gateway.core.errors import BadInput, GatewayError, StoreUnavailable
 from gateway.core.home import write_atomically
 from gateway.core.records import SCOPES, Memory, new_id
+from gateway.core.text import inert_markdown
 from gateway.formats import bundle
 from gateway.memory import lookup, statements
 from gateway.memory.actions import Refused
@@ -50,7 +51,7 @@ def run_command(context: RequestContext, words: str) -> str:
     if not argument and name in ("search", "get", "remember", "forget"):
         return f"`{name}` needs something after it.\n\n{_HELP}"
     try:
-        return _COMMANDS[name](context, argument)
+        return inert_markdown(_COMMANDS[name](context, argument))  # a chat window renders it
     except StoreUnavailable:
         raise
     except Refused as error:

@@ -57,8 +57,10 @@ def remember(
         return print_json(memory)
     verb = {"duplicate": "Already remembered", "confirmed": "Confirmed"}.get(effect.kind, "Remembered")
     redacted = ["A secret in it was not stored."] * ("[REDACTED: " in memory.content)
+    is_excluded = services.policy_for(owner).excludes_workspace(memory.provenance.folder)
+    excluded = ["It was saved in an excluded folder, so no model is given it while that is so."] * is_excluded
     retired = (f"Retired {each.id} to make room; `restore` brings it back." for each in others)
-    return say(f"{verb} as {memory.id} ({_place(memory)}).", *redacted, *retired)
+    return say(f"{verb} as {memory.id} ({_place(memory)}).", *redacted, *retired, *excluded)
 
 
 def list_(

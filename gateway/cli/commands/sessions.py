@@ -12,7 +12,7 @@ from gateway.cli import server_api
 from gateway.cli.environment import AsJson, Owner, PolicyPath, find_home, open_services, owner_named
 from gateway.cli.folders import as_folder, learn
 from gateway.cli.output import print_json, print_table, say
-from gateway.core.errors import GatewayError
+from gateway.core.errors import BadInput, GatewayError
 from gateway.core.policy import REASONS, ListName, decide, with_entry
 from gateway.core.repositories import repository_at
 
@@ -59,10 +59,20 @@ def exclude(
 
     Example: memory-gateway exclude 'private-*'
     """
+    name = name.strip()
+    is_path = "/" in name.replace("\\", "/")
+    if not workspace and not undo and is_path and (as_folder(name) or Path(name)).is_dir():
+        raise BadInput(f"{name} is a folder, and no session. To exclude it, add --workspace.")
     folder = as_folder(name) if workspace else None
     # `~` stays as it is, since an owner's home may be on another machine.
-    entry = str(folder) if folder and name.strip().startswith(".") else name
-    _change("exclude_workspaces" if workspace else "exclude", entry, undo, owner_name, policy)
+    entries = [str(folder) if folder and name.startswith(".") else name]
+    if workspace and not folder and name and Path(name).is_dir():
+        folder = as_folder(f"./{name}")
+        entries = [str(folder)] if is_path else [name, str(folder)]  # a bare name may be that of a workspace too
+    elif workspace and not folder and not undo and name.endswith(("/", "\\")):
+        raise BadInput(f"There is no folder {name} here. Give its whole path or, for a workspace's name, no slash.")
+    for entry in entries:
+        _change("exclude_workspaces" if workspace else "exclude", entry, undo, owner_name, policy)
     if folder and not undo and repository_at(folder):
         with suppress(GatewayError):  # the exclusion holds even while the store cannot be opened
             learn(owner_named(open_services(policy=policy), owner_name), folder)
