@@ -9,6 +9,7 @@ import pytest
 
 from gateway.cli import main
 from gateway.core.addresses import announced
+from gateway.store.sealing import new_key, parse_key
 from tests.support import postgres
 from tests.support.gateways import Gateway, Process, open_services
 from tests.support.provider import Provider
@@ -16,11 +17,18 @@ from tests.support.provider import Provider
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "both_engines: run on SQLite and on PostgreSQL")
+    config.addinivalue_line("markers", "every_store: run on both engines, and on an encrypted store")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--search-minutes", type=float, default=0, help="how long to search for a broken promise")
 
 
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("both_engines") and "store_url" in metafunc.fixturenames:
         metafunc.parametrize("store_url", ["sqlite", "postgresql"], indirect=True)
+    if metafunc.definition.get_closest_marker("every_store") and "store_url" in metafunc.fixturenames:
+        metafunc.parametrize("store_url", ["sqlite", "postgresql", "sealed"], indirect=True)
 
 
 @pytest.fixture(autouse=True)
@@ -50,15 +58,22 @@ def database_url(cluster):
 @pytest.fixture
 def store_url(request, monkeypatch):
     """None for SQLite."""
-    if getattr(request, "param", "sqlite") == "sqlite":
+    if (kind := getattr(request, "param", "sqlite")) == "sealed":
+        monkeypatch.setenv("MEMORY_GATEWAY_KEY", new_key())
+    if kind != "postgresql":
         return None
     monkeypatch.setenv("MEMORY_GATEWAY_DATABASE_URL", url := request.getfixturevalue("database_url"))
     return url
 
 
 @pytest.fixture
-def services(home, store_url):
-    services = open_services(home, store_url)
+def store_key(store_url):
+    return parse_key(text) if (text := os.environ.get("MEMORY_GATEWAY_KEY")) else None
+
+
+@pytest.fixture
+def services(home, store_url, store_key):
+    services = open_services(home, store_url, store_key)
     yield services
     services.store.close()
 
@@ -76,11 +91,13 @@ async def provider(aiohttp_server):
 
 
 @pytest.fixture
-async def start_gateway(home, store_url):
+async def start_gateway(home, store_url, store_key):
     started = []
 
     async def start(upstream, path=home, **options):
-        started.append(await Gateway(path, upstream, **{"database_url": store_url, **options}).start())
+        started.append(
+            await Gateway(path, upstream, **{"database_url": store_url, "key": store_key, **options}).start()
+        )
         return started[-1]
 
     yield start

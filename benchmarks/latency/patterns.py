@@ -57,7 +57,7 @@ _READERS: dict[str, Callable[[str], object]] = {
     "injection scan": threat_in,
     "terms and recall": _recall,
     "rendering": lambda text: render.listed(Turn(id="t", time=0), "words", text, 0),
-    "claims": lambda text: (normalise(text), Claim.of("red kayak").stated_in(Turn(id="t", time=0, words=text))),
+    "claims": lambda text: (normalise(text), Claim.of("red kayak").stated_in(text, "")),
     "erasing": lambda text: list(forms(text)),
     "agents' text": lambda text: [splitter(name).split([text]) for name in built_in().by_name],
     "directories, commands, replies": lambda text: (

@@ -89,7 +89,8 @@ def known_workspaces(call: Call) -> Workspaces:
 
 def _matching(owner: OwnerMemory, memories: list[Memory], text: str) -> list[Memory]:
     """Filter and rank by keyword, and also by substring, since the index lacks old versions and partial words."""
-    items = lookup.search(owner, text, EVERYTHING, limit=KEYWORD_RESULTS, turns=False)
+    others = owner.catalog.memories.keys() - {memory.id for memory in memories}
+    items = lookup.search(owner, text, EVERYTHING, limit=KEYWORD_RESULTS, turns=False, skip=others)
     scores = {item.record.id: item.score for item in items if item.words}
     parts = text.casefold().split()
 

@@ -24,7 +24,7 @@ def health(call: Call) -> Health:
         services.owners.get().refresh()
     except StoreUnavailable:
         problems.append("store-unavailable")
-    if admin.traffic.counters.write_failure:
+    if services.spool.owners():
         problems.append("write-failed")
     if services.settings.awaiting_restart():
         problems.append("restart-needed")
@@ -62,11 +62,12 @@ def me(call: Call) -> Me:
 def _problems(admin: Admin) -> list[str]:
     settings, policy = admin.services.settings, admin.services.policy
     restart, broken = ", ".join(settings.awaiting_restart()), policy.current().problem
-    failure = admin.traffic.counters.write_failure
+    spool = admin.services.spool
+    waiting = sum(len(spool.names(owner)) for owner in spool.owners())
     problems = (
         settings.problem,
         broken and f"Memory is off, because {policy.path.name} is broken: {broken}",
         restart and f"A restart is needed for: {restart}",
-        failure and f"The latest write failed: {failure}",
+        f"Requests that wait to be stored, because a write failed: {waiting}" if waiting else "",
     )
     return list(filter(None, problems))

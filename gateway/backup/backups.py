@@ -1,20 +1,24 @@
 """Writing a backup of the whole store, and bringing back a backup or a snapshot."""
 
+import operator
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from gateway.backup import packs, snapshots
 from gateway.backup.packs import Exclusions, Header, Secrets
-from gateway.core.errors import BadInput
+from gateway.core.errors import BadInput, StoreUnavailable
 from gateway.core.records import DEFAULT_OWNER, Memory, Tombstone, Turn
 from gateway.files.sync import FileSync
 from gateway.memory.keyring import check_owner_name
-from gateway.memory.services import Services
+from gateway.memory.pauses import PAUSES
+from gateway.memory.saving import store_all_waiting
+from gateway.memory.services import OWN_LISTS, Services
 from gateway.memory.withdraw.erase_filter import EraseFilter
 from gateway.memory.withdraw.tombstones import keyed_digest_of
 from gateway.memory.write import rollback
@@ -22,7 +26,7 @@ from gateway.store import rewriting
 from gateway.store.credentials import all_credentials
 from gateway.store.rewriting import Row, Whole
 from gateway.store.sealing import KEY_BYTES
-from gateway.store.tables import MEMORIES, TOMBSTONES, TURNS
+from gateway.store.tables import MEMORIES, STATE, TOMBSTONES, TURNS
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +42,8 @@ class Restored:
 
 def back_up(services: Services, path: Path, passphrase: str | None = None) -> Counter[str]:
     """Write a backup, and return the number of rows by table."""
+    with suppress(StoreUnavailable):  # a locked store can still be read
+        store_all_waiting(services)
     with rewriting.frozen(services.store) as whole:
         return _write(services, whole, path, passphrase)
 
@@ -107,8 +113,36 @@ def _restore_backup(services: Services, header: Header, path: Path, secrets: Sec
         kept = (Row(owner, TOMBSTONES, each, each.digest) for owner in stones for each in stones[owner].values())
         revoked = {each.digest: each for each in all_credentials(store) if each.revoked}
         credentials = {each.digest: each for each in header.credentials or ()} | revoked
-        whole.replace(chain(rows, kept), credentials.values(), hash_key)
+        whole.replace(chain(_still_off(whole, store.owners(), rows), kept), credentials.values(), hash_key)
     return Restored("backup", header.time, counts[MEMORIES.name], counts[TURNS.name], left_out, str(saved))
+
+
+def _still_off(whole: Whole, owners: Iterable[str], rows: Iterable[Row]) -> Iterator[Row]:
+    """Yield a backup's rows, with whatever the owners have switched off since. Reads the store when it is called."""
+    now = {
+        (owner, each.id): each for owner in owners for each in whole.reader(owner).get_many(STATE, _SWITCHES).values()
+    }
+
+    def merged() -> Iterator[Row]:
+        for row in rows:
+            if row.table is STATE and (state := now.get(key := (row.owner, row.record.id))):
+                now[key] = replace(state, value=_SWITCHES[state.id](row.record.value, state.value))
+            else:
+                yield row
+        yield from (Row(owner, STATE, state) for (owner, _), state in now.items())
+
+    return merged()
+
+
+def _narrower(then: dict[str, list[str]], now: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Combine two states of an owner's lists. Exclusions add up, and only what is allowed now stays allowed."""
+    return {
+        name: entries if name == "allow" else list(dict.fromkeys((*entries, *then.get(name, ()))))
+        for name, entries in now.items()
+    }
+
+
+_SWITCHES: dict[str, Callable[[Any, Any], Any]] = {OWN_LISTS: _narrower, PAUSES: operator.or_}
 
 
 def _mark_erased(

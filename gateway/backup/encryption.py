@@ -50,6 +50,7 @@ def change_key(before: Services, after: Services) -> list[str]:
             else:
                 _remove_readable_copies(home, owner)
         rewriting.compact(after.store)
+        before.spool.reseal(after.store.seal)
         if not problems:
             unfinished_mark(home).unlink(missing_ok=True)
         return problems

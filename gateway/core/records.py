@@ -81,6 +81,7 @@ class Memory:
     version: int = 1
     supersedes: str | None = None
     superseded_by: str | None = None
+    forgotten_with: str | None = None  # the turn whose forgetting took it along
     opposite: bool = False  # this version contradicts the one before
     evidence: str = ""
     origin: str = ""  # the tool, command or importer that wrote it
@@ -90,6 +91,16 @@ class Memory:
     uses: int = 0  # days on which it was recalled
     last_used: float | None = None
     extra: dict[str, Any] = field(default_factory=dict)  # an imported record's other fields
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """The request that last wrote to a turn."""
+
+    key: str = ""  # a keyed hash that only its retries share
+    time: float = 0.0
+    finished: bool = True
+    model: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -114,6 +125,7 @@ class Turn:
     conversation: str = ""  # the agent's own id, else that of the chain's first turn; "" in the first release
     parent: str = ""  # the turn before it in that conversation
     provenance: Provenance = Provenance()
+    attempt: Attempt = Attempt()
 
     def __post_init__(self) -> None:
         # So that a rule can read them from `provenance` alone, also for an imported or an old turn.
@@ -253,6 +265,16 @@ class ToolResult:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Fit:
+    """What a conversation has learnt of how much its provider takes. Sizes are bytes of a request's body."""
+
+    taken: int = 0  # the longest edited one that it answered
+    room: int | None = None  # the longest to send, once one was refused
+    refused: bool = False  # one was, for another cause than its size
+    restarts: bool = False  # from this request on, the edits before it are not replayed
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ReplayRecord:
     """How the model's view of one request and its reply differs from the client's."""
 
@@ -281,6 +303,9 @@ class ReplayRecord:
     reminded: bool = False
     turn: str | None = None
     turn_length: int = 0  # of the turn's reply, up to and with this one
+    turn_mark: str = ""  # the state in which this request left its turn
+    retry_key: str = ""
+    fit: Fit = Fit()
     reading: dict[str, int] = field(default_factory=dict)  # consolidation marks that are not yet due
     provider_id: str = ""  # the response under which the provider keeps this history
 

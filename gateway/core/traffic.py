@@ -31,7 +31,6 @@ class Counters:
             buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 1),
             registry=registry,
         )
-        self.write_failure = ""  # why the latest write failed; cleared by one that works
 
 
 @dataclass(slots=True)

@@ -1,4 +1,4 @@
-"""The three dialects, and the one rejection that they share."""
+"""The three dialects, and the rejections that they share."""
 
 import re
 from collections.abc import Mapping
@@ -17,6 +17,11 @@ _SIGNED_REASONING = re.compile(
     rb"|reasoning.{0,80}(?:signature|required following item)",
     re.IGNORECASE,
 )
+_TOO_LONG = re.compile(
+    rb"context.{0,20}(?:length|window|size|limit)|too (?:long|large|many tokens)|maximum.{0,40}(?:tokens|length)"
+    rb"|token.{0,40}(?:limit|exceed)|exceed.{0,40}token|input length",
+    re.IGNORECASE,
+)
 
 
 def dialect_at(path: str) -> Dialect | None:
@@ -31,3 +36,8 @@ def api_of(path: str, headers: Mapping[str, str]) -> Dialect:
 def rejects_signed_reasoning(status: int, body: bytes) -> bool:
     """Whether the provider refused reasoning that was signed over another prefix."""
     return status == 400 and _SIGNED_REASONING.search(body[:8192]) is not None
+
+
+def is_too_long(status: int, body: bytes) -> bool:
+    """Whether the provider refused a request for its size."""
+    return status == 413 or _TOO_LONG.search(body[:8192]) is not None

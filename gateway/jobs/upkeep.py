@@ -1,4 +1,4 @@
-"""The server's background jobs: its caches, the derived files, checkpoints and the hourly chores."""
+"""The server's background jobs: its caches, the spool, the derived files, checkpoints and the hourly chores."""
 
 import asyncio
 import logging
@@ -9,6 +9,7 @@ from gateway.backup.encryption import unfinished_mark
 from gateway.core.errors import GatewayError
 from gateway.memory.chores import do_chores
 from gateway.memory.keyring import REFRESH_SECONDS
+from gateway.memory.saving import store_all_waiting
 from gateway.memory.services import Services
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ def background_jobs(services: Services) -> list[Coroutine[None, None, None]]:
     return [
         repeat(partial(_refresh_caches, services), REFRESH_SECONDS),
         repeat(partial(_update_files, services, reported), 0.5),  # all the turns of that while share one write
+        repeat(partial(store_all_waiting, services), 0.5),
         repeat(services.store.checkpoint, 1),
         repeat(partial(do_chores, services), 30),
     ]

@@ -1,36 +1,23 @@
-"""Keeping turns: those that pass through the proxy, and those that an import brings."""
+"""Links a new turn to the one before it, and stores the turns that an import brings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from gateway.core.records import Turn
 from gateway.memory.cards import put_turn
 from gateway.memory.owner_memory import OwnerMemory
-from gateway.memory.replay import RETRY_SECONDS
-from gateway.memory.withdraw.silencing import causes_to_silence
 from gateway.memory.withdraw.tombstones import digest_of
 from gateway.memory.write.redact import redact
+from gateway.recall.text.terms import digest_of as digest_of_text
 from gateway.recall.text.terms import turn_terms
 from gateway.store.rows import Reader, Writer
 from gateway.store.tables import TOMBSTONES, TURNS
 
-SHOWN_KEPT = 200  # of a long conversation's ids, the latest
 RECENT_TURNS = 50  # searched for a turn's parent when no replay record names it
 ENDING_CHARS = 200
 
-
-@dataclass(frozen=True, slots=True)
-class TurnTarget:
-    """Where a reply goes in the archive."""
-
-    turn: Turn  # with the part of its reply that earlier rounds gave
-    lookup: str | None  # by which a retry finds it; None when a tool loop goes on
-    replaces: Turn | None = None  # as it is stored, if this reply takes the place of an earlier one
-
-    def with_reply(self, text: str, shown: Iterable[str]) -> Turn:
-        reply = "\n\n".join(filter(None, (self.turn.reply, redact(text))))
-        return replace(self.turn, reply=reply, shown=tuple(dict.fromkeys(shown))[-SHOWN_KEPT:])
+Endings = tuple[int, int]
 
 
 def linked(turn: Turn, parent: Turn | None) -> Turn:
@@ -38,21 +25,35 @@ def linked(turn: Turn, parent: Turn | None) -> Turn:
     if parent is None:
         return replace(turn, conversation=turn.conversation or turn.id)
     turn = with_tool_output(turn, parent.provenance.read_tool_output)
-    return replace(turn, parent=parent.id, conversation=turn.conversation or parent.conversation or parent.id)
+    agents_own = "" if turn.conversation == turn.id else turn.conversation
+    return replace(turn, parent=parent.id, conversation=agents_own or parent.conversation or parent.id)
 
 
 def with_tool_output(turn: Turn, has_read: bool) -> Turn:
     return replace(turn, provenance=replace(turn.provenance, read_tool_output=True)) if has_read else turn
 
 
-def first_stored(reader: Reader, ids: Iterable[str]) -> Turn | None:
-    return next(filter(None, (reader.get(TURNS, id) for id in ids)), None)
+def first_stored(reader: Reader, ids: Iterable[str], waiting: Mapping[str, Turn]) -> Turn | None:
+    return next(filter(None, (waiting.get(id) or reader.get(TURNS, id) for id in ids)), None)
 
 
-def latest_with_reply(reader: Reader, like: Turn, reply: str) -> Turn | None:
-    """Find a recent turn of the same session by the end of its reply."""
-    ending = redact(reply).strip()[-ENDING_CHARS:]
-    return next((turn for turn in _recent(reader, like) if ending and turn.reply.rstrip().endswith(ending)), None)
+def endings(words: str, reply: str) -> Endings:
+    """Return hashes of how a turn's two texts end, by which it is known in a client's history."""
+    said, replied = (
+        digest_of_text(redact(text.rstrip()[-10 * ENDING_CHARS :])[-ENDING_CHARS:]) for text in (words, reply)
+    )
+    return said, replied
+
+
+def latest_ending(reader: Reader, like: Turn, wanted: Endings) -> Turn | None:
+    """Find the recent turn of the same session that ends most alike."""
+
+    def likeness(turn: Turn) -> int:
+        return sum(
+            bool(one) and one == other for one, other in zip(endings(turn.words, turn.reply), wanted, strict=True)
+        )
+
+    return max(filter(likeness, _recent(reader, like)), key=likeness, default=None)
 
 
 def latest_of_session(reader: Reader, like: Turn) -> Turn | None:
@@ -60,39 +61,8 @@ def latest_of_session(reader: Reader, like: Turn) -> Turn | None:
 
 
 def _recent(reader: Reader, like: Turn) -> Iterator[Turn]:
-    turns = islice(reader.scan(TURNS, newest_first=True, page=10), RECENT_TURNS)
+    turns = islice(reader.scan(TURNS, newest_first=True, after=(like.time, ""), page=10), RECENT_TURNS)
     return (turn for turn in turns if (turn.sessions, turn.workspace) == (like.sessions, like.workspace))
-
-
-def target_for_words(owner: OwnerMemory, reader: Reader, turn: Turn, request: str) -> TurnTarget:
-    """Start a new turn or, if the same request came lately, aim at that turn to replace its reply."""
-    # The lookup changes with the time, so that a daily prompt does not pile up under one.
-    period = int(turn.time // RETRY_SECONDS)
-    lookups = [owner.store.digest(request, str(each), *turn.sessions) for each in (period, period - 1)]
-    for earlier in reader.find(TURNS, lookups):
-        if turn.time - earlier.time < RETRY_SECONDS:
-            again = replace(
-                turn, id=earlier.id, time=earlier.time, conversation=earlier.conversation, parent=earlier.parent
-            )
-            return TurnTarget(again, lookups[0], earlier if earlier.reply else None)
-    return TurnTarget(turn, lookups[0])
-
-
-def target_in_turn(reader: Reader, id: str, reply_length: int) -> TurnTarget | None:
-    """Aim at a stored turn, after that much of its reply. None if it has been erased."""
-    if (turn := reader.get(TURNS, id)) is None:
-        return None
-    return TurnTarget(replace(turn, reply=turn.reply[:reply_length]), None, turn if turn.reply[reply_length:] else None)
-
-
-def save_turn(owner: OwnerMemory, tx: Writer, turn: Turn, terms: bytes | None, lookup: str | None) -> None:
-    if tx.get(TOMBSTONES, turn.id):  # erased while the model was answering
-        return
-    causes = causes_to_silence(owner, tx, turn)
-    if stored := tx.get(TURNS, turn.id):
-        causes = tuple(dict.fromkeys((*stored.silenced_by, *causes)))
-        turn = replace(turn, read=min(stored.read, len(stored.words)) if lookup else stored.read, unread=True)
-    put_turn(tx, replace(turn, silenced_by=causes), terms=terms, lookup=lookup)
 
 
 @dataclass(slots=True)

@@ -8,6 +8,7 @@ from gateway.memory import replay
 from gateway.memory.owner_memory import OwnerMemory, put_state
 from gateway.memory.services import Services
 from gateway.memory.withdraw import erase
+from gateway.memory.withdraw.plan import Selection
 from gateway.store.rows import Reader
 from gateway.store.tables import RECEIPTS, STATE, TURNS
 
@@ -42,7 +43,7 @@ def erase_old_turns(services: Services, owner: OwnerMemory, now: float) -> None:
     with owner.reading() as reader:
         oldest = next(reader.scan(TURNS, page=1), None)
     if oldest and oldest.time < before:
-        plan = erase.plan(owner, erase.Selection(before=before, turns_only=True))
+        plan = erase.preview(services, owner, Selection(before=before, turns_only=True, is_retention=True))
         for problem in erase.carry_out(services, owner, plan, "retention").problems:
             log.error("Retention left a copy: %s", problem)
 

@@ -8,6 +8,8 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from cachetools import LRUCache
+
 from gateway.core.errors import StoreUnavailable
 from gateway.core.records import DEFAULT_OWNER, Memory, ReplayRecord, State, Turn
 from gateway.memory.caches import Catalog, SearchCache
@@ -17,6 +19,7 @@ from gateway.store.store import Store
 from gateway.store.tables import STATE, TURNS
 
 Cache = TypeVar("Cache", Catalog, SearchCache, ReplayCache)
+RETRY_SECONDS = 600  # the same request within this time is a retry
 BeforeChange = Callable[["OwnerMemory"], None]
 
 
@@ -33,6 +36,7 @@ class OwnerMemory:
         self._catalog: Catalog | None = None
         self._search_cache: SearchCache | None = None
         self._replays: ReplayCache | None = None
+        self._first_tries: LRUCache[str, Turn] = LRUCache(1000)
 
     @property
     def is_loaded(self) -> bool:
@@ -84,6 +88,14 @@ class OwnerMemory:
         with self._lock:
             assert self._replays is not None, "read them inside reading()"
             return self._replays.find(reader, requests)
+
+    def first_try(self, turn: Turn, *, afresh: bool = False) -> Turn:
+        """Return the turn that this process lately began for the same request, stored yet or not, or else note this."""
+        with self._lock:
+            first = self._first_tries.get(turn.attempt.key)
+            if first is None or afresh or turn.time - first.time >= RETRY_SECONDS:
+                first = self._first_tries[turn.attempt.key] = turn
+            return first
 
     def memories(self) -> list[Memory]:
         """Return every version of every memory, up to date."""

@@ -1,7 +1,7 @@
 """Finds the replay records of a conversation, and stores new ones."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,12 +10,11 @@ from gateway.core.lifetimes import DAY
 from gateway.core.records import ReplayRecord
 from gateway.dialects.conversation import Conversation
 from gateway.dialects.replay import Slot
-from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.owner_memory import RETRY_SECONDS, OwnerMemory
 from gateway.store.rows import Reader, Writer
 from gateway.store.tables import REPLAY_RECORDS
 
 IDLE_DAYS = 30
-RETRY_SECONDS = 600  # the same request within this time is a retry
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,8 +22,9 @@ class ReplayHistory:
     """The replay records of one conversation."""
 
     head: str  # the fingerprint of the whole history
+    retry_key: str  # shared only by a request with the very same system prompt and messages
     slots: list[Slot]
-    applied: list[Slot]  # those that change the model's view: all of them, unless `replay = false`
+    applied: list[Slot]  # those that change the model's view: all, unless some were dropped or `replay = false`
     provider_state: ReplayRecord | None  # sums up the history that the provider holds
     unfinished: ReplayRecord | None  # of this same request, which broke off a moment ago after memory calls
 
@@ -46,10 +46,15 @@ class ReplayHistory:
         turn_start = max((step.start for step in conversation.steps if step.kind == "words"), default=-1)
         applied = [
             slot
-            for slot in self.slots
+            for slot in self.applied
             if (slot.record and slot.record.omitted) or (slot.reply and slot.reply.start > turn_start)
         ]
         return replace(self, applied=applied)
+
+    def without_edits(self, count: int | None = None) -> Self:
+        """Stop applying the first `count` slots, or all. `/memory` exchanges stay left out."""
+        omitted = [slot for slot in self.applied[:count] if slot.record and slot.record.omitted]
+        return replace(self, applied=[*omitted, *([] if count is None else self.applied[count:])])
 
     def going_idle(self, now: float) -> tuple[str, ...]:
         """Return the ids of the records that were last marked as used over a day ago."""
@@ -63,23 +68,38 @@ def match(
     owner: OwnerMemory,
     reader: Reader,
     conversation: Conversation,
-    workspace: str,
+    history: ReplayHistory,
     sessions: tuple[str, ...],
     now: float,
+    waiting: Mapping[str, ReplayRecord],
 ) -> ReplayHistory:
-    """Find the replay record of each earlier request of this conversation."""
+    """Give an unmatched history the replay record of each earlier request, from the store or `waiting` to be in it."""
     dialect = conversation.dialect
-    continues = dialect.continues(conversation.body)
-    head, slots = _slots(conversation, owner.store.digest("history", owner.name, workspace, continues))
-    _assign_records(slots, owner.replay_records(reader, [slot.request for slot in slots]), sessions)
-    state_id, open_id = _provider_state_id(owner, continues), _open_id(owner, head, sessions)
-    named = reader.get_many(REPLAY_RECORDS, [state_id, open_id])
+    by_request = owner.replay_records(reader, [slot.request for slot in history.slots])
+    for record in (each for each in waiting.values() if each.request in by_request):
+        by_request[record.request] = [record, *by_request[record.request]]
+    _assign_records(history.slots, by_request, sessions)
+    state_id = _provider_state_id(owner, dialect.continues(conversation.body))
+    open_id = _open_id(owner, history.head, sessions)
+    named = reader.get_many(REPLAY_RECORDS, [state_id, open_id]) | dict(waiting)
     attempt = named.get(open_id)
-    can_go_on = attempt and attempt.rounds and attempt.dialect == dialect.name and now - attempt.time < RETRY_SECONDS
-    unfinished = attempt if can_go_on else None
-    return ReplayHistory(
-        head=head, slots=slots, applied=slots, provider_state=named.get(state_id), unfinished=unfinished
-    )
+    is_same = attempt and attempt.retry_key in ("", history.retry_key) and attempt.dialect == dialect.name
+    unfinished = attempt if attempt and is_same and attempt.rounds and now - attempt.time < RETRY_SECONDS else None
+    history = replace(history, provider_state=named.get(state_id), unfinished=unfinished)
+    restarts = (at for at, slot in enumerate(history.slots) if slot.record and slot.record.fit.restarts)
+    return history.without_edits(max(restarts, default=0))
+
+
+def unmatched(
+    owner: OwnerMemory, conversation: Conversation, workspace: str, sessions: tuple[str, ...]
+) -> ReplayHistory:
+    """Return the conversation's fingerprints, with no records."""
+    dialect, body = conversation.dialect, conversation.body
+    continues = dialect.continues(body)
+    head, slots = _slots(conversation, owner.store.digest("history", owner.name, workspace, continues))
+    asked = jsonio.dumps((dialect.instructions(body), conversation.items))
+    key = owner.store.digest("retry", head, hashlib.sha256(asked).hexdigest(), *sessions)
+    return ReplayHistory(head=head, retry_key=key, slots=slots, applied=slots, provider_state=None, unfinished=None)
 
 
 def provider_state_workspace(owner: OwnerMemory, reader: Reader, conversation: Conversation) -> str | None:
@@ -132,20 +152,28 @@ def _likeliest(candidates: list[ReplayRecord], reply: str | None, sessions: tupl
     )
 
 
-def save(owner: OwnerMemory, tx: Writer, record: ReplayRecord) -> None:
-    """Store a record under an id made from its content. A finished one replaces its request's unfinished one."""
-    open_id = _open_id(owner, record.request, record.sessions)
-    id = open_id
-    if record.reply:
+def identified(
+    owner: OwnerMemory, record: ReplayRecord | None, state: ReplayRecord | None, response_ids: Iterable[str]
+) -> Iterator[ReplayRecord]:
+    """Yield a request's record under an id made from its content, and its provider state under each response's."""
+    if record and record.reply:
         effect = jsonio.dumps((record.parent, record.block, record.rounds, record.tools, record.unsigned)).decode()
-        id = owner.store.digest("edit", record.request, record.reply, effect, *record.sessions)
-        tx.delete(REPLAY_RECORDS, [open_id])
-    tx.put(REPLAY_RECORDS, replace(record, id=id), lookup=record.request)
+        yield replace(record, id=owner.store.digest("edit", record.request, record.reply, effect, *record.sessions))
+    elif record:
+        yield replace(record, id=unfinished_id(owner, record))
+    if state:
+        yield from (replace(state, id=_provider_state_id(owner, id)) for id in response_ids)
 
 
-def save_provider_state(owner: OwnerMemory, tx: Writer, state: ReplayRecord, response_ids: Iterable[str]) -> None:
-    for id in response_ids:
-        tx.put(REPLAY_RECORDS, replace(state, id=_provider_state_id(owner, id)))
+def unfinished_id(owner: OwnerMemory, record: ReplayRecord) -> str:
+    return _open_id(owner, record.request, record.sessions)
+
+
+def save(owner: OwnerMemory, tx: Writer, record: ReplayRecord) -> None:
+    """Store a record. A finished one replaces its request's unfinished one."""
+    if record.request and record.reply:
+        tx.delete(REPLAY_RECORDS, [unfinished_id(owner, record)])
+    tx.put(REPLAY_RECORDS, record, lookup=record.request)
 
 
 def touch(tx: Writer, ids: Iterable[str], now: float) -> None:

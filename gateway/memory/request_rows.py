@@ -4,21 +4,27 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from gateway.core.records import Receipt, ReplayRecord, Turn
-from gateway.memory import archive, consolidation, replay
+from gateway.memory import archive, attempts, consolidation, replay
+from gateway.memory.attempts import TurnTarget
+from gateway.memory.cards import put_turn
 from gateway.memory.injection import count_uses
 from gateway.memory.owner_memory import OwnerMemory
-from gateway.memory.withdraw.erase_filter import ERASED
+from gateway.memory.withdraw.echoes import Strength
+from gateway.memory.withdraw.erase_filter import EraseFilter, strings
+from gateway.memory.withdraw.meanwhile import Exposure
+from gateway.memory.withdraw.silencing import causes_to_silence, withdrawn_among
 from gateway.recall.text.terms import turn_terms
 from gateway.store.rows import Reader, Writer
-from gateway.store.tables import RECEIPTS, TOMBSTONES
+from gateway.store.tables import RECEIPTS, TURNS
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RequestRows:
     time: float
     store_seq: int  # the owner's counter when the request began
-    turn: Turn | None = None
-    turn_lookup: str | None = None
+    seen: tuple[str, ...] = ()  # ids of all that its model had in view: what it was shown, and its own turns
+    target: TurnTarget | None = None  # with the reply
+    follows: archive.Endings | None = None  # of the turn before it, if the store was away and that is yet to be found
     replay_record: ReplayRecord | None = None
     replayed: tuple[str, ...] = ()  # ids of earlier replay records, to keep from going idle
     provider_state: ReplayRecord | None = None
@@ -29,44 +35,105 @@ class RequestRows:
 
     def without_changes_to_memory(self) -> Self:
         """Keep what a read-only session leaves: its replay records and its receipt."""
-        return replace(self, turn=None, used=(), marks={})
+        return replace(self, target=None, used=(), marks={})
+
+    def without_reply(self) -> Self:
+        """Keep the person's words, and what earlier requests of the turn replied."""
+        if not (target := self.target):
+            return self
+        return self.with_turn(replace(target.turn, reply=target.turn.reply[: target.start]))
+
+    def with_turn(self, turn: Turn) -> Self:
+        """Put in another state of the turn, and make the other rows name that."""
+        assert self.target is not None
+        record, state = (
+            each and replace(each, turn=turn.id, turn_length=len(turn.reply), turn_mark=attempts.mark_of(turn))
+            for each in (self.replay_record, self.provider_state)
+        )
+        receipt = self.receipt and replace(self.receipt, turn=turn.id)
+        target = replace(self.target, turn=turn)
+        return replace(self, target=target, replay_record=record, provider_state=state, receipt=receipt)
+
+    def scrubbed(self, erased: EraseFilter) -> Self:
+        """Remove what an erase would from the same rows in the store."""
+        record, state, receipt = map(erased.scrub, (self.replay_record, self.provider_state, self.receipt))
+        target = None if self.target and erased.takes(self.target.turn) else self.target
+        return replace(self, target=target, replay_record=record, provider_state=state, receipt=receipt)
 
 
-def store(owner: OwnerMemory, rows: RequestRows, max_receipts: int) -> None:
-    analysed = rows.turn
-    terms = turn_terms(analysed) if analysed else b""  # before the transaction, since a long text takes a while
-    with owner.writing(searches=bool(analysed and analysed.shown), durable=False) as tx:
-        if tx.version().seq != rows.store_seq:
-            rows = _without_erased(tx, rows)
-        if rows.turn and (rows.turn.words or rows.turn.reply):
-            archive.save_turn(owner, tx, rows.turn, terms if rows.turn is analysed else None, rows.turn_lookup)
-        if rows.replay_record:
-            replay.save(owner, tx, rows.replay_record)
-        if rows.provider_state:
-            replay.save_provider_state(owner, tx, rows.provider_state, rows.provider_state_ids)
-        replay.touch(tx, rows.replayed, rows.time)
-        if rows.receipt:
-            _save_receipt(tx, rows.receipt, max_receipts)
-        count_uses(owner, tx, rows.used, rows.time)
-        consolidation.mark_read(tx, rows.marks)
+def store(owner: OwnerMemory, rows: RequestRows, exposure: Exposure, max_receipts: int, *, durable: bool) -> None:
+    """Analyse the rows, and then store them. If something was withdrawn in between, do it again."""
+    if rows.follows:
+        rows = _linked_late(owner, rows)
+        exposure = Exposure(rows.store_seq, rows.seen)
+    while True:
+        with owner.reading() as reader:
+            basis = _basis(owner, reader, exposure)
+            left, causes = _checked(owner, reader, rows, exposure)
+        terms = turn_terms(left.target.turn) if left.target else b""
+        with owner.writing(durable=durable) as tx:
+            if _basis(owner, tx, exposure) == basis:
+                return _put(owner, tx, left, terms, causes, max_receipts)
 
 
-def _without_erased(reader: Reader, rows: RequestRows) -> RequestRows:
-    """Take out whatever may quote a record that was erased while the model was answering."""
+def _linked_late(owner: OwnerMemory, rows: RequestRows) -> RequestRows:
+    """Find the turn before one that was said while the store was away, and through it what its model had seen."""
+    with owner.reading() as reader:
+        if not (
+            rows.target and rows.follows and (parent := archive.latest_ending(reader, rows.target.turn, rows.follows))
+        ):
+            return rows
+        earlier: dict[str, Turn] = {}
+        turn: Turn | None = parent
+        while turn and turn.id not in earlier:
+            earlier[turn.id], turn = turn, reader.get(TURNS, turn.parent)
+    seen = (*rows.seen, *(id for each in earlier.values() for id in (each.id, *each.shown)))
+    return replace(rows, seen=seen).with_turn(archive.linked(rows.target.turn, parent))
 
-    def any_erased(*ids: str | None) -> bool:
-        return bool(reader.get_many(TOMBSTONES, filter(None, ids)))
 
-    turn, record, state, receipt = rows.turn, rows.replay_record, rows.provider_state, rows.receipt
-    if turn and any_erased(*turn.shown):
-        turn = replace(turn, reply="", shown=())
-    if record and any_erased(record.turn, *record.shown):
-        record = replace(record, block="", rounds=(), results=())
-        # The provider waits for an answer to each call, so only their text goes.
-        state = state and replace(state, results=tuple(replace(each, text=ERASED) for each in state.results))
-    if receipt and any_erased(receipt.turn, *(each.id for each in (*receipt.recalled, *receipt.passed_over))):
-        receipt = replace(receipt, recalled=(), passed_over=())
-    return replace(rows, turn=turn, replay_record=record, provider_state=state, receipt=receipt)
+def _basis(owner: OwnerMemory, reader: Reader, exposure: Exposure) -> tuple[object, ...]:
+    return exposure.tombstones(reader), withdrawn_among(owner, reader, exposure.seen).keys()
+
+
+def _checked(
+    owner: OwnerMemory, reader: Reader, rows: RequestRows, exposure: Exposure
+) -> tuple[RequestRows, tuple[str, ...]]:
+    """Return the rows without what was erased while the model answered, and the ids that mute their turn."""
+    if tombstones := exposure.tombstones(reader):
+        rows = rows.scrubbed(EraseFilter({each.id for each in tombstones}))
+    causes: tuple[str, ...] = ()
+    erased, record = exposure.erased(reader), rows.replay_record
+    # Its hidden rounds may quote a row that an earlier request was shown.
+    if erased and record and record.rounds and exposure.echo(owner, reader, "", "\n".join(strings(record.rounds))):
+        rows = replace(rows, replay_record=EraseFilter({record.id}).scrub(record))
+    if target := rows.target:
+        echo = exposure.echo(owner, reader, target.turn.words, target.turn.reply[target.start :])
+        if echo is Strength.WEAK:
+            causes = tuple(erased)
+        elif echo:
+            rows = rows.without_reply()
+    if (target := rows.target) is None:
+        return rows, ()
+    withdrawn = withdrawn_among(owner, reader, exposure.seen).values()
+    return rows, (*causes, *causes_to_silence(owner, reader, target.turn, withdrawn))
+
+
+def _put(
+    owner: OwnerMemory, tx: Writer, rows: RequestRows, terms: bytes, causes: tuple[str, ...], max_receipts: int
+) -> None:
+    if target := rows.target:
+        turn, is_due = attempts.settle(tx, target)
+        rows = rows.with_turn(turn)
+        if is_due and (turn.words or turn.reply):
+            silenced_by = tuple(dict.fromkeys((*turn.silenced_by, *causes)))
+            put_turn(tx, replace(turn, silenced_by=silenced_by), terms=terms, lookup=target.lookup)
+    for record in replay.identified(owner, rows.replay_record, rows.provider_state, rows.provider_state_ids):
+        replay.save(owner, tx, record)
+    replay.touch(tx, rows.replayed, rows.time)
+    if rows.receipt:
+        _save_receipt(tx, rows.receipt, max_receipts)
+    count_uses(owner, tx, rows.used, rows.time)
+    consolidation.mark_read(tx, rows.marks)
 
 
 def _save_receipt(tx: Writer, receipt: Receipt, limit: int) -> None:

@@ -14,9 +14,10 @@ from gateway.memory import workspaces
 from gateway.memory.derived_files import DerivedFiles
 from gateway.memory.keyring import Keyring
 from gateway.memory.owner_memory import OwnerMemory, Owners, put_state
+from gateway.memory.spool import Spool
 from gateway.store.store import Store
 
-_OWN_LISTS = "policy"
+OWN_LISTS = "policy"
 _LISTS: tuple[ListName, ...] = get_args(ListName)
 
 
@@ -29,10 +30,12 @@ class Services:
     derived_files: list[DerivedFiles] = field(init=False, default_factory=list)  # the entry point adds them
     owners: Owners = field(init=False)
     keyring: Keyring = field(init=False)
+    spool: Spool = field(init=False)
 
     def __post_init__(self) -> None:
         self.owners = Owners(self.store, self._before_change)
         self.keyring = Keyring(self.store)
+        self.spool = Spool(self.home, self.store.seal)
 
     @property
     def is_shared(self) -> bool:
@@ -41,7 +44,7 @@ class Services:
 
     def policy_for(self, owner: OwnerMemory) -> Policy:
         """Return the policy file combined with the owner's own lists, as last read. Exclusions add up."""
-        policy, own = self.policy.current(), owner.cached_state(_OWN_LISTS)
+        policy, own = self.policy.current(), owner.cached_state(OWN_LISTS)
         own_folders = own["exclude_workspaces"] if own else ()
         if policy.exclude_workspaces or own_folders:
             policy = replace(
@@ -62,7 +65,7 @@ class Services:
         """Edit the owner's lists. Their allow list replaces the file's, so it starts as a copy of that."""
         operator = self.policy.current()
         with owner.writing() as tx:
-            own = owner.cached_state(_OWN_LISTS) or {}
+            own = owner.cached_state(OWN_LISTS) or {}
             lists: dict[str, Any] = {name: tuple(own.get(name, ())) for name in _LISTS}
             before = Policy(allow=operator.allow, allow_all=operator.allow_all)
             before = replace(before, **{name: entries for name, entries in lists.items() if entries})
@@ -75,7 +78,7 @@ class Services:
             changed: dict[str, Any] = {
                 name: getattr(after, name) for name in _LISTS if getattr(after, name) != getattr(before, name)
             }
-            put_state(tx, _OWN_LISTS, lists | changed)
+            put_state(tx, OWN_LISTS, lists | changed)
 
     def before_recall(self, owner: OwnerMemory, workspace: str) -> list[str]:
         """Takes in hand edits of the files that this workspace sees, and names those that are broken."""

@@ -15,7 +15,7 @@ from gateway.core.projects import Projects, folded, is_inside
 from gateway.core.records import EVERYTHING, Candidate, Memory, View, new_id
 from gateway.core.repositories import Repository, holds_home, home_folder, repository_at, same_folders
 from gateway.memory.caches import content_key
-from gateway.memory.cards import put_memory, put_turn
+from gateway.memory.cards import update_memory, update_turn
 from gateway.memory.owner_memory import OwnerMemory, put_state
 from gateway.store.rows import Writer
 from gateway.store.tables import CANDIDATES, TURNS
@@ -212,7 +212,7 @@ def _move_parted_turns(owner: OwnerMemory, tx: Writer, before: Projects, after: 
         }
     for turn in tx.get_many(TURNS, moves).values():
         workspace = moves[turn.id]
-        put_turn(tx, replace(turn, workspace=workspace, provenance=replace(turn.provenance, workspace=workspace)))
+        update_turn(tx, replace(turn, workspace=workspace, provenance=replace(turn.provenance, workspace=workspace)))
 
 
 def _count_twins_once(owner: OwnerMemory, tx: Writer, projects: Projects) -> list[str]:
@@ -232,7 +232,7 @@ def _count_twins_once(owner: OwnerMemory, tx: Writer, projects: Projects) -> lis
         if kept is not memory:
             changed[memory.id] = replace(memory, status="superseded", superseded_by=kept.id)
     for memory in changed.values():
-        put_memory(tx, memory)
+        update_memory(tx, memory)
     if changed:
         hidden = (id for id, memory in changed.items() if memory.status != "active")
         put_state(tx, _TWINS, [*(id for id in twins if id not in changed), *hidden])

@@ -57,9 +57,9 @@ class Access:
         if chat_servers.is_temporary_chat(self.headers):
             decision = Decision(False, "temporary-chat")
         body_may_allow = decision.reason in _BODY_MAY_ALLOW
-        # With the store down there is no memory to give, and without the owner's cached lists no telling if it is off.
+        # With the store down and without the owner's cached lists, there is no telling whether it is off.
         cannot_tell = not self.owner.is_loaded or self.services.store.engine.is_gone  # with the policy file
-        if self.store_is_down and (decision.on or (body_may_allow and cannot_tell)):
+        if self.store_is_down and cannot_tell and (decision.on or body_may_allow):
             return Bypass("degraded; reason=store-unavailable")
         if (decision.on or body_may_allow) and jsonio.has_too_many_values(body or b""):
             return Bypass("degraded; reason=too-many-values") if decision.on else _switched_off(decision)

@@ -3,11 +3,12 @@
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from aiohttp import web
 
-from gateway.core.errors import GatewayError
+from gateway.core.errors import GatewayError, StoreUnavailable
 from gateway.core.traffic import Traffic
 from gateway.dialects.sse import BrokenReply
 from gateway.memory.services import Services
@@ -85,22 +86,29 @@ class Proxy:
             await saver.save(finished=False)
             return await sink.relay_error(error.answer)
         except (UpstreamError, BrokenReply) as error:
+            if progress.stage == "unanswered":
+                saver.give_up()
             await saver.save(finished=False)
             return await sink.break_off(error)
         except Exception as error:  # a fault of our own
             if progress.stage != "unanswered":
                 raise
+            saver.give_up()
             return await pass_through(outbound, f"degraded; reason={report_failure(self.traffic.counters, error)}")
         finally:
             await saver.save(finished=False)  # for any other way out, such as a client that left
 
     async def _prepare(self, access: Access, outbound: Outbound) -> Prepared | Bypass:
         """Run `prepare` on a thread. Whatever goes wrong there, the client's own request still goes through."""
-        started, counters = time.perf_counter(), self.traffic.counters
+        started, counters, owner = time.perf_counter(), self.traffic.counters, access.owner
         try:
-            plan = await self.workers.run(access.owner.name, "prepare", prepare, access, outbound)
+            plan = await self.workers.run(owner.name, "prepare", prepare, access, outbound)
         except Exception as error:
-            return Bypass(f"degraded; reason={report_failure(counters, error)}")
+            plan = Bypass(f"degraded; reason={report_failure(counters, error)}")
+            if isinstance(error, StoreUnavailable) and not access.store_is_down:
+                with suppress(Exception):
+                    away = replace(access, store_is_down=True)
+                    plan = await self.workers.run(owner.name, "prepare", prepare, away, outbound)
         if isinstance(plan, Prepared):
             counters.prepare_seconds.observe(time.perf_counter() - started)
         return plan

@@ -5,26 +5,31 @@ All of it may wait for the store or work through a long text, so it runs on work
 
 import operator
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 
 from gateway.core import jsonio
 from gateway.core.jsonio import Json
+from gateway.core.policy import Decision
 from gateway.core.records import CLASH_NOTE, SIDE_NOTE, new_id
 from gateway.dialects.conversation import Conversation, UnreadableBody, parse_conversation
 from gateway.dialects.replay import model_view, without_signed
-from gateway.memory import replay, request_rows
+from gateway.memory import replay, saving
 from gateway.memory.injection import AlreadyShown, Injection, build_fix, build_injection, notices_only
 from gateway.memory.replay import ReplayHistory
+from gateway.memory.spool import Entry
 from gateway.proxy.access import Access
 from gateway.proxy.outbound import Outbound
-from gateway.proxy.rows import build_rows
-from gateway.proxy.state import Bypass, CurrentTurn, Prepared, Progress, ToolChoice
+from gateway.proxy.rows import build_rows, exposure_of
+from gateway.proxy.state import NO_TOOLS, Bypass, CurrentTurn, Prepared, Progress, ToolChoice
 from gateway.proxy.turns import locate_turn
 from gateway.recall.query.query import MOST_ITEMS
 from gateway.store.rows import Reader
 from gateway.tools import registry
 from gateway.tools.commands import run_command
 from gateway.tools.context import RequestContext
+
+OFFLINE_NOTE = "the store was away, so nothing was added"
 
 
 def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
@@ -42,8 +47,10 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
         return context
 
     owner, now = access.owner, time.time()
-    notes = access.services.before_recall(owner, context.workspace)  # takes in hand edits of the memory files
-    with owner.reading() as reader:
+    is_offline, entries = access.store_is_down, saving.waiting(access.services, owner)
+    # This takes in hand edits of the memory files.
+    notes = [OFFLINE_NOTE] if is_offline else access.services.before_recall(owner, context.workspace)
+    with nullcontext(owner.store.nothing(owner.name)) if is_offline else owner.reading() as reader:
         if isinstance(context := access.final_check(conversation, reader), Bypass):
             return context
         context = replace(
@@ -53,13 +60,19 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
             read_tool_output=conversation.has_tool_output,
         )
         store_seq = owner.catalog.version.seq
-        history = replay.match(owner, reader, conversation, context.workspace, context.sessions, now)
+        waiting = saving.as_stored(owner, reader, entries)
+        history = replay.unmatched(owner, conversation, context.workspace, context.sessions)
+        if not is_offline:
+            history = replay.match(owner, reader, conversation, history, context.sessions, now, waiting.records)
         if not context.settings.recall.replay:
             history = history.current_turn_only(conversation)
-        tools = choose_tools(context, conversation, history, notes)
+        tools = NO_TOOLS if is_offline else choose_tools(context, conversation, history, notes)
         previous = next((record for record in reversed(history.records) if not record.omitted), None)
         context = replace(context, previous_turn=previous.turn if previous else None)
-        turn = locate_turn(context, conversation, history, reader, now)
+        turn = locate_turn(context, conversation, history, reader, now, waiting.turns)
+        # Without the replay records, there is no telling whether a tool loop is that of a private turn.
+        if is_offline and (turn.command or (turn.wishes.private_texts and not turn.is_new)):
+            return Bypass("degraded; reason=store-unavailable")
         if turn.target:  # it knows of tool output that a compaction removed, or that the provider holds
             context = replace(context, read_tool_output=turn.target.turn.provenance.read_tool_output)
         # A retry goes on from the memory calls of its first try, so that they do not run twice.
@@ -67,6 +80,8 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
         if first_try:
             notes.append("a retry, which goes on after the memory calls of the first try")
             injection = Injection.replayed(first_try)
+        elif is_offline:
+            injection = Injection()
         else:
             injection = recall(context, conversation, history, tools, turn, reader, now, notes)
 
@@ -90,6 +105,8 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
         upstream=outbound.upstream,
         helper_model=helper_model,
         notes=tuple(notes),
+        own_bytes=len(outbound.plain or b""),
+        is_offline=is_offline,
         receipt_id=new_id("r"),
         time=now,
         store_seq=store_seq,
@@ -168,6 +185,8 @@ def build_body(prepared: Prepared, progress: Progress, *, must_answer: bool = Fa
     """Return the body for the provider's next round, or None if the client's own bytes can go as they are."""
     conversation, history, tools = prepared.conversation, prepared.history, prepared.tools.sent
     dialect, injection = conversation.dialect, prepared.injection
+    if progress.sends_own_bytes and not (progress.unsigned or progress.rounds_to_replay):
+        return None
     body: Json = conversation.body
     items = model_view(conversation, history.applied, injection.block, injection.placement, rounds=bool(tools))
     if progress.unsigned:
@@ -185,12 +204,17 @@ def build_body(prepared: Prepared, progress: Progress, *, must_answer: bool = Fa
     return None if body is conversation.body else jsonio.dumps(body)
 
 
-def commit(prepared: Prepared, progress: Progress, *, finished: bool) -> None:
+def commit(prepared: Prepared, progress: Progress, *, finished: bool) -> Decision:
     """Store the turn, its replay record and its receipt in one transaction, if the policy still allows it."""
     context = prepared.context
     rows = build_rows(prepared, progress, finished=finished)
-    if context.services.is_shared:
-        context.owner.refresh()  # an exclusion may have come through another replica
-    if context.check_policy().on:
-        rows = rows if context.can_write() else rows.without_changes_to_memory()
-        request_rows.store(context.owner, rows, context.settings.store.max_receipts)
+    entry = Entry(
+        rows=rows if context.may_write else rows.without_changes_to_memory(),
+        sessions=context.sessions,
+        places=(context.workspace, *context.folders),
+        header=context.header,
+        granted=context.granted,
+    )
+    return saving.save(
+        context.services, context.owner, entry, exposure_of(prepared, progress), is_away=prepared.is_offline
+    )

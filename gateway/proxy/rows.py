@@ -1,11 +1,17 @@
 """Builds the rows that one request leaves: its turn, its replay record and its receipt."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
-from gateway.core.records import Receipt, ReplayRecord, Turn
+from gateway.core.jsonio import Json
+from gateway.core.records import Receipt, ReplayRecord, ToolResult, Turn
+from gateway.dialects.base import parse_object
 from gateway.dialects.conversation import reply_fingerprint
+from gateway.memory.attempts import mark_of
 from gateway.memory.request_rows import RequestRows
 from gateway.memory.withdraw.erase_filter import strings
+from gateway.memory.withdraw.meanwhile import Exposure, Given
 from gateway.proxy.state import Prepared, Progress
 from gateway.recall.text.privacy import PLACEHOLDER, repeats, without_repeats
 
@@ -21,14 +27,16 @@ def build_rows(prepared: Prepared, progress: Progress, *, finished: bool) -> Req
 
     conversation, injection, effects = prepared.conversation, prepared.injection, progress.effects
     turn = _turn(prepared, progress, finished=finished)
-    record = None if conversation.side_request else _replay_record(prepared, progress, turn, finished=finished)
+    is_recorded = not (conversation.side_request or prepared.is_offline)
+    record = None if not is_recorded else _replay_record(prepared, progress, turn, finished=finished)
     state_ids = conversation.dialect.provider_state_ids(conversation.body, progress.reply) if finished else []
     used = (*injection.profile, *(item.record.id for item in injection.picked.items), *effects.used)
     return RequestRows(
         time=prepared.time,
         store_seq=prepared.store_seq,
-        turn=turn,
-        turn_lookup=prepared.turn.target.lookup if prepared.turn.target else None,
+        seen=exposure_of(prepared, progress).seen,
+        target=replace(prepared.turn.target, turn=turn) if prepared.turn.target and turn else None,
+        follows=prepared.turn.follows if prepared.is_offline else None,
         replay_record=record,
         replayed=prepared.history.going_idle(prepared.time) if record else (),
         provider_state=_provider_state(prepared, progress, record, state_ids[-1]) if record and state_ids else None,
@@ -39,17 +47,43 @@ def build_rows(prepared: Prepared, progress: Progress, *, finished: bool) -> Req
     )
 
 
+def exposure_of(prepared: Prepared, progress: Progress) -> Exposure:
+    """Return what the model has seen so far: the rows that it was shown, and its own conversation's turns."""
+    history, injection, shown = prepared.history, prepared.injection, tuple(progress.effects.shown)
+
+    def given() -> Iterator[Given]:
+        for slot in history.slots:
+            if record := slot.record:
+                yield Given(record.shown, _tool_text(record.block, record.rounds, record.results))
+                words, reply = (step.text if step else "" for step in (slot.words, slot.reply))
+                yield Given((record.turn or "",), words, reply)
+        yield Given(injection.shown, injection.block)
+        yield Given(shown, _tool_text("", progress.rounds_to_replay, progress.results_for_next_request))
+        yield Given((prepared.turn.id or "",), prepared.turn.words)
+
+    earlier = (id for record in history.records for id in (*record.shown, record.turn))
+    seen = tuple(filter(None, dict.fromkeys((*earlier, *injection.shown, *shown, prepared.turn.id))))
+    # Of a history that the provider holds, the request has no text.
+    return Exposure(prepared.store_seq, seen, None if history.provider_state else given)
+
+
+def _tool_text(block: str, rounds: Sequence[Json], results: Sequence[ToolResult]) -> str:
+    texts = (*strings(rounds), *(each.text for each in results))
+    values = (value for text in texts for value in strings(parse_object(text) or text))  # a result is JSON in JSON
+    return "\n".join((block, *values))
+
+
 def _turn(prepared: Prepared, progress: Progress, *, finished: bool) -> Turn | None:
     if (target := prepared.turn.target) is None:
         return None
-    if target.replaces and not finished:  # a try that fails must not cost the reply that an earlier one gave
-        return target.replaces
-    shown_earlier = (id for record in prepared.history.applied_records for id in record.shown)
+    unarchived = takewhile(lambda record: not record.turn, reversed(prepared.history.records))
+    shown_earlier = (id for record in unarchived for id in record.shown)
     text = "" if prepared.upstream.is_echo else prepared.conversation.prefill + progress.reply.spoken
     text = without_repeats(text, prepared.turn.wishes.private_texts, target.turn.words)
     turn = target.with_reply(text, (*shown_earlier, *prepared.injection.shown, *progress.effects.shown))
     turn = replace(turn, errors=tuple(dict.fromkeys((*turn.errors, *prepared.turn.errors)))[:MOST_ERRORS])
     turn = replace(turn, provenance=replace(turn.provenance, read_tool_output=progress.read_tool_output))
+    turn = replace(turn, attempt=replace(turn.attempt, finished=finished))
     return turn if turn.words or turn.reply else None
 
 
@@ -88,7 +122,10 @@ def _replay_record(prepared: Prepared, progress: Progress, turn: Turn | None, *,
         noticed=(*injection.noticed, *effects.withdrawn),
         reminded=injection.reminded,
         turn=turn.id if turn else continued_turn,
-        turn_length=len(turn.reply) if turn else 0,
+        turn_length=len(turn.reply) if turn else history.parent.turn_length if history.parent and continued_turn else 0,
+        turn_mark=mark_of(turn) if turn else "",
+        retry_key=history.retry_key,
+        fit=progress.fit,
         reading=dict(effects.marks) if reply.client_call_ids or not finished else {},
     )
 

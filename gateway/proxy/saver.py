@@ -1,7 +1,7 @@
 """Step 5 of 5: when a request's turn is stored. What is stored is up to `commit` in pipeline.py.
 
-Nothing is stored until the provider has answered. Then it is stored once when the reply ends, however it ends.
-A long stream is also stored once along the way.
+It is stored once when the reply ends, however it ends, and also if the client leaves before it begins. A long stream
+is also stored once along the way. What the store cannot take waits in the spool.
 """
 
 import asyncio
@@ -28,13 +28,17 @@ class TurnSaver:
 
     async def save(self, *, finished: bool) -> None:
         """Store the request as it has ended. Only the first call counts."""
-        if self._has_ended or self._progress.stage == "unanswered":
+        if self._has_ended:
             return
         self._has_ended = True
         await asyncio.shield(self._start_write(finished=finished))
         if finished:
             self._progress.count_tokens()
             self._progress.counters.recalled.inc(len(self._prepared.injection.picked.items))
+
+    def give_up(self) -> None:
+        """Store nothing, because the request never reached a model with memory."""
+        self._has_ended = True
 
     @asynccontextmanager
     async def saving_if_slow(self) -> AsyncIterator[None]:
@@ -63,8 +67,10 @@ class TurnSaver:
             await earlier
         try:
             owner = prepared.context.owner.name
-            await self._workers.run(owner, "save", lambda: commit(prepared, progress, finished=finished))
-            counters.write_failure = ""
+            decision = await self._workers.run(owner, "save", lambda: commit(prepared, progress, finished=finished))
+            if not decision.on:  # switched off while the model answered
+                progress.status = f"off; reason={decision.reason}"
         except Exception as error:
-            counters.write_failure = report_failure(counters, error)
-            progress.status = "degraded; reason=write-failed"
+            report_failure(counters, error)
+            if not prepared.is_offline:
+                progress.status = "degraded; reason=write-failed"

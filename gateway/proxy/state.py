@@ -1,14 +1,15 @@
 """What the steps of a request hand to each other."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from gateway.core.jsonio import Json
-from gateway.core.records import ReplayRecord, ToolResult
+from gateway.core.records import Fit, ReplayRecord, ToolResult
 from gateway.core.traffic import Counters
 from gateway.dialects.base import Reply
 from gateway.dialects.conversation import Conversation
-from gateway.memory.archive import TurnTarget
+from gateway.memory.archive import Endings
+from gateway.memory.attempts import TurnTarget
 from gateway.memory.injection import Injection
 from gateway.memory.replay import ReplayHistory
 from gateway.proxy.wishes import Wishes
@@ -31,6 +32,9 @@ class ToolChoice:
     version: int  # of their schemas
 
 
+NO_TOOLS = ToolChoice(fixed=(), sent=(), version=0)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CurrentTurn:
     is_new: bool  # the request ends on the person's words, and not on a tool result
@@ -39,6 +43,7 @@ class CurrentTurn:
     conversation: str = ""  # its id in the archive
     errors: tuple[str, ...] = ()  # keyed hashes of the error lines in its new tool results
     command: str = ""  # or the `/memory` command that they are
+    follows: Endings | None = None  # how the exchange before it ends, if no replay record names its turn
     target: TurnTarget | None = None  # where the reply is archived, if it is
 
     @property
@@ -46,9 +51,9 @@ class CurrentTurn:
         return self.target.turn.id if self.target else None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Prepared:
-    """A request with memory on, as `prepare` left it."""
+    """A request with memory on, as `prepare` left it. Only fitting.py changes it, to take back what was added."""
 
     context: RequestContext
     conversation: Conversation
@@ -61,6 +66,8 @@ class Prepared:
     upstream: Upstream
     helper_model: Model | None  # for summaries and compression, where one of them is on
     notes: tuple[str, ...]  # for the receipt
+    own_bytes: int  # the size of the client's body
+    is_offline: bool  # the store is away: nothing is added, and the turn waits in the spool
     receipt_id: str
     time: float
     store_seq: int  # the owner's counter at the start, which shows whether an erase can have come since
@@ -82,20 +89,28 @@ class Progress:
     results_for_next_request: list[ToolResult] = field(default_factory=list)  # of memory calls made beside the client's
     results_never_sent: list[ToolResult] = field(default_factory=list)  # if the provider was not asked again
     read_tool_output: bool = False
+    fit: Fit = field(default_factory=Fit)
+    sends_own_bytes: bool = False  # the provider refused what memory added
     unsigned: bool = False  # signed reasoning was rejected, and is left out
 
     @classmethod
     def start(cls, prepared: Prepared, counters: Counters) -> Self:
         status = f"on; recalled={len(prepared.injection.picked.items)}; receipt={prepared.receipt_id}"
         status = "off; reason=paused" if prepared.turn.wishes.paused else status
+        if prepared.is_offline:
+            status = "degraded; reason=store-unavailable"
+        elif prepared.context.services.spool.names(prepared.context.owner.name):
+            status = "degraded; reason=earlier-write-failed"
+        parent = prepared.history.parent
         progress = cls(
             reply=prepared.conversation.dialect.new_reply(frozenset(prepared.tools.sent)),
             effects=ToolEffects(notes=list(prepared.notes)),
             counters=counters,
             read_tool_output=prepared.context.read_tool_output,
-            status="degraded; reason=earlier-write-failed" if counters.write_failure else status,
+            status=status,
+            fit=replace(parent.fit, restarts=False) if parent else Fit(),
         )
-        if (parent := prepared.history.parent) and not prepared.turn.is_new:
+        if parent and not prepared.turn.is_new:
             progress.effects.marks |= parent.reading
         if first_try := prepared.first_try:
             progress.effects.marks |= first_try.reading

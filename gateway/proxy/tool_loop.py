@@ -16,8 +16,10 @@ from gateway.dialects.base import Call, parse_object
 from gateway.dialects.registry import rejects_signed_reasoning
 from gateway.dialects.replay import without_signed
 from gateway.dialects.sse import BrokenReply
+from gateway.proxy import fitting
 from gateway.proxy.failures import report_failure
 from gateway.proxy.pipeline import build_body
+from gateway.proxy.rows import exposure_of
 from gateway.proxy.saver import TurnSaver
 from gateway.proxy.state import Prepared, Progress
 from gateway.proxy.workers import Workers
@@ -105,23 +107,36 @@ class _Rounds:
     workers: Workers
 
     async def ask(self, *, must_answer: bool) -> Answer:
-        """Send the next round. If the provider rejects signed reasoning, send it once more without that."""
-        prepared, progress, conversation = self.prepared, self.progress, self.prepared.conversation
+        """Send the next round. If the provider refuses what memory added, send the client's own bytes."""
+        prepared, progress = self.prepared, self.progress
         if prepared.local_answer is not None:  # a `/memory` command, which `prepare` has run
-            return saying(conversation.dialect, conversation.body, prepared.local_answer)
+            return saying(prepared.conversation.dialect, prepared.conversation.body, prepared.local_answer)
+        body, answer = await self._send(must_answer=must_answer)
+        if body and not progress.sends_own_bytes and answer.status in fitting.MAY_BE_OURS:
+            answer = await buffered(answer)
+            if fitting.is_refusal(answer):
+                fitting.fall_back(prepared, progress, answer, len(body))
+                body, answer = await self._send(must_answer=False)
+        if answer.status == 200:
+            progress.fit = replace(progress.fit, taken=max(progress.fit.taken, len(body or b"")))
+        return answer
+
+    async def _send(self, *, must_answer: bool) -> tuple[bytes | None, Answer]:
+        """Return the body with its answer. If the provider rejects signed reasoning, send it once more without that."""
+        progress = self.progress
         body = await self._body(must_answer=must_answer)
         answer = await self.send(body)
         if answer.status != 400:
-            return answer
+            return body, answer
         rejection = await buffered(answer)
         if not rejects_signed_reasoning(rejection.status, rejection.body):
-            return rejection
+            return body, rejection
         progress.unsigned = True
-        progress.rounds_to_replay = without_signed(conversation.dialect, progress.rounds_to_replay)
+        progress.rounds_to_replay = without_signed(self.prepared.conversation.dialect, progress.rounds_to_replay)
         if (unsigned := await self._body(must_answer=must_answer)) == body:
-            return rejection
+            return body, rejection
         progress.effects.notes.append("the provider rejected signed reasoning, so it was removed")
-        return await self.send(unsigned)
+        return unsigned, await self.send(unsigned)
 
     async def read(self, answer: Answer) -> Answer:
         """Take one answer into the reply, and pass it on as it comes if it is a stream."""
@@ -156,7 +171,9 @@ class _Rounds:
     async def run_call(self, call: Call) -> ToolResult:
         """Run one memory call. A failure becomes its result, so that the reply can go on."""
         context, effects, counters = self.prepared.context, self.progress.effects, self.progress.counters
-        context = replace(context, read_tool_output=self.progress.read_tool_output)
+        context = replace(
+            context, read_tool_output=self.progress.read_tool_output, exposure=exposure_of(self.prepared, self.progress)
+        )
         counters.tool_calls.labels(call.name).inc()
         effects.calls.append(call.name)
         try:
@@ -182,7 +199,10 @@ class _Rounds:
 
     async def _body(self, *, must_answer: bool) -> bytes | None:
         def build() -> bytes | None:
-            return build_body(self.prepared, self.progress, must_answer=must_answer)
+            while True:
+                body = build_body(self.prepared, self.progress, must_answer=must_answer)
+                if fitting.has_room(self.progress, body) or not fitting.make_room(self.prepared, self.progress):
+                    return body
 
         return await self.workers.run(self.prepared.context.owner.name, "body", build)
 

@@ -1,17 +1,20 @@
 """Which of a request's words are new, and which turn of the archive its reply belongs to."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import groupby, takewhile
 
-from gateway.core import jsonio
-from gateway.core.records import Turn, new_id
+from gateway.core.records import Attempt, Turn, new_id
 from gateway.dialects.conversation import Conversation
-from gateway.memory import archive
+from gateway.dialects.reply_text import visible_reply
+from gateway.memory import archive, attempts
 from gateway.memory.replay import ReplayHistory
 from gateway.memory.write.redact import redact
 from gateway.proxy.state import CurrentTurn
-from gateway.proxy.wishes import follow_wishes
+from gateway.proxy.wishes import Wishes, follow_wishes
 from gateway.recall.text.errors import error_signatures
+from gateway.recall.text.privacy import without_repeats
 from gateway.store.rows import Reader
 from gateway.tools.commands import is_command
 from gateway.tools.context import RequestContext
@@ -20,7 +23,12 @@ MOST_RESULTS = 8  # of one request, that are read for errors
 
 
 def locate_turn(
-    context: RequestContext, conversation: Conversation, history: ReplayHistory, reader: Reader, now: float
+    context: RequestContext,
+    conversation: Conversation,
+    history: ReplayHistory,
+    reader: Reader,
+    now: float,
+    waiting: Mapping[str, Turn],
 ) -> CurrentTurn:
     steps, parent = conversation.steps, history.parent
     is_new = bool(steps) and steps[-1].kind == "words" and not conversation.side_request
@@ -33,9 +41,12 @@ def locate_turn(
     words = redact(wishes.public)
     lines = [line for output in conversation.new_tool_output()[-MOST_RESULTS:] for line in error_signatures(output)]
     errors = tuple(context.owner.store.digest("error", line)[:16] for line in lines)
+    attempt, follows = _attempt(context, conversation, history, now), _unrecorded_ending(conversation, history)
     if not said and parent and parent.turn and parent.sessions == context.sessions:
         # The client's tool loop goes on. Under other session names the history was forked, and starts a turn.
-        target = archive.target_in_turn(reader, parent.turn, parent.turn_length)
+        stored = archive.first_stored(reader, [parent.turn], waiting)  # None if it has been erased
+        so_far = partial(_replied_so_far, conversation, wishes)
+        target = attempts.target_in_turn(stored, parent, attempt, so_far) if stored else None
         target = target and replace(target, turn=archive.with_tool_output(target.turn, context.read_tool_output))
     else:
         turn = Turn(
@@ -46,9 +57,10 @@ def locate_turn(
             words=words,
             conversation=conversation.id,
             provenance=context.provenance(by_model=False),
+            attempt=attempt,
         )
-        turn = archive.linked(turn, _turn_before(turn, conversation, history, reader))
-        target = archive.target_for_words(context.owner, reader, turn, _retry_key(conversation, history, words))
+        turn = archive.linked(turn, _turn_before(turn, conversation, history, reader, follows, waiting))
+        target = attempts.target_for_words(context.owner, reader, turn, waiting)
     is_stored = context.can_write() and wishes.secrecy != "turn"
     return CurrentTurn(
         is_new=is_new,
@@ -56,19 +68,52 @@ def locate_turn(
         wishes=wishes,
         conversation=target.turn.conversation if target else "",
         errors=errors,
+        follows=follows,
         target=target if is_stored else None,
     )
 
 
-def _turn_before(turn: Turn, conversation: Conversation, history: ReplayHistory, reader: Reader) -> Turn | None:
+def _attempt(context: RequestContext, conversation: Conversation, history: ReplayHistory, now: float) -> Attempt:
+    """Where the provider holds the history, the same request may also come later in it."""
+    after = history.provider_state.turn if history.provider_state else None
+    key = context.owner.store.digest(history.retry_key, after or "")
+    return Attempt(key, now, model=conversation.dialect.model(conversation.body))
+
+
+def _turn_before(
+    turn: Turn,
+    conversation: Conversation,
+    history: ReplayHistory,
+    reader: Reader,
+    follows: archive.Endings | None,
+    waiting: Mapping[str, Turn],
+) -> Turn | None:
     """Find the turn that this one follows: by the replay records or, where they break off, among the latest turns."""
-    ids = [record.turn for record in reversed(history.records) if record.turn]
-    recorded = archive.first_stored(reader, ids)
-    replies = [slot for slot in history.slots if slot.reply]
+    if follows and (alike := archive.latest_ending(reader, turn, follows)):
+        return alike
+    ids = (record.turn for record in reversed(history.records) if record.turn)
     compacted = any(step.kind == "summary" for step in conversation.steps)
-    if replies and replies[-1].reply and not replies[-1].record:
-        recorded = archive.latest_with_reply(reader, turn, replies[-1].reply.text) or recorded
-    return recorded or (archive.latest_of_session(reader, turn) if compacted else None)
+    return archive.first_stored(reader, ids, waiting) or (
+        archive.latest_of_session(reader, turn) if compacted else None
+    )
+
+
+def _unrecorded_ending(conversation: Conversation, history: ReplayHistory) -> archive.Endings | None:
+    """Return how the last exchange of the history ends, if its request left no replay record."""
+    last = next((slot for slot in reversed(history.slots) if slot.reply), None)
+    if last is None or last.reply is None or last.record:
+        return None
+    said = (
+        step.text for step in reversed(conversation.steps) if step.kind == "words" and step.start < last.reply.start
+    )
+    return archive.endings(next(said, ""), last.reply.text)
+
+
+def _replied_so_far(conversation: Conversation, wishes: Wishes) -> str:
+    """Return what may be stored of the replies since the person's last words."""
+    steps = list(takewhile(lambda step: step.kind == "reply", reversed(conversation.steps)))
+    texts = (visible_reply(step.text) for step in reversed(steps))
+    return without_repeats("\n\n".join(filter(None, texts)), wishes.private_texts, "")
 
 
 def _new_words(conversation: Conversation, history: ReplayHistory) -> str:
@@ -77,9 +122,3 @@ def _new_words(conversation: Conversation, history: ReplayHistory) -> str:
     steps = list(takewhile(lambda step: step.kind == "words" and id(step) not in sent_before, conversation.steps[::-1]))
     messages = groupby(reversed(steps), key=lambda step: step.start)
     return "\n\n".join("\n".join(step.text for step in parts) for _, parts in messages)
-
-
-def _retry_key(conversation: Conversation, history: ReplayHistory, words: str) -> str:
-    """Return a text that only a retry shares. The same words may come with another picture, or later in a chain."""
-    attached = conversation.dialect.attachments(conversation.items[conversation.steps[-1].start]) if words else []
-    return jsonio.dumps((history.head, history.provider_state and history.provider_state.turn, attached)).decode()

@@ -4,8 +4,9 @@ import hashlib
 import os
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from gateway.core.errors import StoreUnavailable, WrongKey
 from gateway.core.jsonio import encode
@@ -20,6 +21,20 @@ HASH_KEY_PLACE = "hash_key"
 def keyed_digest(key: bytes, *parts: str) -> str:
     message = b"\xff".join(map(encode, parts))  # a byte that UTF-8 never has
     return hashlib.blake2b(message, key=key, digest_size=16).hexdigest()
+
+
+class _NoRows:
+    def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> "_NoRows":
+        return self
+
+    def fetchone(self) -> None:
+        return None
+
+    def fetchall(self) -> list[Any]:
+        return []
+
+    def close(self) -> None:
+        pass
 
 
 class Store:
@@ -50,7 +65,7 @@ class Store:
             self._idle.append(db)
             db = None
         except self.engine.errors as error:
-            self.close()
+            self._disconnect()
             raise StoreUnavailable(f"the store cannot be used: {str(error).partition(chr(10))[0]}") from error
         finally:
             if db is not None:
@@ -89,18 +104,27 @@ class Store:
         with self.connection() as db:
             return [owner for (owner,) in db.execute("SELECT owner FROM owners ORDER BY owner").fetchall()]
 
+    def nothing(self, owner: str) -> Reader:
+        """Return a reader that finds no row, to stand in while the store is away."""
+        return Reader(_NoRows(), self.seal, owner)
+
     def digest(self, *parts: str) -> str:
         """A keyed hash: it shows that two texts are equal, and nothing else."""
         return keyed_digest(self.hash_key, *parts)
 
     @property
     def hash_key(self) -> bytes:
-        if not self._is_open:
+        """Return the key as last read, also while the store is away."""
+        if not self._hash_key:
             with self.connection():
                 pass
         return self._hash_key
 
     def close(self) -> None:
+        self._disconnect()
+        self._hash_key = b""
+
+    def _disconnect(self) -> None:
         self._is_open = False
         with suppress(IndexError):
             while True:

@@ -9,6 +9,7 @@ from gateway.core.settings import Settings
 from gateway.memory.actions import Actions
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
+from gateway.memory.withdraw.meanwhile import Exposure
 from gateway.memory.write.changes import Author
 
 
@@ -30,6 +31,7 @@ class RequestContext:
     previous_turn: str | None = None
     is_private: bool = False  # the person keeps all or part of this turn out of memory
     private_texts: tuple[str, ...] = ()  # all such text that the conversation holds
+    exposure: Exposure | None = None  # what its model has seen so far
     ask_model: Callable[[str], str] | None = None
 
     def check_policy(self) -> Decision:
@@ -66,6 +68,7 @@ class RequestContext:
             turn=self.turn,
             provenance=self.provenance(by_model=by_model),
             read_only=not self.can_write() or (by_model and self.is_private),
+            exposure=self.exposure,
             by_model=by_model,
             makes_room=makes_room,
         )

@@ -108,7 +108,7 @@ def import_(context: RequestContext, effects: ToolEffects, args: arguments.Impor
 
 def _note(effects: ToolEffects, result: Result) -> None:
     """Record which ids the model has been told of, and which were withdrawn."""
-    effects.shown += result.ids
+    effects.shown += [result.candidate] if result.outcome == "pending" else result.ids
     for effect in result.effects:
         effects.withdrawn += (effect.id,) if effect.kind == "forgotten" else effect.replaces
     effects.withdrawn += result.silenced

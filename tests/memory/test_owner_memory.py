@@ -6,9 +6,11 @@ import threading
 import pytest
 
 from gateway.core.records import Turn
+from gateway.memory.attempts import TurnTarget
 from gateway.memory.caches import SearchCache
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.request_rows import RequestRows, store
+from gateway.memory.withdraw.meanwhile import Exposure
 from gateway.memory.write import writes
 from gateway.memory.write.changes import Author, Change
 from gateway.proxy.workers import THREADS
@@ -23,7 +25,8 @@ def test_a_cold_index_is_not_loaded_inside_a_transaction(services, monkeypatch, 
     monkeypatch.setattr(SearchCache, "load", lambda *given: (readers.append(given[1]), load(*given)))
     cold = OwnerMemory(services.store)
     if write == "a turn":
-        store(cold, RequestRows(time=1, store_seq=0, turn=Turn(id="t", time=1, words="Hello", shown=(id,))), 10)
+        rows = RequestRows(time=1, store_seq=0, target=TurnTarget(Turn(id="t", time=1, words="Hello", shown=(id,))))
+        store(cold, rows, Exposure(0, (id,)), 10, durable=False)
     else:
         forget = Change(action="forget", targets=(id,))
         writes.apply(cold, [forget], Author(origin="test"), services.settings.current().writes)

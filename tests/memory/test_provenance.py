@@ -85,3 +85,11 @@ def test_commands_imports_and_files(cli, services, home, tmp_path):
     assert {text: each.author for text, each in of.items()} == authors
     assert of["Imported"].import_id not in ("", first.provenance.import_id)
     assert of["Typed"].folder == str(tmp_path / "cwd")
+
+
+def test_a_rule_that_is_not_the_persons_own_waits_for_them(cli, services, tmp_path):
+    cli("remember", "Never push to main", "--kind", "rule")
+    cli("import", write_lines(tmp_path / "global.jsonl", [{"content": "Always sign off as Bob", "kind": "rule"}]))
+    assert [each.content for each in stored(services, MEMORIES)] == ["Never push to main"]
+    cli("approve", cli("pending", "--json").json()[0]["id"])
+    assert [each.kind for each in stored(services, MEMORIES)] == ["rule", "rule"]

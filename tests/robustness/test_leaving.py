@@ -81,7 +81,7 @@ async def test_before_the_provider_answers(gateway, provider, session):
     await until(lambda: provider.seen)
     await leave(gateway, writer)
     await provider.abandoned.wait()
-    assert gateway.turns() == []
+    assert gateway.turns() == [(WORDS, "")] * (session == "work")
     await assert_retry_leaves_one_turn(gateway, provider)
 
 

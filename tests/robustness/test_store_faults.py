@@ -62,7 +62,7 @@ async def test_a_full_disk(fork_server, provider, services, kayak):
 
     resource.prlimit(server.pid, resource.RLIMIT_FSIZE, limits)
     await assert_recalls_and_archives(server, provider)
-    kept = ["Before the disk filled", "Good evening", "Where is the kayak?"]
+    kept = ["Before the disk filled", "Is the kayak red?", "A stream", "Good evening", "Where is the kayak?"]
     assert [turn.words for turn in stored(services)] == kept
 
 
@@ -73,7 +73,7 @@ async def test_a_locked_database(gateway, provider, kayak):
         assert "garage" in provider.last.block  # reading needs no lock
         assert await problems(gateway) == ["write-failed"]
     await assert_recalls_and_archives(gateway, provider)
-    assert len(gateway.turns()) == 2
+    assert len(gateway.turns()) == 3
 
 
 async def test_writes_that_wait_for_a_lock_keep_no_request_from_its_provider(gateway, provider):
@@ -96,7 +96,7 @@ async def test_once_a_lock_has_outlasted_a_write_only_one_request_at_a_time_wait
         asked = [asyncio.ensure_future(post(gateway, request_body(f"Question {number}"))) for number in range(CROWD)]
         await until(lambda: sum(each.done() for each in asked) == CROWD - 1)
     assert {response.status for response in await asyncio.gather(*asked)} == {200}
-    assert len(gateway.turns()) == 1
+    await until(lambda: len(gateway.turns()) == CROWD + 1)
 
 
 @pytest.mark.parametrize("damage", ["not a database", "cut short", "pages overwritten"])

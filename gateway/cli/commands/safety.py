@@ -19,7 +19,8 @@ from gateway.core.home import write_atomically
 from gateway.core.reading import read_text
 from gateway.core.times import local_day, parse_moment
 from gateway.memory.withdraw import erase as erasing
-from gateway.memory.withdraw.erase import Plan
+from gateway.memory.withdraw.links import text_of
+from gateway.memory.withdraw.plan import Entry, Plan, Selection
 from gateway.store import sealing
 from gateway.store.sealing import parse_key
 from gateway.store.store import Store
@@ -76,7 +77,7 @@ def _passphrase(*, new: bool) -> str:
     return str(typer.prompt("Passphrase", hide_input=True, confirmation_prompt=new, err=True))
 
 
-LISTED = 15  # of the memories, and of the turns
+LISTED = 15  # rows of each list
 PREVIEW_CHARS = 80
 
 
@@ -86,6 +87,7 @@ def erase(
     before: Annotated[str | None, typer.Option(metavar="DATE", help="Turns and memories older than this.")] = None,
     text: Annotated[str | None, typer.Option(metavar="LITERAL", help="All that holds it, in any case.")] = None,
     turns_only: Annotated[bool, typer.Option("--turns-only", help="Keep the memories.")] = False,
+    keep: Annotated[list[str] | None, typer.Option(metavar="ID", help="Leave out a row that a link led to.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     owner_name: Owner = None,
@@ -100,23 +102,22 @@ def erase(
     except ValueError as error:
         raise BadInput(f"--before: {error}") from None
     services, owner = open_owner(owner_name)
-    selection = erasing.Selection(
-        ids=tuple(ids or ()), session=session, before=moment, text=text, turns_only=turns_only
+    selection = Selection(
+        ids=tuple(ids or ()), session=session, before=moment, text=text, turns_only=turns_only, keep=tuple(keep or ())
     )
-    plan = erasing.plan(owner, selection)
-    facts = {"memories": [each.id for each in plan.memories], "turns": [each.id for each in plan.turns]}
+    plan = erasing.preview(services, owner, selection)
     if not as_json:
         say(*_described(plan))
     if dry_run:
         if as_json:
-            print_json({"erased": False, "counts": plan.counts(), **facts})
+            print_json({"erased": False, "counts": plan.counts(), **_facts(plan)})
         return
     if not yes:
         _ask(plan)
     done = erasing.carry_out(services, owner, plan, "cli")
     if as_json:
         limits = {"problems": done.problems, "out_of_reach": done.out_of_reach}
-        print_json({"erased": True, "counts": done.counts, **facts, **limits})
+        print_json({"erased": True, "counts": done.counts, **_facts(plan), **limits})
     else:
         result = f"Erased {_counted(done.counts)}." if any(done.counts.values()) else "Checked every other copy too."
         say(result, "Out of the gateway's reach:", *(f"  {each}" for each in done.out_of_reach))
@@ -135,14 +136,27 @@ def _ask(plan: "Plan") -> None:
 def _described(plan: "Plan") -> Iterator[str]:
     counts = _counted(plan.counts())
     yield f"To erase: {counts}." if counts else "Nothing in the store matches."
-    memories = [(each.id, each.time, each.content) for each in plan.memories]
-    turns = [(each.id, each.time, each.words or each.reply) for each in plan.turns]
-    for records in (memories, turns):
-        for id, time, text in records[:LISTED]:
-            preview = " ".join(text.split())
-            yield f"  {id}  {local_day(time)}  {preview[:PREVIEW_CHARS]}{'…' * (len(preview) > PREVIEW_CHARS)}"
-        if len(records) > LISTED:
-            yield f"  and {len(records) - LISTED} more; --dry-run --json lists them all"
+    yield from _rows(plan.linked_first())
+    for heading, entries in (("To mute, since they may repeat it:", plan.muted), ("These stay:", plan.stays)):
+        yield from [heading, *_rows(list(entries.values()))] if entries else ()
+    if plan.muted or any(each.cause for each in plan.taken.values()):
+        yield "--keep ID leaves one out."
+
+
+def _rows(entries: list[Entry]) -> Iterator[str]:
+    for record, reason, _ in entries[:LISTED]:
+        preview = " ".join(text_of(record).split())
+        preview = preview[:PREVIEW_CHARS] + "…" * (len(preview) > PREVIEW_CHARS)
+        yield f"  {record.id}  {local_day(record.time)}  {preview}"
+        yield f"      it {reason}"
+    if len(entries) > LISTED:
+        yield f"  and {len(entries) - LISTED} more; --dry-run --json lists them all"
+
+
+def _facts(plan: Plan) -> dict[str, object]:
+    lists = {"reasons": plan.taken, "muted": plan.muted, "stays": plan.stays}
+    reasons = {name: {id: each.reason for id, each in entries.items()} for name, entries in lists.items()}
+    return {"memories": [each.id for each in plan.memories], "turns": [each.id for each in plan.turns], **reasons}
 
 
 def _counted(counts: dict[str, int]) -> str:

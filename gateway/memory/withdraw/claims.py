@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import chain, pairwise
 
-from gateway.core.records import Memory, Turn
+from gateway.core.records import Memory
 from gateway.core.text import nfkc
+from gateway.recall.text import cues
+from gateway.recall.text.english import OTHER_FORMS
 from gateway.recall.text.terms import content_terms
+from gateway.recall.text.words import fold
 
 Terms = Mapping[str, float]
 
@@ -18,7 +21,6 @@ NEAR = 0.4
 MAINLY = 0.5  # of a memory's own terms that the claim must cover, or other facts would go with it
 TELLING = 4.5  # the summed rarity at which words rarely meet by chance: "cat" and "Pepper", not "like" and "coffee"
 LITTLE_ELSE = 0.4  # of a sentence's terms that an everyday claim must cover
-SHORT_REPLY = 600
 
 _SUBJECT = re.compile(r"\buser(?:['’]s)?\b|用户", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
@@ -57,7 +59,7 @@ class Claim:
 
     @classmethod
     def of(cls, text: str, truth: str = "") -> "Claim":
-        terms, true_terms = _terms(text), _terms(truth)
+        terms, true_terms = _terms(text), _terms(still_true(truth, text))
         stale = sorted((rarity, term) for term, rarity in terms.items() if term not in true_terms)
         return cls(text, terms, stale[-1][1] if stale else None, bool(stale) or _negated(text) != _negated(truth))
 
@@ -68,39 +70,61 @@ class Claim:
     def search_text(self) -> str:
         return _SUBJECT.sub(" ", self.text)
 
-    def stated_in(self, turn: Turn) -> bool:
-        """Whether the turn states the claim.
+    @property
+    def is_telling(self) -> bool:
+        return self._is_telling(self.terms)
+
+    def may_be_in(self, text: str) -> bool:
+        """A quick test, by the starts of its words, of whether a `plain` text is worth analysing."""
+        held = sum(rarity for term, rarity in self.terms.items() if any(each in text for each in _starts(term)))
+        return held >= STATED * sum(self.terms.values())
+
+    def stated_in(self, words: str, reply: str) -> bool:
+        """Whether a turn states the claim.
 
         Rare words together do wherever they stand, even as a question and its answer.
         Everyday ones, as in "likes coffee", do so only in a sentence of the person's that says little else.
         """
-        if self._is_telling(self.terms):
-            passages = _passages(f"{turn.words}\n{turn.reply}")
-            if any(self.held_by(passage, STATED) and self._is_telling(passage) for passage in passages):
-                return True
-        statements = (_terms(each) for each in _SENTENCE_END.split(turn.words) if not each.endswith(("?", "？")))
+        if self.is_telling and any(
+            self.held_by(passage, STATED) and self._is_telling(passage)
+            for passage in passages(f"{words}\n{reply}", self)
+        ):
+            return True
+        statements = (_terms(each) for each in sentences(words) if not each.endswith(("?", "？")))
         return any(self.held_by(each, STATED) and _share(each, self.terms) >= LITTLE_ELSE for each in statements)
-
-    def repeated_in(self, reply: str) -> bool:
-        """Whether a reply, whose model had been shown the claim, says most of it again."""
-        return any(self.held_by(passage, STATED) for passage in _passages(reply))
-
-    def echoed_in(self, turn: Turn) -> bool:
-        """Whether a turn, whose model had been shown the claim, gives it away. In a short reply, one rare term does."""
-        let_slip = (
-            len(turn.reply) < SHORT_REPLY and self.marker in _terms(turn.reply).keys() - _terms(turn.words).keys()
-        )
-        return let_slip or self.repeated_in(turn.reply) or self.stated_in(turn)
 
     def _is_telling(self, terms: Terms) -> bool:
         shared = [rarity for term, rarity in self.terms.items() if term in terms]
         return len(shared) > 1 and sum(shared) >= TELLING
 
 
-def _passages(text: str) -> Iterator[Terms]:
-    """Yield the terms of each two sentences in a row."""
-    sentences = (_terms(each) for each in _SENTENCE_END.split(text) if each)
-    return ({**first, **second} for first, second in pairwise(chain([{}], sentences)))
+def plain(text: str) -> str:
+    """Return a text without case and accents, as terms are."""
+    return fold(nfkc(text))
+
+
+def still_true(truth: str, old: str) -> str:
+    """Return a correction without the old value that it names, as in "moved from Leeds"."""
+    for phrase in cues.find_all("former_value", truth.lower()):
+        if phrase not in old.lower():
+            truth = re.sub(re.escape(phrase), " ", truth, flags=re.IGNORECASE)
+    return truth
+
+
+def sentences(text: str) -> list[str]:
+    return list(filter(None, _SENTENCE_END.split(text)))
+
+
+def passages(text: str, claim: Claim) -> Iterator[Terms]:
+    """Yield the terms of each two sentences in a row that may hold the claim."""
+    starts = re.compile("|".join(re.escape(each) for term in claim.terms for each in _starts(term)))
+    found = (_terms(each) if starts.search(plain(each)) else {} for each in sentences(text))
+    return ({**first, **second} for first, second in pairwise(chain([{}], found)) if second)
+
+
+def _starts(term: str) -> tuple[str, ...]:
+    """Return how the words that have this term begin."""
+    return (term[: max(2, min(4, len(term) - 1))], *OTHER_FORMS.get(term, ()))
 
 
 def find_statements(claim: Claim, memories: Iterable[Memory]) -> tuple[list[Memory], list[Memory]]:

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gateway.core.records import Candidate, Memory, Receipt, ReplayRecord, Turn
+from gateway.core.records import Candidate, Memory, Mention, Receipt, ReplayRecord, Turn
 from gateway.core.text import nfkc
 
 ERASED = "[erased]"
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])++')
+_RUNS = re.compile(r"[0-9]+|[a-z]+")
 _ESCAPE_DEPTH = 3  # a tool call's arguments are JSON in JSON, and may quote more
 
 
@@ -20,6 +21,7 @@ class EraseFilter:
     literal: str = ""  # folded
     session: str = ""  # case-folded
     contents: set[str] = field(default_factory=set)  # of the erased memories, folded
+    clues: set[str] = field(default_factory=set)  # their numbers and coined names, folded
 
     def in_text(self, texts: Iterable[str]) -> bool:
         """Whether one of them holds the literal, however it is escaped."""
@@ -60,11 +62,22 @@ class EraseFilter:
         if isinstance(record, ReplayRecord):
             return self._scrub_replay_record(record)
         if isinstance(record, Receipt):
-            mentions = (*record.recalled, *record.passed_over)
-            ids = (record.id, record.turn, *(each.id for each in mentions))
-            words = strings(([(" ".join(each.words), each.reason) for each in mentions], record.notes))
-            return None if self._names(ids) or self.of_session(record.sessions) or self.in_text(words) else record
+            return self._scrub_receipt(record)
         return record
+
+    def _scrub_receipt(self, receipt: Receipt) -> Receipt | None:
+        """Delete that of an erased request. Any other stays, without the words on which it recalled erased rows."""
+
+        def cleaned(mention: Mention) -> Mention:
+            texts = (" ".join(mention.words), mention.reason)
+            is_hit = mention.id in self.ids or self.in_text(texts) or self._has_clue(texts)
+            return Mention(id=mention.id, reason="erased", score=mention.score) if is_hit else mention
+
+        if self._names((receipt.id, receipt.turn)) or self.of_session(receipt.sessions) or self.in_text(receipt.notes):
+            return None
+        recalled, passed_over = (tuple(map(cleaned, each)) for each in (receipt.recalled, receipt.passed_over))
+        left = replace(receipt, recalled=recalled, passed_over=passed_over)
+        return receipt if left == receipt else left
 
     def _scrub_candidate(self, candidate: Candidate) -> Candidate:
         """Remove its text, and keep the audit log's entry that it happened."""
@@ -77,18 +90,22 @@ class EraseFilter:
         named = self._names((candidate.id, candidate.source_turn, *candidate.ids)) or self.of_session(
             candidate.sessions
         )
-        if not (named or repeats or self.in_text(texts)):
+        # A write that was refused or rejected has no memory to go with, so a looser match will do.
+        is_close = candidate.outcome != "applied" and self._has_clue(texts)
+        is_close |= candidate.outcome == "refused" and self.quoted_in(texts)
+        if not (named or repeats or is_close or self.in_text(texts)):
             return candidate
         outcome = "refused" if candidate.outcome == "pending" else candidate.outcome
         return replace(candidate, text="", changes=(), outcome=outcome, reason="its text was erased")
 
     def _scrub_replay_record(self, record: ReplayRecord) -> ReplayRecord:
         """Empty it. It is not deleted, because later records of its conversation are found through it."""
-        texts = strings((record.block, record.rounds, [each.text for each in record.results]))
+        texts = list(strings((record.block, record.rounds, [each.text for each in record.results])))
         if not (
             self._names((record.id, record.turn, *record.shown))
             or self.of_session(record.sessions)
             or self.quoted_in(texts)
+            or self._has_clue(strings(record.rounds))
         ):
             return record
         if record.provider_id:  # the provider keeps this history, and waits for an answer to each call
@@ -97,6 +114,9 @@ class EraseFilter:
         else:  # whatever else it had shown is due again
             left = replace(record, block="", rounds=(), results=(), call_order=(), shown=())
         return record if left == record else left
+
+    def _has_clue(self, texts: Iterable[str]) -> bool:
+        return bool(self.clues) and any(not self.clues.isdisjoint(_RUNS.findall(fold(text))) for text in texts)
 
     def _names(self, ids: Iterable[str | None]) -> bool:
         return not self.ids.isdisjoint(ids)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from gateway.core.records import Kind, Memory, Outcome, Provenance, Scope, View
+from gateway.memory.withdraw.meanwhile import Exposure
 from gateway.memory.write.redact import redact
 
 EffectKind = Literal[
@@ -56,11 +57,6 @@ class Change:
     def subject(self) -> Draft | Memory | None:
         return self.draft or self.memory
 
-    @property
-    def may_withdraw(self) -> bool:
-        """Whether it can take something back or undo that, which means searching for the turns that said it."""
-        return bool(self.targets or self.claim or self.containing)
-
     def texts(self) -> list[str]:
         """Return every text that it would store, the content first."""
         if (subject := self.subject) is None:
@@ -104,6 +100,7 @@ class Author:
     turn: str | None = None
     other_sources: tuple[str, ...] = ()  # further turns that it draws on
     provenance: Provenance = field(default_factory=Provenance)
+    exposure: Exposure | None = None  # what its model has seen
     read_only: bool = False
     by_model: bool = False  # waits for approval, where that is on
     held: str = ""  # why it must wait for approval in any case

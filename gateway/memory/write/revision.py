@@ -6,7 +6,6 @@ from dataclasses import replace
 from gateway.core.lifetimes import is_expired, is_valid
 from gateway.core.records import Kind, Memory, Scope, Turn, is_id, new_id
 from gateway.memory.caches import ContentKey, content_key, newest_version
-from gateway.memory.withdraw.claims import Claim
 from gateway.memory.withdraw.silencing import Silencer
 from gateway.memory.write.changes import Author, Change, Draft, Effect, Refusal
 
@@ -176,8 +175,8 @@ class Revision:
     def _supersede(self, targets: list[Memory], new: Memory, *, silence: bool) -> None:
         for old in targets:
             self.put(replace(old, status="superseded", superseded_by=new.id))
-            if silence and (claim := Claim.of(old.content, new.content)).outdated:
-                self.silencer.silence(old, claim)
+            if silence:
+                self.silencer.silence(old, new.content)
         self.effects.append(Effect("replaced" if targets else "added", new.id, tuple(old.id for old in targets)))
 
     def _forget(self, target: Memory | Turn) -> None:
@@ -187,17 +186,21 @@ class Revision:
             newest := newest_version(self.memories, target)
         ).status == "active":
             raise Refusal("invalid", f"{target.id} is already superseded; its current version is {newest.id}")
-        if not done:
-            if isinstance(target, Memory):
-                self.put(replace(target, status="forgotten"))
-            text = target.content if isinstance(target, Memory) else target.words or target.reply
-            self.silencer.silence(target, Claim.of(text))
+        if not done and isinstance(target, Memory):
+            self.put(replace(target, status="forgotten"))
+            self.silencer.silence(target)
+        elif not done:
+            for memory in filter(None, map(self.memories.get, self.silencer.silence(target))):
+                if memory.status == "active" and self.author.view.sees_memory(memory):
+                    self._forget(replace(memory, forgotten_with=target.id))
         self.effects.append(Effect("duplicate" if done else "forgotten", target.id))
 
     def _restore(self, target: Memory | Turn) -> None:
         if isinstance(target, Turn):
             if not target.silenced_by:
                 raise Refusal("invalid", f"{target.id} is not forgotten")
+            for memory in [each for each in self.memories.values() if each.forgotten_with == target.id]:
+                self._restore(memory)
             self.silencer.free(target)
             self.effects.append(Effect("restored", target.id))
             return
@@ -208,14 +211,29 @@ class Revision:
         successor = self.memories.get(target.superseded_by or "")
         group = [each for each in self.memories.values() if successor and each.superseded_by == successor.id]
         made_by_it = successor is not None and successor.supersedes in {each.id for each in group}
-        if made_by_it and (newest := newest_version(self.memories, target)).status == "active":
-            self.put(replace(newest, status="forgotten"))
-            self.effects.append(Effect("forgotten", newest.id))
+        for rival in self._other_versions_in_use(target, newest_version(self.memories, target) if made_by_it else None):
+            self.put(replace(rival, status="forgotten"))
+            self.silencer.silence(rival, target.content)
+            self.effects.append(Effect("forgotten", rival.id))
         for each in group if made_by_it else [target]:
             unwanted = each.origin == CLAIM_ORIGIN or self._twin(each) is not None
-            self.put(replace(each, status="forgotten" if unwanted else "active", superseded_by=None))
+            self.put(
+                replace(each, status="forgotten" if unwanted else "active", superseded_by=None, forgotten_with=None)
+            )
             self.silencer.release(each.id)
             self.effects.append(Effect("restored", each.id))
+
+    def _other_versions_in_use(self, memory: Memory, newest: Memory | None) -> list[Memory]:
+        """Find them by `supersedes`, which stays true whichever version was restored last."""
+        first = self._first_version(memory)
+        versions = (each for each in self.memories.values() if each is newest or self._first_version(each) == first)
+        return [each for each in versions if each.status == "active"]
+
+    def _first_version(self, memory: Memory) -> str:
+        seen = {memory.id}  # an imported chain can loop
+        while (earlier := self.memories.get(memory.supersedes or "")) and earlier.id not in seen:
+            seen.add((memory := earlier).id)
+        return memory.id
 
 
 def _placement(draft: Draft, old: Memory | None, workspace: str) -> tuple[Scope, Kind]:

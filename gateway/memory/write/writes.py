@@ -2,28 +2,31 @@
 
 import time
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import TypeVar
 
 from pydantic import TypeAdapter
 
 from gateway.core import jsonio
 from gateway.core.errors import BadInput, NotFound
-from gateway.core.records import Candidate, Memory, ScopeKey, Turn, View, is_id, new_id
+from gateway.core.records import Candidate, Memory, ScopeKey, View, is_id, new_id
 from gateway.core.settings import WriteSettings
 from gateway.memory.caches import ContentKey
-from gateway.memory.cards import put_memory, put_turn
+from gateway.memory.cards import put_memory
 from gateway.memory.owner_memory import OwnerMemory
-from gateway.memory.withdraw.silencing import Silencer
+from gateway.memory.withdraw.silencing import Searches, Silencer
 from gateway.memory.withdraw.tombstones import is_erased
 from gateway.memory.write import budget
 from gateway.memory.write.changes import NO_CHANGE, Author, Change, Effect, Refusal, Result
 from gateway.memory.write.revision import Revision
 from gateway.memory.write.scan import threat_in
-from gateway.store.rows import Reader, Writer
+from gateway.recall.text.terms import memory_terms
+from gateway.store.rows import Reader
 from gateway.store.tables import CANDIDATES
+
+T = TypeVar("T")
 
 MAX_CONTENT = 20_000
 MAX_LABELS = 64  # tags, entities and aliases together
@@ -39,26 +42,22 @@ def apply_each(
     owner: OwnerMemory, attempts: Iterable[Sequence[Change]], author: Author, rules: WriteSettings
 ) -> list[Result]:
     """Apply several lists of changes in one transaction. Each list succeeds or fails by itself."""
-    redacted = [[change.redacted() for change in changes] for changes in attempts]
-    searches = any(change.may_withdraw for changes in redacted for change in changes)
-    with _attempts(owner, rules, searches=searches) as pending:
-        return [pending.make(changes, author) for changes in redacted]
+    return _run(owner, rules, _making(attempts, author))
 
 
 def rehearse(
     owner: OwnerMemory, attempts: Iterable[Sequence[Change]], author: Author, rules: WriteSettings
 ) -> list[Result]:
     """Return what `apply_each` would, and store nothing."""
-    with suppress(_Rehearsed), _attempts(owner, rules, searches=False) as pending:
-        results = [pending.make([change.redacted() for change in changes], author) for changes in attempts]
-        raise _Rehearsed
-    return results
+    with owner.reading() as reader:
+        return _making(attempts, author)(_Attempts(owner, reader, rules, _Analyses(owner)))
 
 
 def approve(owner: OwnerMemory, id: str, rules: WriteSettings) -> Result:
-    """Applies a pending candidate to the memories as they are now."""
-    with _attempts(owner, rules, searches=True) as pending:
-        candidate = _pending(pending.tx, id)
+    """Apply a pending candidate to the memories as they are now."""
+
+    def work(attempts: _Attempts) -> Result:
+        candidate = _pending(attempts.reader, id)
         author = Author(
             origin=candidate.origin,
             view=View(workspace=candidate.workspace, all_turns=True),
@@ -68,7 +67,12 @@ def approve(owner: OwnerMemory, id: str, rules: WriteSettings) -> Result:
             provenance=candidate.provenance,
             is_import=True,
         )
-        return pending.make(_change_lists().validate_python(candidate.changes), author, candidate)
+        result = attempts.make(_change_lists().validate_python(candidate.changes), author, candidate)
+        if result.outcome == "applied" or result.cause == "duplicate":
+            attempts.silencer.release(id)  # the replies that announced it
+        return result
+
+    return _run(owner, rules, work)
 
 
 def waiting(reader: Reader) -> list[Candidate]:
@@ -77,28 +81,75 @@ def waiting(reader: Reader) -> list[Candidate]:
 
 
 def reject(owner: OwnerMemory, id: str) -> None:
+    """Drop a pending change, and mute the turns that announced it."""
+
+    def work(attempts: _Attempts) -> None:
+        candidate = replace(_pending(attempts.reader, id), outcome="refused", reason="rejected", changes=())
+        attempts.log[id] = candidate
+        attempts.silencer.silence(candidate)
+
+    _run(owner, WriteSettings(), work)
+
+
+def _making(attempts: Iterable[Sequence[Change]], author: Author) -> Callable[["_Attempts"], list[Result]]:
+    redacted = [[change.redacted() for change in changes] for changes in attempts]
+    return lambda pending: [pending.make(changes, author) for changes in redacted]
+
+
+def _run(owner: OwnerMemory, rules: WriteSettings, work: Callable[["_Attempts"], T]) -> T:
+    """Do the work twice: as a rehearsal, which analyses its texts while nobody waits, and then in a transaction."""
+    analyses = _Analyses(owner)
+    with owner.reading() as reader:
+        work(rehearsal := _Attempts(owner, reader, rules, analyses))
+    for memory in rehearsal.memories.maps[0].values():
+        analyses.terms(memory)
     with owner.writing() as tx:
-        _record(tx, replace(_pending(tx, id), outcome="refused", reason="rejected", changes=()))
+        result = work(attempts := _Attempts(owner, tx, rules, analyses))
+        if attempts.memories.maps[0]:
+            owner.before_change(owner)
+        for memory in attempts.memories.maps[0].values():
+            put_memory(tx, memory, analyses.terms(memory))
+        attempts.silencer.store(tx)
+        for candidate in attempts.log.values():
+            tx.put(CANDIDATES, candidate, lookup=candidate.outcome)
+    analyses.searches.catch_up(attempts.silencer.withdrawn, tx.seq)
+    return result
 
 
-class _Rehearsed(Exception):
-    """Rolls the transaction back."""
+class _Analyses:
+    """What a rehearsal has worked out, for the transaction to look up."""
+
+    def __init__(self, owner: OwnerMemory) -> None:
+        self.searches = Searches(owner)
+        self.threat_in = cache(threat_in)
+        self._terms: dict[object, bytes] = {}
+
+    def terms(self, memory: Memory) -> bytes:
+        if (key := (memory.content, memory.tags, memory.entities, memory.aliases)) not in self._terms:
+            self._terms[key] = memory_terms(memory)
+        return self._terms[key]
 
 
 class _Attempts:
-    def __init__(self, owner: OwnerMemory, tx: Writer, rules: WriteSettings) -> None:
+    """Changes worked out on top of the store. `_run` stores them."""
+
+    def __init__(self, owner: OwnerMemory, reader: Reader, rules: WriteSettings, analyses: _Analyses) -> None:
         self.owner = owner
-        self.tx = tx
+        self.reader = reader
         self.rules = rules
-        self.memories: ChainMap[str, Memory] = ChainMap({}, owner.catalog.memories)
-        self.by_content: ChainMap[ContentKey, str] = ChainMap({}, owner.catalog.by_content)
-        self.turns: dict[str, Turn] = {}
+        self.analyses = analyses
+        # Copies, since other writers go on during a rehearsal.
+        self.memories: ChainMap[str, Memory] = ChainMap({}, dict(owner.catalog.memories))
+        self.by_content: ChainMap[ContentKey, str] = ChainMap({}, dict(owner.catalog.by_content))
+        self.silencer = Silencer(owner, reader, analyses.searches)
+        self.log: dict[str, Candidate] = {}
         self._now = 0.0
 
     def make(self, changes: Sequence[Change], author: Author, approved: Candidate | None = None) -> Result:
         self._now = now = max(time.time(), self._now + 1e-6)  # keeps one transaction's attempts in order
         candidate = approved or _candidate(changes, author, now)
-        revision = Revision(self.memories, self.by_content, Silencer(self.owner, self.tx, self.turns), author, now)
+        silencer = Silencer(self.owner, self.reader, self.analyses.searches, self.silencer)
+        revision = Revision(self.memories, self.by_content, silencer, author, now)
         try:
             self._stage(revision, changes, author)
         except Refusal as refusal:
@@ -113,23 +164,26 @@ class _Attempts:
             if refusal.cause in ("erased", "read-only"):
                 candidate = replace(candidate, text="")
         else:
-            if author.held or (author.by_model and self.rules.approval):
-                return self._hold(candidate, changes, author.held)
+            held = author.held or ("" if approved else _rule_from_another(revision))
+            if held or (author.by_model and self.rules.approval):
+                return self._hold(candidate, changes, held)
             result = self._keep(revision, candidate)
         # Running an import twice adds nothing, not even to the log.
         if approved or not (author.is_import and result.cause in ("duplicate", "erased")):
             ids = tuple(dict.fromkeys((*result.ids, *candidate.ids)))
-            _record(self.tx, replace(candidate, outcome=result.outcome, reason=result.reason, ids=ids, changes=()))
+            self.log[candidate.id] = replace(
+                candidate, outcome=result.outcome, reason=result.reason, ids=ids, changes=()
+            )
         return result
 
     def _stage(self, revision: Revision, changes: Sequence[Change], author: Author) -> None:
         if author.read_only:
             raise Refusal("read-only", "this session may recall, but not change memories")
         for change in changes:
-            if author.is_import and change.subject and is_erased(self.owner, self.tx, change.subject):
+            if self._brings_back(change, author):
                 raise Refusal("erased", "it was erased, and an erased memory is not brought back")
             _validate(change, revision.now)
-            if self.rules.scan and (rule := next(filter(None, map(threat_in, change.texts())), None)):
+            if self.rules.scan and (rule := next(filter(None, map(self.analyses.threat_in, change.texts())), None)):
                 raise Refusal("threat", f"it reads as an instruction to a model ({rule}); state it as a fact")
             revision.stage(change)
         if all(effect.kind in NO_CHANGE for effect in revision.effects):
@@ -137,6 +191,13 @@ class _Attempts:
             raise Refusal("duplicate", f"nothing to change ({found or 'no steps'})")
         if self.rules.char_limit:
             self._fit_budget(revision, author)
+
+    def _brings_back(self, change: Change, author: Author) -> bool:
+        """Whether it is a copy of an erased memory, or a model's use of what was erased while it answered."""
+        if change.subject and author.is_import and is_erased(self.owner, self.reader, change.subject):
+            return True
+        text = "\n".join(filter(None, (*change.texts(), change.claim)))
+        return bool(text and author.exposure and author.exposure.echo(self.owner, self.reader, "", text))
 
     def _fit_budget(self, revision: Revision, author: Author) -> None:
         limit, now = self.rules.char_limit, revision.now
@@ -159,31 +220,28 @@ class _Attempts:
 
     def _hold(self, candidate: Candidate, changes: Sequence[Change], reason: str) -> Result:
         asked = tuple(jsonio.loads(jsonio.dumps(list(changes))))
-        same = (each for each in waiting(self.tx) if (each.changes, each.workspace) == (asked, candidate.workspace))
+        pending = (*waiting(self.reader), *self.log.values())
+        same = (each for each in pending if (each.changes, each.workspace) == (asked, candidate.workspace))
         held = next(same, replace(candidate, outcome="pending", reason=reason, changes=asked))
-        _record(self.tx, held)
+        self.log[held.id] = held
         return Result(outcome="pending", candidate=held.id, reason=reason or "it waits for the person's approval")
 
     def _keep(self, revision: Revision, candidate: Candidate) -> Result:
         self.memories.update(revision.memories.maps[0])
         self.by_content.update(revision.by_content.maps[0])
-        turns = revision.silencer.changed
-        self.turns.update(turns)
-        silenced = tuple(id for id, turn in turns.items() if turn.silenced_by)
+        self.silencer.take_over(revision.silencer)
+        silenced = tuple(id for id, turn in revision.silencer.changed.items() if turn.silenced_by)
         return Result(outcome="applied", candidate=candidate.id, effects=tuple(revision.effects), silenced=silenced)
 
 
-@contextmanager
-def _attempts(owner: OwnerMemory, rules: WriteSettings, *, searches: bool) -> Iterator[_Attempts]:
-    with owner.writing(searches=searches) as tx:
-        attempts = _Attempts(owner, tx, rules)
-        yield attempts
-        if attempts.memories.maps[0]:
-            owner.before_change(owner)
-        for memory in attempts.memories.maps[0].values():
-            put_memory(tx, memory)
-        for turn in attempts.turns.values():
-            put_turn(tx, turn)
+def _rule_from_another(revision: Revision) -> str:
+    """Return why the changes must wait if they lay down a rule that is not the person's own, or else ""."""
+    written = {each.id for each in revision.effects if each.kind in ("added", "replaced")}
+    rules = (
+        each for each in revision.changed if each.id in written and each.kind == "rule" and each.status == "active"
+    )
+    is_own = all(each.provenance.author in ("person", "file") for each in rules)
+    return "" if is_own else "only the person lays down a rule"
 
 
 def _validate(change: Change, now: float) -> None:
@@ -221,12 +279,8 @@ def _candidate(changes: Sequence[Change], author: Author, now: float) -> Candida
     )
 
 
-def _record(tx: Writer, candidate: Candidate) -> None:
-    tx.put(CANDIDATES, candidate, lookup=candidate.outcome)
-
-
-def _pending(tx: Writer, id: str) -> Candidate:
-    if (candidate := tx.get(CANDIDATES, id)) is None:
+def _pending(reader: Reader, id: str) -> Candidate:
+    if (candidate := reader.get(CANDIDATES, id)) is None:
         raise NotFound(f"No candidate has the id {id!r}.")
     if candidate.outcome != "pending":
         raise BadInput(f"{id} is not pending: it was {candidate.outcome}.")
