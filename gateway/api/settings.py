@@ -9,6 +9,7 @@ from gateway.api.shapes import Strict
 from gateway.core.errors import BadInput
 from gateway.core.settings import Count, Positive, RecallSettings, ToolSettings, WriteSettings
 from gateway.core.settings_edit import CannotSave, Patch, save_settings
+from gateway.memory.chores import apply_retention
 
 
 class Retention(BaseModel):
@@ -51,7 +52,10 @@ def config(call: Call) -> Config:
 
 def change_config(call: Call, given: ConfigPatch) -> Config:
     """Save settings to `config.toml`, keeping its comments. They apply to the next request."""
+    before = call.services.settings.current().store.retention_days
     save_patch(call, given.model_dump())
+    if call.services.settings.current().store.retention_days != before:
+        apply_retention(call.services)
     return config(call)
 
 

@@ -29,6 +29,12 @@ def do_chores(services: Services) -> None:
             erase_old_turns(services, owner, now)
 
 
+def apply_retention(services: Services) -> None:
+    """Erase every owner's old turns now, because a person has just set the period."""
+    for name in services.store.owners():
+        erase_old_turns(services, OwnerMemory(services.store, name), time.time())
+
+
 def trim(services: Services, owner: OwnerMemory, now: float) -> None:
     with owner.writing() as tx:
         replay.drop_idle(tx, now)

@@ -107,3 +107,12 @@ async def test_pending_changes_are_approved_or_rejected(gateway, api):
     pages = await api.pages("candidates", "items", limit=3)
     assert [each["id"] for page in pages for each in page] == [each.id for each in gateway.stored(CANDIDATES)][::-1]
     assert {each["id"] for each in (await api.get("candidates", outcome="refused"))["items"]} == {extra, stale}
+
+
+async def test_a_search_is_filtered_before_it_is_cut(gateway, monkeypatch):
+    monkeypatch.setattr("gateway.api.memories.KEYWORD_RESULTS", 3)
+    gateway.remember("On the last working day of each month the billing team will deploy by hand", tags=("billing",))
+    for number in range(5):
+        gateway.remember(f"Deploy {number}")
+    response = await gateway.http.get("/api/memory/memories?q=deploying&tag=billing", headers=gateway.admin)
+    assert (await response.json())["total"] == 1

@@ -3,6 +3,8 @@ import gzip
 
 import pytest
 
+from gateway.backup import backups
+from gateway.core.policy import with_entry
 from gateway.store.credentials import all_credentials
 from gateway.store.tables import TABLES
 from tests.support.disk import files_holding, in_use, message, read_lines, write_lines
@@ -150,3 +152,24 @@ def test_what_was_excluded_stays_excluded_on_a_new_machine(cli, tmp_path, monkey
     cli(read, tmp_path / "all.jsonl")
     policy = open_services(tmp_path / "new").policy.current()
     assert (policy.exclude, policy.exclude_workspaces) == (("mine", "diary"), ("/code/hr",))
+
+
+@pytest.mark.every_store
+@pytest.mark.parametrize("switch", ["exclude", "disallow", "pause"])
+async def test_what_was_switched_off_since_a_backup_stays_off(gateway, tmp_path, switch):
+    services, talk = gateway.services, gateway.talk(headers={"X-Conversation-Id": "one"})
+
+    def change(name, entry, present):
+        services.change_own_lists(services.owners.get(), lambda now: with_entry(now, name, entry, present=present))
+
+    change("allow", "other", True)
+    await talk.say("Hello")
+    backups.back_up(services, tmp_path / "backup")
+    if switch == "pause":
+        await talk.say("/memory off")
+    else:
+        change("exclude" if switch == "exclude" else "allow", "work", switch == "exclude")
+    backups.restore(services, tmp_path / "backup")
+
+    await talk.say("My diagnosis is Quillfeather")
+    assert (talk.memory[:3], len(gateway.turns())) == ("off", 1)

@@ -1,8 +1,10 @@
 import time
+from dataclasses import replace
 
 import pytest
 
 from gateway.memory import chores
+from gateway.memory.cards import update_turn
 from gateway.memory.chores import erase_old_turns
 from gateway.wiring import attach_derived_files
 from tests.support.disk import files_holding, in_use, message, write_lines
@@ -44,3 +46,16 @@ def test_a_clock_that_jumps_ahead_for_a_moment_erases_nothing(cli, services, tmp
         monkeypatch.setattr(time, "time", lambda days=days: now + days * 86_400)
         chores.do_chores(services)
         assert len(stored(services)) == kept
+
+
+async def test_a_period_that_is_set_in_the_panel_erases_at_once_and_follows_no_links(gateway, provider):
+    provider.will("Understood.", "It is 7755120.")
+    talk = gateway.talk()
+    await talk.say("My passport number is 7755120.")
+    await talk.say("Which was it?")
+    with gateway.services.owners.get().writing() as tx:
+        update_turn(tx, replace(gateway.stored()[0], time=time.time() - 32 * 86_400))
+    response = await gateway.http.post(
+        "/api/memory/config", json={"store": {"retention_days": 30}}, headers=gateway.admin
+    )
+    assert (response.status, gateway.turns()) == (200, [("Which was it?", "It is 7755120.")])
