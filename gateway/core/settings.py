@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from gateway.core.errors import BadInput
 from gateway.core.reading import text_of
@@ -29,6 +29,7 @@ ToolName = Literal[
     "memory_import",
     "memory_diagnose",
 ]
+_TOOL_SETS = {"all": None, "core": ["memory_write", "memory_recall", "memory_correct", "memory_forget"]}
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(ge=1)]
 
@@ -40,6 +41,14 @@ def check_base_url(url: str) -> str:
     if parts.username or parts.password or parts.query or parts.fragment:
         raise ValueError("an upstream URL cannot hold credentials, a query or a fragment; use api_key_env")
     return parts.geturl().rstrip("/")
+
+
+def _tools_of_set(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if (name := value.strip().lower()) not in _TOOL_SETS:
+        raise ValueError('it must be "core", "all" or a list of names')
+    return _TOOL_SETS[name]
 
 
 class Section(BaseModel):
@@ -95,7 +104,7 @@ class RecallSettings(Section):
 
 class ToolSettings(Section):
     mode: ToolMode = "auto"
-    offer: list[Annotated[ToolName, AnyCase]] | None = None
+    offer: Annotated[list[Annotated[ToolName, AnyCase]] | None, BeforeValidator(_tools_of_set)] = None
     max_results: Positive = 25
     max_rounds: Positive = 6
     remind_after: Count = 10  # 0: never

@@ -24,18 +24,17 @@ class Arguments(BaseModel):
 
 
 class Write(Arguments):
-    """Save one lasting, self-contained fact, preference or decision for future conversations.
-    Not for secrets or passing task state."""
+    """Save one lasting, self-contained fact, preference or decision. No secrets or task state."""
 
     content: str
-    scope: OneScope = Field(None, description="user: about the person, always shown. Default: this workspace")
+    scope: OneScope = Field(None, description="user: about the person, always shown. Default: workspace")
     kind: Annotated[Kind | None, AnyCase] = None
     tags: Words | None = None
-    entities: Words | None = Field(None, description="People, projects, things it is about")
-    aliases: Words | None = Field(None, description="Other words it may be asked for by; recall is by keyword")
-    ttl: str | None = Field(None, description="When it may go stale: 12h, 3d, 2w, 6mo")
-    valid_until: str | None = Field(None, description="ISO date after which it is dropped")
-    conflicts: Words = Field([], description="Ids it disagrees with; recalled together")
+    entities: Words | None = None
+    aliases: Words | None = Field(None, description="Other keywords to find it by")
+    ttl: str | None = Field(None, description="Until stale: 12h, 3d, 6mo")
+    valid_until: str | None = Field(None, description="Last day, ISO")
+    conflicts: Words = Field([], description="Ids it disagrees with")
     supersede: str | None = Field(None, description="Id to replace. The same text confirms it")
     opposite: bool = Field(False, description="It contradicts the superseded one")
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from gateway.core.settings import ToolSettings
 from gateway.dialects.registry import DIALECTS
 from gateway.tools import registry
 from tests.support.provider import Say, call
@@ -10,10 +11,11 @@ pytestmark = pytest.mark.both_engines
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-def test_the_eleven_schemas_are_under_6000_characters(dialect):
-    tools = dialect.with_tools({}, registry.specs(registry.TOOL_NAMES))["tools"]
-    assert len(tools) == 11
-    assert len(json.dumps(tools)) < 6000
+@pytest.mark.parametrize(("offer", "count", "most"), [(None, 11, 4400), ("all", 11, 4400), ("Core", 4, 2100)])
+def test_the_schemas_fit_their_size(dialect, offer, count, most):
+    tools = dialect.with_tools({}, registry.specs(registry.offered(ToolSettings(offer=offer))))["tools"]
+    assert json.dumps(tools).count('"name": "memory_') == count
+    assert len(json.dumps(tools, separators=(",", ":"))) <= most
     assert "$ref" not in json.dumps(tools)
 
 
