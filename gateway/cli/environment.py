@@ -2,11 +2,13 @@
 
 import os
 import sys
+from io import StringIO
 from pathlib import Path
 from typing import Annotated
 
 import platformdirs
 import typer
+from dotenv import dotenv_values
 
 from gateway.cli import after_command
 from gateway.cli.output import printable
@@ -15,7 +17,7 @@ from gateway.core.errors import BadInput, GatewayError, NotFound
 from gateway.core.home import Home
 from gateway.core.policy_file import PolicyFile
 from gateway.core.reading import read_text
-from gateway.core.records import DEFAULT_OWNER
+from gateway.core.records import DEFAULT_OWNER, Scope
 from gateway.core.settings import SettingsFile
 from gateway.memory.actions import Actions
 from gateway.memory.keyring import check_owner_name
@@ -31,6 +33,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")
 Owner = Annotated[
     str | None, typer.Option("--owner", help="Whose memory, on a gateway for a team.", show_default=False)
 ]
+ScopeOption = Annotated[Scope | None, typer.Option(case_sensitive=False)]
+Only = Annotated[str | None, typer.Option("--workspace", help="Only what a request in this workspace sees.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 ConfigPath = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings, in place of config.toml.")]
 PolicyPath = Annotated[Path | None, typer.Option("--policy", metavar="FILE", help="Policy, in place of sessions.json.")]
 
@@ -38,6 +43,12 @@ PolicyPath = Annotated[Path | None, typer.Option("--policy", metavar="FILE", hel
 def find_home() -> Home:
     given = os.environ.get("MEMORY_GATEWAY_HOME")
     return Home(Path(given).expanduser().absolute() if given else platformdirs.user_data_path("memory-gateway", False))
+
+
+def variables_in(path: Path) -> dict[str, str]:
+    """Return the variables of a file of `NAME=value` lines, or none if there is no such file."""
+    text = read_text(path) if path.exists() else ""
+    return {name: value for name, value in dotenv_values(stream=StringIO(text), interpolate=False).items() if value}
 
 
 def open_services(config: Path | None = None, policy: Path | None = None, *, follow_server: bool = True) -> Services:

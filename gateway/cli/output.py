@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from gateway.core.records import Memory, Turn
 from gateway.core.text import CONTROL
 from gateway.core.text import printable as printable
 
@@ -34,3 +35,17 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], *, empty:
         (console if console.is_terminal else Console(width=200)).print(table)
     else:
         say(empty)
+
+
+def preview(text: str, chars: int = 90) -> str:
+    """Return the start of a text, on one line."""
+    line = " ".join(text.split())
+    return line if len(line) <= chars else f"{line[:chars]}…"
+
+
+def place_of(record: Memory | Turn) -> str:
+    """Return a memory's scope, or where a turn was said."""
+    workspace = f"workspace {record.workspace}" if record.workspace else "no workspace"
+    if isinstance(record, Memory):
+        return f"workspace {record.workspace or '(none)'}" if record.scope == "workspace" else record.scope
+    return f"{workspace}, session {record.sessions[0]}" if record.sessions else workspace

@@ -11,13 +11,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from importlib.metadata import version
 from urllib.parse import quote
 
 from aiohttp import web
 
 from gateway import app
 from gateway.cli.output import say
-from gateway.core.addresses import announced
+from gateway.core.addresses import announced, note_served
 from gateway.core.errors import BadInput
 from gateway.core.origins import is_loopback
 from gateway.core.policy import with_entry
@@ -86,6 +87,7 @@ async def _serve(
             ) from None
         url = server.url(runner.addresses[0][1])
         _stop_on_signals(stop)
+        note_served(services.home, url, services.settings.current().server.url())
         with announced(services.home, _address(services, server, url, upstream)):
             say(*_start_message(services, url, upstream))
             await stop.wait()
@@ -144,6 +146,7 @@ def _tls(server: ServerSettings) -> ssl.SSLContext | None:
 
 def _address(services: Services, server: ServerSettings, url: str, upstream: str | None) -> dict[str, str]:
     facts = {"url": url, "config": str(services.settings.path), "policy": str(services.policy.path)}
+    facts |= {"pid": str(os.getpid()), "version": version("memory-gateway")}
     facts |= {"upstream": upstream} if upstream else {}
     facts |= {"certificate": str(server.tls_cert.absolute())} if server.tls_cert else {}
     return facts
@@ -153,11 +156,12 @@ def _start_message(services: Services, url: str, given: str | None) -> list[str]
     policy, upstreams = services.policy.current(), upstreams_of(services.settings.current(), given)
     session = next((name for name in reversed(policy.allow) if not set(name) & set("*?[")), "NAME")
     base = f"{url}{'' if '' in upstreams else '/u/UPSTREAM'}/s/{quote(session, safe='')}"
+    unsaved = ", for this run; `upstream add NAME URL` saves it"
     described = {
-        each.name: "echo, which shows the model `echo` what it would be given; --upstream URL sets a real one"
+        each.name: "echo, which shows the model `echo` what it would be given; `upstream add NAME URL` sets a real one"
         if each.is_echo
-        else f"{each.name}, at {each.settings.url}"
-        for each in upstreams.values()
+        else f"{each.name}, at {each.settings.url}" + unsaved * (each.settings.url == given and not key)
+        for key, each in upstreams.items()
     }
     allowed = ", ".join(policy.allow) or ("every named session" if policy.allow_all else "none yet")
     engine = services.store.engine

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from gateway.core.errors import GatewayError
 from gateway.core.home import Home, lock_file, locked, write_atomically
 
+_LAST = "address.json"
 _QUEUE = "servers.lock"  # testing a lock takes it for a moment, which another process must not see as a server
 
 
@@ -44,6 +45,19 @@ def running_servers(home: Home) -> list[dict[str, str]]:
 def running_server(home: Home) -> dict[str, str]:
     """Return what the first of them has published, or nothing."""
     return next(iter(running_servers(home)), {})
+
+
+def note_served(home: Home, url: str, configured: str) -> None:
+    """Keep a server's address for when it has stopped, with the one that the settings gave at the time."""
+    with suppress(OSError):
+        write_atomically(home.path / _LAST, json.dumps({configured: url}).encode(), durable=False)
+
+
+def last_served(home: Home, configured: str) -> str:
+    """Return the address that was last served, unless the settings have named another since."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return str(json.loads((home.path / _LAST).read_bytes())[configured])
+    return configured
 
 
 def _lock_of(path: Path) -> FileLock:

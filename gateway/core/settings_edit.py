@@ -1,10 +1,13 @@
 """Changes keys in `config.toml`, and leaves its comments and layout as they are."""
 
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit import TOMLDocument
+from tomlkit.items import InlineTable
 
 from gateway.core.errors import BadInput, GatewayError
 from gateway.core.home import locked, write_atomically
@@ -20,6 +23,30 @@ class CannotSave(GatewayError):
 
 def save_settings(path: Path, patch: Patch) -> None:
     """Apply the whole patch or, if the result would not be valid, none of it."""
+    _save(path, lambda document: _patch(document, patch))
+
+
+def save_upstreams(path: Path, changes: Mapping[str, Mapping[str, Any] | None]) -> None:
+    """Set keys of the named upstreams. None removes a key, or a whole upstream."""
+
+    def edit(document: TOMLDocument) -> None:
+        section = _spelled(document, "upstreams")
+        for name, values in changes.items():
+            if section not in document:
+                document[section] = tomlkit.table(is_super_table=True)
+            upstreams: Any = document[section]
+            if values is None:
+                del upstreams[name]
+                continue
+            if name not in upstreams:
+                upstreams[name] = tomlkit.inline_table() if isinstance(upstreams, InlineTable) else tomlkit.table()
+            for key, value in values.items():
+                _set(upstreams[name], key, value)
+
+    _save(path, edit)
+
+
+def _save(path: Path, edit: Callable[[TOMLDocument], None]) -> None:
     try:
         with locked(path.parent, 10, f"{path.name}.lock"):
             before = path.read_bytes() if path.exists() else b""
@@ -27,7 +54,7 @@ def save_settings(path: Path, patch: Patch) -> None:
                 parse_settings(before)
             except BadInput as error:
                 raise CannotSave(f"{path.name} is broken, so it was left as it is: {error}") from None
-            after = _patched(text_of(before), patch)
+            after = _edited(text_of(before), edit)
             parse_settings(after)
             if after != before:
                 write_atomically(path, after)
@@ -35,25 +62,40 @@ def save_settings(path: Path, patch: Patch) -> None:
         raise CannotSave(f"{path.name} cannot be written: {error.strerror}") from None
 
 
-def _patched(text: str, patch: Patch) -> bytes:
-    document = tomlkit.parse(text)
+def _patch(document: TOMLDocument, patch: Patch) -> None:
     for section, values in patch.items():
         for key, value in values.items():
             name = _spelled(document, section)
-            if value is None:
-                document.get(name, {}).pop(_spelled(document.get(name, {}), key), None)
-                continue
-            if name not in document:
+            if name not in document and value is not None:
                 document[name] = tomlkit.table()
-            table: Any = document[name]
             try:
-                table[_spelled(table, key)] = value
+                _set(document.get(name, {}), key, value)
             except (TypeError, ValueError):
                 raise BadInput(f"{section}.{key}: TOML cannot hold that value") from None
-    patched = document.as_string()
+
+
+def _set(table: MutableMapping[str, Any], key: str, value: object) -> None:
+    if value is None:
+        table.pop(_spelled(table, key), None)
+    else:
+        table[_spelled(table, key)] = value
+
+
+def _edited(text: str, edit: Callable[[TOMLDocument], None]) -> bytes:
+    edit(document := tomlkit.parse(text))
+    patched = "".join(_with_comments(text, document.as_string()))
     if "\r\n" in text:
         patched = patched.replace("\r\n", "\n").replace("\n", "\r\n")
     return patched.encode("utf-8", "backslashreplace")
+
+
+def _with_comments(before: str, after: str) -> Iterator[str]:
+    """Yield the new lines, and the comment lines that went with a table, since they may be about the next one."""
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        yield from new[new_start:new_end]
+        if kind in ("delete", "replace"):
+            yield from (line for line in old[start:end] if line.lstrip().startswith("#") and line.strip() not in after)
 
 
 def _spelled(table: MutableMapping[str, Any], key: str) -> str:

@@ -96,5 +96,9 @@ def local_day(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).astimezone().date().isoformat()
 
 
+def local_minute(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).astimezone().strftime("%Y-%m-%d %H:%M")
+
+
 def iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

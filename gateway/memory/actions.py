@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from gateway.core.errors import BadInput, NotFound
-from gateway.core.records import Candidate, Memory, Provenance, Turn
+from gateway.core.records import Candidate, Memory, Provenance, Turn, View
 from gateway.core.times import parse_duration, parse_moment
-from gateway.memory import lookup, statements, workspaces
+from gateway.memory import contradictions, lookup, statements, workspaces
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
 from gateway.memory.write import writes
@@ -68,6 +68,24 @@ class Actions:
         """Save a memory, or a new version of the one that `supersede` names."""
         return self.apply(Change(action="write", draft=draft, targets=(self.full_id(supersede),) if supersede else ()))
 
+    def correct(self, id: str, truth: Draft) -> Result:
+        """Replace a memory with a new version, or forget a turn and save the truth where it was said."""
+        wrong = lookup.record(self.owner, id, self.author.view)
+        if isinstance(wrong, Memory):
+            return self.apply(Change(action="correct", draft=truth, targets=(wrong.id,)))
+        author = self.author
+        if author.view.all_memories:  # the person, who acts from no workspace
+            there = replace(wrong.provenance, author="person", read_tool_output=False, import_id="")
+            author = replace(author, view=replace(author.view, workspace=wrong.workspace), provenance=there)
+            truth = statements.in_place_of(wrong, truth)
+        changes = (Change(action="forget", targets=(wrong.id,)), Change(action="correct", draft=truth))
+        return replace(self, author=author).apply(*changes)
+
+    def contradicted_by(self, memory: Memory) -> list[tuple[str, str]]:
+        """Return the id and the words of what is still recalled beside a memory, and may say otherwise."""
+        view = workspaces.view_of(self.owner, memory.workspace if memory.scope == "workspace" else None)
+        return contradictions.of(self.owner, memory, view)
+
     def forget(self, *ids: str) -> Result:
         """Stop recalling memories or turns."""
         return self.apply(Change(action="forget", targets=tuple(map(self.full_id, ids))))
@@ -78,10 +96,10 @@ class Actions:
             raise BadInput("There is no such turn to forget.")
         return self.forget(*ids)
 
-    def profile(self) -> list[statements.ProfileEntry]:
+    def profile(self, view: View | None = None) -> list[statements.ProfileEntry]:
         """Return what opens each conversation: the saved profile and rules, and the standing statements."""
         learn = self.services.settings.current().recall.learn
-        return statements.profile(self.owner, self.author.view, time.time(), learn=learn)
+        return statements.profile(self.owner, view or self.author.view, time.time(), learn=learn)
 
     def keep_statement(self, id: str) -> Result:
         """Save a standing statement as a memory, which holds in every workspace and takes its place."""

@@ -1,28 +1,41 @@
 """Explains a receipt in words."""
 
-from gateway.core.records import Memory, Mention, Receipt, View
+from gateway.core.records import Memory, Mention, Receipt, Turn, View
 from gateway.core.times import iso_time
-from gateway.memory import lookup
+from gateway.memory import lookup, statements
+from gateway.memory.held_back import UNDER_THE_GATE, HeldBack, held_back
 from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.services import Services
 from gateway.memory.write.scan import screened
 from gateway.recall.render import one_line
 
 QUOTE_CHARS = 160
 
 
-def explain(owner: OwnerMemory, receipt: Receipt, view: View) -> list[str]:
+def explain(services: Services, owner: OwnerMemory, receipt: Receipt, view: View) -> list[str]:
     """Return the lines that `why` prints for a receipt."""
     mentions = (*receipt.recalled, *receipt.passed_over)
-    ids = [*receipt.profile, *(each.id for each in mentions)]
-    records = lookup.records(owner, ids)
+    held = held_back(services, owner, receipt)
+    records = lookup.records(owner, [*receipt.profile, *(each.id for each in mentions), *(each.id for each in held)])
 
     def quote(id: str, words: tuple[str, ...] = ()) -> str:
         record = records.get(id)
         if record is None or not (view.sees_memory(record) if isinstance(record, Memory) else view.sees_turn(record)):
-            return f"{id} (gone)"
+            return f"{id} ({'gone' if record is None else 'not shown here'})"
         text = record.content if isinstance(record, Memory) else f"{record.words}\n{record.reply}"
         start = max(0, text.lower().find(words[0].lower()) - QUOTE_CHARS // 2) if words else 0
         return f"{id} {screened(one_line(text[start : start + QUOTE_CHARS]), True)}"
+
+    def statements_of(id: str) -> list[str]:
+        found = (each for each in statements.standing_in(owner, id, view) if not each.statement.is_risky)
+        return [f"- {each.id} {screened(one_line(each.statement.text), True)}" for each in found] or [f"- {quote(id)}"]
+
+    def holding(item: HeldBack) -> list[str]:
+        matched = f"; on {', '.join(item.words)}" if item.words else ""
+        is_muted = isinstance(record := records.get(item.id), Turn) and record.silenced_by
+        is_withdrawn = is_muted or (isinstance(record, Memory) and record.status != "active")
+        text = item.id if is_withdrawn and not view.all_memories else quote(item.id, item.words)  # not back into a chat
+        return [f"- {text}", f"  {one_line(item.reason + matched)}", f"  {one_line(item.remedy)}"]
 
     def section(title: str, items: tuple[Mention, ...]) -> list[str]:
         lines = [title] if items else []
@@ -31,14 +44,21 @@ def explain(owner: OwnerMemory, receipt: Receipt, view: View) -> list[str]:
             lines += [f"- {quote(item.id, item.words)}", f"  {item.reason}{one_line(matched)}"]
         return lines
 
+    pinned = [id for id in receipt.profile if not id.startswith("t_")]
+    standing = [line for id in receipt.profile if id not in pinned for line in statements_of(id)]
+    is_gated = not receipt.recalled and any(each.reason.startswith("could be chance") for each in receipt.passed_over)
     tokens = (f"{each.input} in ({each.cached} cached), {each.output} out" for each in receipt.rounds)
     return [
         f"Receipt {receipt.id}, {iso_time(receipt.time)}",
         one_line(f"Session: {', '.join(receipt.sessions)}. Workspace: {receipt.workspace or 'none'}."),
-        *(["Profile:"] if receipt.profile else []),
-        *(f"- {quote(id)}" for id in receipt.profile),
+        *(["Profile:"] if pinned else []),
+        *(f"- {quote(id)}" for id in pinned),
+        *(["Standing statements (`profile drop ID` ends one):", *standing] if standing else []),
         *(section("Recalled:", receipt.recalled) or ["Nothing was recalled."]),
         *section("Passed over:", receipt.passed_over),
+        *([f"  What could be chance is under the gate. {UNDER_THE_GATE}"] if is_gated else []),
+        *(["Held back:"] if held else []),
+        *(line for item in held for line in holding(item)),
         *([f"Memory tools: {', '.join(receipt.tool_calls)}"] if receipt.tool_calls else []),
         *(f"Round {number}: {each}" for number, each in enumerate(tokens, start=1)),
         *(f"Note: {note}" for note in receipt.notes),

@@ -6,7 +6,7 @@ from typing import Literal
 
 from gateway.core.errors import NotFound
 from gateway.core.lifetimes import is_valid
-from gateway.core.records import Kind, View
+from gateway.core.records import Kind, Scope, Turn, View
 from gateway.memory.cards import put_turn
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.write.changes import Draft
@@ -15,7 +15,7 @@ from gateway.recall.keywords.index import Standing
 from gateway.recall.text.content import Word, rarity_of
 from gateway.recall.text.speech import own_sentences
 from gateway.recall.text.statements import Statement, find_statements
-from gateway.recall.text.terms import turn_terms
+from gateway.recall.text.terms import content_terms, turn_terms
 from gateway.store.tables import TURNS
 
 NAMES_A_SUBJECT = 2.3  # the rarity from which a request to forget reaches into other conversations
@@ -74,6 +74,12 @@ def find(owner: OwnerMemory, view: View, id: str) -> Standing:
     return found[0]
 
 
+def standing_in(owner: OwnerMemory, turn: str, view: View) -> list[Standing]:
+    """Return those of a turn's statements that the view sees."""
+    with owner.reading() as reader, owner.searching(reader) as cache:
+        return [each for each in standing.visible_statements(cache.index, view) if each.card.id == turn]
+
+
 def drop(owner: OwnerMemory, found: Standing) -> None:
     """Stop a statement from standing, and leave its turn in recall."""
     while turn := owner.turns([found.card.id]).get(found.card.id):
@@ -94,6 +100,18 @@ def draft_of(text: str) -> Draft:
         return Draft(content=text, scope="user")
     kind: Kind | None = "rule" if statement.kind == "rule" else None
     return Draft(content=text, scope="global" if statement.everywhere else None, kind=kind)
+
+
+def in_place_of(turn: Turn, truth: Draft) -> Draft:
+    """Let the correction of a turn open conversations, if it is a rule or a preference, or if it mends one."""
+    terms = content_terms(truth.content).keys()
+    found = (
+        each for text in (truth.content, turn.words) for each in find_statements(text, own_sentences(text), "", "")
+    )
+    if (statement := next((each for each in found if terms & content_terms(each.text).keys()), None)) is None:
+        return truth
+    scope: Scope = "workspace" if turn.workspace and not statement.everywhere else "global"
+    return replace(truth, scope=scope, kind="profile" if statement.kind == "preference" else "rule")
 
 
 def kept_draft(statement: Statement) -> Draft:

@@ -71,7 +71,15 @@ def _list(context: RequestContext, scope: str) -> str:
     memories = [memory for memory in memories if scope.lower() in (memory.scope, "", "all")]
     shown = memories[: context.settings.tools.max_results]
     more = [f"… and {len(memories) - len(shown)} more."] if len(shown) < len(memories) else []
-    return "\n".join([*(_line(context, memory) for memory in shown), *more]) or "There are no memories here yet."
+    turns = sum(not card.silenced for card in filter(context.view().sees_turn, lookup.turn_cards(context.owner)))
+    lines = [*(_line(context, memory) for memory in shown), *more]
+    if turns and scope.lower() in ("", "all"):
+        lines = lines or ["No memory has been saved here."]
+        lines += [
+            "",
+            f"Past turns are recalled too ({turns:,} here): see `/memory search WORDS` and `/memory profile`.",
+        ]
+    return "\n".join(lines) or f"There are no {'' if scope.lower() in ('', 'all') else 'such '}memories here yet."
 
 
 def _search(context: RequestContext, text: str) -> str:
@@ -134,7 +142,7 @@ def _why(context: RequestContext, id: str) -> str:
     receipt = lookup.receipt(context.owner, id or None, context.sessions[-1])
     if not context.view().is_here(receipt.workspace):
         raise BadInput("That receipt belongs to another workspace.")
-    return "\n".join(explain(context.owner, receipt, context.view()))
+    return "\n".join(explain(context.services, context.owner, receipt, context.view()))
 
 
 _COMMANDS: dict[str, Callable[[RequestContext, str], str]] = {

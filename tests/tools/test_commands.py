@@ -22,7 +22,7 @@ async def test_the_commands(gateway, provider):
     await run("Where is the kayak?")
     assert re.search(rf"Recalled:\n- {id} .*\n.*on kayak", await run("/memory why"))
     assert "restore" in await run(f"/memory forget {id}")
-    assert await run("/memory list") == "There are no memories here yet."
+    assert (await run("/memory list")).startswith("No memory has been saved here.")
     for command in ("", " help", " lst", " get"):
         assert "/memory search WORDS" in await run(f"/memory{command}")
     assert "No memory or turn" in await run("/memory get m_none")

@@ -8,6 +8,7 @@ from urllib.parse import quote, urlsplit
 from gateway.cli import server_api
 from gateway.cli.agents.recipes import RECIPES, Recipe
 from gateway.cli.environment import open_services, require_good_settings, running_server
+from gateway.core.addresses import last_served
 from gateway.core.errors import BadInput, NotFound
 from gateway.core.policy import REASONS, Policy, decide
 from gateway.upstream.choice import Upstream, choose, upstreams_of
@@ -53,16 +54,18 @@ def instructions(
     upstream = upstream or _upstream_for(recipe, upstreams)
     chosen = choose(upstreams, upstream)
 
-    origin = server["url"] if is_running else settings.server.url()
+    origin = server["url"] if is_running else last_served(services.home, settings.server.url())
     if docker:
         origin = f"{urlsplit(origin).scheme}://{DOCKER_HOST}:{urlsplit(origin).port}"
     segments = [("u", upstream), ("s", session), ("w", workspace.strip())]
     base = origin + "".join(_segment(key, name) for key, name in segments if name or key == "s")
     notes = [*_to_do(services.policy.current(), session, workspace, recipe, docker)]
     if chosen.is_echo:
-        notes.append("No provider is set yet: start the gateway with `memory-gateway serve --upstream URL`.")
-    elif not is_running:
-        notes.append("The gateway is not running: start it with `memory-gateway serve`.")
+        notes.append("No provider is set yet: save one with `memory-gateway upstream add NAME URL`.")
+    if not is_running:
+        port = urlsplit(origin).port
+        start = "service install` or `serve" if port == settings.server.port else f"serve --port {port}"
+        notes.append(f"The gateway is not running: start it with `memory-gateway {start}`.")
     return Instructions(agent, f"{base}/v1", recipe.place, recipe.settings(base, model), notes)
 
 
@@ -72,8 +75,8 @@ def _upstream_for(recipe: Recipe, upstreams: dict[str, Upstream]) -> str:
     own = next((name for name, provider in providers.items() if provider == recipe.provider), None)
     if recipe.provider and own is None and providers.get(""):
         raise BadInput(
-            f"It would send its key for {recipe.provider} to {providers['']}. Add its provider under [upstreams] in"
-            " config.toml or, if you mean the other, name that with --upstream."
+            f"It would send its key for {recipe.provider} to {providers['']}. Add its provider with `upstream add`"
+            " or, if you mean the other, name that with --upstream."
         )
     return own if recipe.provider and own else ""
 

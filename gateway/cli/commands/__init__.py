@@ -1,7 +1,9 @@
 """Every command, in the order and groups of `--help`. A group's module is loaded only when it is used."""
 
+import os
 from importlib import import_module
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -19,24 +21,40 @@ GROUPS = {
             "doctor": "Check the setup, and say what to change.",
         },
     ),
+    "always_on": (
+        "Keep it running",
+        {
+            "upstream": "Add, list and remove providers.",
+            "service": "Start it at login and after a crash, or no longer.",
+            "stop": "End the running gateway.",
+        },
+    ),
+    "looking": (
+        "See what it knows",
+        {
+            "log": "List recent conversations, turns and changes.",
+            "search": "Search memories and archived turns.",
+            "list": "List saved memories.",
+            "profile": "Show the rules and preferences that open each conversation.",
+            "why": "Show what a request recalled or was not given, and why.",
+            "history": "Show every version of a memory, or a whole turn.",
+        },
+    ),
+    "memories": (
+        "Change what it knows",
+        {
+            "remember": "Save a memory.",
+            "correct": "Replace a wrong memory or turn.",
+            "forget": "Stop recalling memories or turns.",
+            "restore": "Bring back what was withdrawn, or a backup.",
+        },
+    ),
     "sessions": (
         "Sessions",
         {
             "sessions": "Show the sessions seen, and why each is on or off.",
             "allow": "Give a session memory.",
             "exclude": "Keep memory from a session or a workspace.",
-        },
-    ),
-    "memories": (
-        "Memories",
-        {
-            "remember": "Save a memory.",
-            "list": "List memories.",
-            "search": "Search memories and archived turns.",
-            "history": "Show every version of a memory.",
-            "forget": "Stop recalling a memory or a turn.",
-            "restore": "Undo a forget or a correction, or bring back a backup.",
-            "why": "Show what a request recalled, and why.",
         },
     ),
     "workspaces": ("Projects", {"workspace": "List, merge and split workspaces."}),
@@ -68,8 +86,9 @@ GROUPS = {
 _EXAMPLES = """\b
 Examples:
   memory-gateway run -- claude
-  memory-gateway serve --upstream https://api.openai.com/v1 --allow work
-  memory-gateway remember "I am allergic to peanuts" --scope user
+  memory-gateway upstream add openai https://api.openai.com/v1
+  memory-gateway allow work
+  memory-gateway service install
   memory-gateway COMMAND --help
 """
 
@@ -114,4 +133,27 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-app.callback()(lambda: None)  # makes it a group, though no command is registered
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version  # here, so that `--help` stays quick
+
+        print(f"memory-gateway {version('memory-gateway')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _shared_options(
+    home: Annotated[Path | None, typer.Option(metavar="FOLDER", help="In place of MEMORY_GATEWAY_HOME.")] = None,
+    env_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Read variables from this file, if it exists.")
+    ] = None,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    if env_file:
+        from gateway.cli.environment import variables_in
+
+        os.environ.update(variables_in(env_file))
+    if home:
+        os.environ["MEMORY_GATEWAY_HOME"] = str(home.expanduser().absolute())
