@@ -15,6 +15,7 @@ from gateway.core.home import write_atomically
 from gateway.core.reading import read_text
 from gateway.core.settings import ServerSettings
 from gateway.core.traffic import Traffic
+from gateway.dialects.words import splitter
 from gateway.jobs import upkeep
 from gateway.jobs.summaries import Summaries
 from gateway.memory.keyring import ADMIN_PREFIX
@@ -112,7 +113,8 @@ async def _drop_provider_cookies(request: web.Request, response: web.StreamRespo
 
 
 def _load(services: Services) -> None:
-    """Load the caches, so that the first request does not wait. Only a wrong key stops the start."""
+    """Load the caches, so that the first request does not wait. Only a wrong key or client's file stops the start."""
+    splitter("unknown", services.agents)
     try:
         services.keyring.refresh()
         owner = services.owners.get()

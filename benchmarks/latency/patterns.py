@@ -61,7 +61,7 @@ _READERS: dict[str, Callable[[str], object]] = {
     "erasing": lambda text: list(forms(text)),
     "agents' text": lambda text: [splitter(name).split([text]) for name in built_in().by_name],
     "directories, commands, replies": lambda text: (
-        identity.directory(built_in().by_name["unknown"], {}, [text]),
+        identity.directory(built_in(), built_in().by_name["unknown"], {}, [text]),
         is_command(text),
         visible_reply(text),
     ),

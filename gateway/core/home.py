@@ -39,6 +39,10 @@ class Home:
         return self.path / "admin.token"
 
     @property
+    def clients(self) -> Path:
+        return self.path / "clients"
+
+    @property
     def exports(self) -> Path:
         return self.path / "exports"
 

@@ -17,7 +17,7 @@ def describe(error: ValidationError) -> str:
     problems = []
     for each in error.errors():
         place = ".".join(map(str, each["loc"]))
-        message = "unknown key" if each["type"] == "extra_forbidden" else each["msg"]
+        message = "unknown key" if each["type"] in ("extra_forbidden", "unexpected_keyword_argument") else each["msg"]
         message = message.removeprefix("Value error, ")
         problems.append(f"{place}: {message}" if place else message)
     return "; ".join(problems)

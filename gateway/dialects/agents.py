@@ -14,9 +14,10 @@ from functools import cache
 from importlib.resources import files
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import ConfigDict, Field, TypeAdapter, with_config
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, with_config
 
 Texts: TypeAlias = tuple[Annotated[str, Field(min_length=1)], ...]
+LowerCase: TypeAlias = tuple[Annotated[str, Field(min_length=1), AfterValidator(str.lower)], ...]
 Pairs: TypeAlias = tuple[tuple[Annotated[str, Field(min_length=1)], str], ...]
 
 
@@ -53,7 +54,7 @@ class Agent:
     source: str = ""  # where the marks come from
     # Recognised by: the start of its User-Agent, a header ("name" or "name: value"), or the start of its system
     # prompt or first message.
-    user_agents: Texts = ()
+    user_agents: LowerCase = ()
     headers: Texts = ()
     prompts: Texts = ()
     # Where ids are. A field is a dotted path in the body; in a text, `…` is the value.

@@ -10,10 +10,14 @@ from gateway.core import jsonio
 from gateway.core.jsonio import Json, encode
 from gateway.core.pacing import paced
 from gateway.dialects import identity, speaking
-from gateway.dialects.agents import Agent, first_release
+from gateway.dialects.agents import Agent, Agents, built_in, first_release
 from gateway.dialects.base import Dialect, Entry
 from gateway.dialects.identity import Headers
+from gateway.dialects.reply import Reply
 from gateway.dialects.reply_text import (
+    visible_reply,
+    without_calls,
+    without_client_tools,
     without_reasoning,
     without_think_elements,
 )
@@ -65,6 +69,13 @@ class Conversation:
     def has_tool_output(self) -> bool:
         return self.has_output_as_text or any(map(self.dialect.is_tool_output, self.items))
 
+    def answer_in(self, reply: Reply) -> str:
+        """Return what the person is told, with its prefill: no reasoning, no calls, and what a tool says aloud."""
+        first, *later = reply.round_texts
+        texts = (without_calls(visible_reply(text), reply.hidden) for text in (self.prefill + first, *later))
+        aloud = speaking.said_aloud(self.client, (call for round in reply.rounds for call in round.calls))
+        return "\n\n".join(filter(None, (*(without_client_tools(text, self.client) for text in texts), *aloud)))
+
     def new_tool_output(self) -> list[str]:
         """Return the text of the tool results since the last reply."""
         start = next((step.end for step in reversed(self.steps) if step.kind == "reply"), 0)
@@ -93,7 +104,7 @@ def _fingerprints(label: str, parts: Sequence[str]) -> tuple[bytes, ...]:
     return tuple(digests)
 
 
-def parse_conversation(dialect: Dialect, raw: bytes | None, headers: Headers) -> Conversation:
+def parse_conversation(dialect: Dialect, raw: bytes | None, headers: Headers, agents: Agents) -> Conversation:
     """Read a request's body, which is None if it could not be decompressed."""
     if raw is None:
         raise UnreadableBody("unreadable-encoding")
@@ -104,29 +115,31 @@ def parse_conversation(dialect: Dialect, raw: bytes | None, headers: Headers) ->
         raise UnreadableBody("nested-too-deep") from None
     except ValueError:
         raise UnreadableBody("not-json") from None
-    if not isinstance(body, dict) or (conversation := read_conversation(dialect, body, headers)) is None:
+    if not isinstance(body, dict) or (conversation := read_conversation(dialect, body, headers, agents)) is None:
         raise UnreadableBody("not-a-conversation")
     return conversation
 
 
-def read_conversation(dialect: Dialect, body: Json, headers: Headers) -> Conversation | None:
+def read_conversation(
+    dialect: Dialect, body: Json, headers: Headers, agents: Agents | None = None
+) -> Conversation | None:
     """None if the body is not a conversation in that dialect."""
     if (items := dialect.history(body)) is None:
         return None
-    entries = list(map(dialect.read, items))
+    agents, entries = agents or built_in(), list(map(dialect.read, items))
     system = [
         *dialect.instructions(body),
         *(text for entry in entries if entry.role == "system" for text in entry.texts),
     ]
     opening = next((entry.texts[:1] for entry in entries if entry.role == "user"), ())
-    agent = identity.recognise(headers, [*system, *opening])
-    begun = _begun_reply(entries)
-    earlier, reader = entries[: begun.start if begun else None], splitter(agent.name)
+    agent = identity.recognise(agents, headers, [*system, *opening])
+    begun = _begun_reply(agents, entries)
+    earlier, reader = entries[: begun.start if begun else None], splitter(agent.name, agents)
     steps, messages = _steps(earlier, reader, speaking.words_in_results(agent, reader, items), reply_fingerprint)
     own_texts = [text for message in messages for text in message.own]
     last_texts = next((entry.texts for entry in reversed(entries) if entry.role in ("user", "assistant")), ())
-    parents = identity.parent_ids(headers, body, own_texts)
-    directory = identity.directory(agent, body, [*system, *own_texts])
+    parents = identity.parent_ids(agents, headers, body, own_texts)
+    directory = identity.directory(agents, agent, body, [*system, *own_texts])
     return Conversation(
         dialect=dialect,
         body=body,
@@ -134,21 +147,21 @@ def read_conversation(dialect: Dialect, body: Json, headers: Headers) -> Convers
         steps=steps,
         begun=begun,
         client=agent,
-        id=identity.conversation_id(headers, body),
-        sessions=identity.session_ids(headers, body),
+        id=identity.conversation_id(agents, headers, body),
+        sessions=identity.session_ids(agents, headers, body),
         parents=parents,
         directory=directory,
-        subagent=bool(parents) or identity.is_subagent(headers, system),
-        side_request=identity.is_side_request(agent, headers, system, last_texts),
-        story=None if directory or agent.directory_texts else identity.story(system),
+        subagent=bool(parents) or identity.is_subagent(agents, headers, system),
+        side_request=identity.is_side_request(agents, agent, headers, system, last_texts),
+        story=None if directory or agent.directory_texts else identity.story(agents, system),
         has_output_as_text=any(message.has_tool_output for message in messages),
         first_release_steps=partial(_first_release_steps, earlier, headers, system),
     )
 
 
-def _begun_reply(entries: list[Entry]) -> Step | None:
+def _begun_reply(agents: Agents, entries: list[Entry]) -> Step | None:
     at = len(entries) - 1
-    if at > 0 and entries[at].role != "assistant" and identity.asks_to_continue(entries[at].texts):
+    if at > 0 and entries[at].role != "assistant" and identity.asks_to_continue(agents, entries[at].texts):
         at -= 1
     if at < 0 or entries[at].role != "assistant" or not entries[at].only_text:
         return None
@@ -157,7 +170,7 @@ def _begun_reply(entries: list[Entry]) -> Step | None:
 
 
 def _first_release_steps(entries: list[Entry], headers: Headers, system: Sequence[str]) -> list[Step]:
-    reader = splitter(identity.recognise(headers, system, first_release()).name, first_release())
+    reader = splitter(identity.recognise(first_release(), headers, system).name, first_release())
     return _steps(entries, reader, {}, lambda text, *ids: fingerprint("reply", without_think_elements(text), ids))[0]
 
 

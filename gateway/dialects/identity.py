@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import Any
 
 from gateway.core.jsonio import Json, top_level_keys
-from gateway.dialects.agents import Agent, Agents, built_in, starting
+from gateway.dialects.agents import Agent, Agents, starting
 from gateway.dialects.base import mapping, parse_object, string
 from gateway.dialects.words import splitter
 
@@ -21,76 +21,77 @@ _ABSOLUTE_PATH = re.compile(r"[/~\\]|[A-Za-z]:[/\\]")
 _STRETCH_SEARCHED = 65_536  # from the first mention of a cue, which may be in a project's own instructions
 
 
-def recognise(headers: Headers, openings: Sequence[str] = (), agents: Agents | None = None) -> Agent:
+def recognise(agents: Agents, headers: Headers, openings: Sequence[str] = ()) -> Agent:
     """Name the client by its headers, else by its system messages and its first message."""
-    known, user_agent = (agents or built_in()).by_name, headers.get("user-agent", "").lower()
+    known, user_agent = agents.by_name, headers.get("user-agent", "").lower()
     for agent in known.values():
         if user_agent.startswith(agent.user_agents) or any(_has(headers, each) for each in agent.headers):
             return agent
     return next((agent for agent in known.values() if _any_starts(openings, agent.prompts)), known["unknown"])
 
 
-def may_name_session(raw: bytes) -> bool:
+def may_name_session(agents: Agents, raw: bytes) -> bool:
     """Whether the body is worth parsing for an id. This is several times quicker than reading it."""
-    keys, every = top_level_keys(raw), built_in().every
-    naming_keys = {path.partition(".")[0] for path in (*every("session_fields"), *every("parent_fields"))}
-    naming_texts = (text.partition("…")[0].encode() for text in every("parent_texts"))
+    keys = top_level_keys(raw)
+    naming_keys = {path.partition(".")[0] for path in (*agents.every("session_fields"), *agents.every("parent_fields"))}
+    naming_texts = (text.partition("…")[0].encode() for text in agents.every("parent_texts"))
     return keys is None or not naming_keys.isdisjoint(keys) or any(map(raw.__contains__, naming_texts))
 
 
-def session_ids(headers: Headers, body: Json) -> list[str]:
+def session_ids(agents: Agents, headers: Headers, body: Json) -> list[str]:
     """Return the ids that the agent sent, the most specific last."""
-    every = built_in().every
-    return _names([*_fields(body, every("session_fields")), *map(headers.get, every("session_headers"))])
+    return _names([*_fields(body, agents.every("session_fields")), *map(headers.get, agents.every("session_headers"))])
 
 
-def conversation_id(headers: Headers, body: Json) -> str:
+def conversation_id(agents: Agents, headers: Headers, body: Json) -> str:
     """Return the agent's own id of this conversation, or "". A cache key is none, since many may share one."""
-    return "".join(session_ids(headers, {**body, "prompt_cache_key": None})[-1:])
+    return "".join(session_ids(agents, headers, {**body, "prompt_cache_key": None})[-1:])
 
 
-def parent_ids(headers: Headers, body: Json, own_texts: Sequence[str]) -> list[str]:
-    every = built_in().every
-    ids = [*map(headers.get, every("parent_headers")), *_fields(body, every("parent_fields"))]
-    starts = tuple(text.partition("…")[0] for text in every("parent_texts"))
+def parent_ids(agents: Agents, headers: Headers, body: Json, own_texts: Sequence[str]) -> list[str]:
+    ids = [*map(headers.get, agents.every("parent_headers")), *_fields(body, agents.every("parent_fields"))]
+    starts = tuple(text.partition("…")[0] for text in agents.every("parent_texts"))
     if notices := [text for text in own_texts if text.startswith(starts)]:  # not a file that mentions one
-        ids.append(next(_values(every("parent_texts"), notices), ""))
+        ids.append(next(_values(agents.every("parent_texts"), notices), ""))
     return _names(ids)
 
 
-def is_subagent(headers: Headers, system: Sequence[str]) -> bool:
-    every = built_in().every
-    return any(name in headers for name in every("subagent_headers")) or _any_starts(system, every("subagent_prompts"))
+def is_subagent(agents: Agents, headers: Headers, system: Sequence[str]) -> bool:
+    return any(name in headers for name in agents.every("subagent_headers")) or _any_starts(
+        system, agents.every("subagent_prompts")
+    )
 
 
-def is_side_request(agent: Agent, headers: Headers, system: Sequence[str], last_texts: Sequence[str]) -> bool:
-    every = built_in().every
-    marked = any(held in value.replace(" ", "") for name, held in every("side_headers") if (value := headers.get(name)))
-    by_text = map(splitter(agent.name).is_side_text, last_texts)
-    return marked or _any_starts(system, every("side_prompts")) or any(by_text)
+def is_side_request(
+    agents: Agents, agent: Agent, headers: Headers, system: Sequence[str], last_texts: Sequence[str]
+) -> bool:
+    marked = any(
+        held in value.replace(" ", "") for name, held in agents.every("side_headers") if (value := headers.get(name))
+    )
+    by_text = map(splitter(agent.name, agents).is_side_text, last_texts)
+    return marked or _any_starts(system, agents.every("side_prompts")) or any(by_text)
 
 
-def directory(agent: Agent, body: Json, own_texts: Sequence[str]) -> str:
+def directory(agents: Agents, agent: Agent, body: Json, own_texts: Sequence[str]) -> str:
     """Return the first working directory that the agent names, so that a conversation keeps its workspace."""
-    every = built_in().every
-    given = next(filter(None, _fields(body, every("directory_fields"))), "")
+    given = next(filter(None, _fields(body, agents.every("directory_fields"))), "")
     texts = [text for text in own_texts if not starting(agent.project_texts).match(text)]
     if agent.directory_is_last:
         texts = [text[max(0, *map(text.rfind, map(_start_of, agent.directory_texts))) :] for text in texts]
-    named = _values(agent.directory_texts or every("directory_texts"), texts)
+    named = _values(agent.directory_texts or agents.every("directory_texts"), texts)
     return given or next(filter(_ABSOLUTE_PATH.match, named), "")
 
 
-def story(system: Sequence[str]) -> str | None:
+def story(agents: Agents, system: Sequence[str]) -> str | None:
     """Return the character of a role-play, "" if its system messages name none, and None if it is no role-play."""
-    cues = built_in().every("story_texts")
+    cues = agents.every("story_texts")
     if character := next(_values([cue for cue in cues if "…" in cue], system), None):
         return character
     return "" if any(cue in text for cue in cues for text in system) else None
 
 
-def asks_to_continue(texts: Sequence[str]) -> bool:
-    return _any_starts(texts, built_in().every("continue_texts"))
+def asks_to_continue(agents: Agents, texts: Sequence[str]) -> bool:
+    return _any_starts(texts, agents.every("continue_texts"))
 
 
 def _has(headers: Headers, wanted: str) -> bool:

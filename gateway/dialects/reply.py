@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 from gateway.core.jsonio import Json
 from gateway.core.records import Usage
 from gateway.dialects.sse import BrokenReply, Event
-from gateway.dialects.words import visible_reply
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +57,8 @@ class Reply(ABC):
         return "\n\n".join(filter(None, map("".join, self._texts)))
 
     @property
-    def spoken(self) -> str:
-        """The text without the reasoning that some servers fold into it."""
-        return "\n\n".join(filter(None, (visible_reply("".join(pieces)) for pieces in self._texts)))
+    def round_texts(self) -> list[str]:
+        return ["".join(pieces) for pieces in self._texts]
 
     def end_round(self) -> Round:
         """Close the current round and return it, or raise BrokenReply if it is not whole."""

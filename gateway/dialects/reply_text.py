@@ -68,7 +68,8 @@ def without_reasoning(text: str) -> str:
 
 def without_calls(text: str, tools: Collection[str]) -> str:
     """Remove calls of these tools that a server's parser missed. One that is shown as code stays."""
-    return "".join(_outside_calls(text, tools)) if any(tool in text for tool in tools) else text
+    pieces = list(_outside_calls(text, tools)) if any(tool in text for tool in tools) else []
+    return "".join(pieces).strip() if len(pieces) > 1 else text
 
 
 def _outside_calls(text: str, tools: Collection[str]) -> Iterator[str]:

@@ -7,7 +7,6 @@ from functools import cache
 from typing import Any
 
 from gateway.dialects.agents import Agents, built_in, pattern_of, starting
-from gateway.dialects.reply_text import visible_reply as visible_reply
 
 _QUOTED = re.compile(r'"((?:[^"\\]++|\\"?+)*+)"')
 _ATTRIBUTES = r'(?:(?: [\w-]++)?="[^>\n]{1,2000}+)?'

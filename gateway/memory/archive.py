@@ -1,12 +1,13 @@
 """Links a new turn to the one before it, and stores the turns that an import brings."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from gateway.core.records import Turn
 from gateway.memory.cards import put_turn
 from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.withdraw.silencing import withdrawn_among
 from gateway.memory.withdraw.tombstones import digest_of
 from gateway.memory.write.redact import redact
 from gateway.recall.text.terms import digest_of as digest_of_text
@@ -58,6 +59,16 @@ def latest_ending(reader: Reader, like: Turn, wanted: Endings) -> Turn | None:
 
 def latest_of_session(reader: Reader, like: Turn) -> Turn | None:
     return next(_recent(reader, like), None)
+
+
+def has_sequel(reader: Reader, turn: Turn, now: float) -> bool:
+    """Whether a recent turn follows it."""
+    return any(each.parent == turn.id for each in _recent(reader, replace(turn, time=now)))
+
+
+def any_withdrawn(owner: OwnerMemory, reader: Reader, ids: Sequence[str]) -> bool:
+    """Whether one of the rows has been forgotten, corrected or erased."""
+    return bool(withdrawn_among(owner, reader, ids) or reader.get_many(TOMBSTONES, ids))
 
 
 def _recent(reader: Reader, like: Turn) -> Iterator[Turn]:

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from gateway.core.records import Attempt, ReplayRecord, Turn, new_id
+from gateway.memory.cards import put_turn
 from gateway.memory.owner_memory import RETRY_SECONDS, OwnerMemory
 from gateway.memory.write.redact import redact
 from gateway.recall.text.terms import digest_of
-from gateway.store.rows import Reader
+from gateway.store.rows import Reader, Writer
 from gateway.store.tables import TOMBSTONES, TURNS
 
 
@@ -63,6 +64,32 @@ def target_in_turn(stored: Turn, before: ReplayRecord, attempt: Attempt, said_so
     id = new_id("t", bytes.fromhex(attempt.key))
     turn = replace(stored, id=id, reply=redact(said_so_far()), attempt=attempt, read=0)
     return TurnTarget(turn, len(turn.reply))
+
+
+def target_continuing(stored: Turn, start: int, attempt: Attempt) -> TurnTarget:
+    """Aim at a reply that the client asks to go on with. The request brings its text again, from `start` on."""
+    return TurnTarget(replace(stored, reply=stored.reply[:start], attempt=attempt), start, extends=mark_of(stored))
+
+
+def target_chosen(stored: Turn, record: ReplayRecord, reply: str, *, is_taken: bool) -> TurnTarget:
+    """Aim at a turn whose reply a swipe replaced. If another chat has gone on from that one, both are kept."""
+    id = new_id("t", bytes.fromhex(record.id)) if is_taken else stored.id
+    read = min(stored.read, len(stored.words))
+    return TurnTarget(
+        replace(stored, id=id, reply=redact(reply), read=read, unread=True), extends=mark_of(stored), spare_id=stored.id
+    )
+
+
+def keep_chosen(tx: Writer, chosen: TurnTarget) -> None:
+    """Store it, unless the turn that it was made from has changed, or has been muted or erased."""
+    stored = tx.get(TURNS, chosen.spare_id)
+    if (
+        stored
+        and mark_of(stored) == chosen.extends
+        and not stored.silenced_by
+        and not tx.get(TOMBSTONES, chosen.turn.id)
+    ):
+        put_turn(tx, replace(chosen.turn, dropped=stored.dropped))
 
 
 def settle(reader: Reader, target: TurnTarget) -> tuple[Turn, bool]:

@@ -7,9 +7,12 @@ from typing import Self
 
 from gateway.core import jsonio
 from gateway.core.lifetimes import DAY
+from gateway.core.policy import workspace_key
+from gateway.core.projects import folded
 from gateway.core.records import ReplayRecord
-from gateway.dialects.conversation import Conversation
+from gateway.dialects.conversation import Conversation, Step
 from gateway.dialects.replay import Slot
+from gateway.memory import fingerprints
 from gateway.memory.owner_memory import RETRY_SECONDS, OwnerMemory
 from gateway.store.rows import Reader, Writer
 from gateway.store.tables import REPLAY_RECORDS
@@ -21,12 +24,14 @@ IDLE_DAYS = 30
 class ReplayHistory:
     """The replay records of one conversation."""
 
-    head: str  # the fingerprint of the whole history
+    seed: str  # the fingerprint of an empty history
+    head: str  # and of the whole one
     retry_key: str  # shared only by a request with the very same system prompt and messages
     slots: list[Slot]
     applied: list[Slot]  # those that change the model's view: all, unless some were dropped or `replay = false`
     provider_state: ReplayRecord | None  # sums up the history that the provider holds
     unfinished: ReplayRecord | None  # of this same request, which broke off a moment ago after memory calls
+    continued: ReplayRecord | None = None  # of the reply that this request asks to go on with
 
     @property
     def records(self) -> list[ReplayRecord]:
@@ -72,13 +77,30 @@ def match(
     sessions: tuple[str, ...],
     now: float,
     waiting: Mapping[str, ReplayRecord],
+    former_names: Iterable[str],
 ) -> ReplayHistory:
     """Give an unmatched history the replay record of each earlier request, from the store or `waiting` to be in it."""
     dialect = conversation.dialect
-    by_request = owner.replay_records(reader, [slot.request for slot in history.slots])
-    for record in (each for each in waiting.values() if each.request in by_request):
-        by_request[record.request] = [record, *by_request[record.request]]
-    _assign_records(history.slots, by_request, sessions)
+
+    def look_up(requests: Sequence[str]) -> dict[str, list[ReplayRecord]]:
+        by_request = owner.replay_records(reader, requests)
+        for record in (each for each in waiting.values() if each.request in by_request):
+            by_request[record.request] = [record, *by_request[record.request]]
+        return by_request
+
+    head, slots = history.head, history.slots
+    fingerprints.assign_records(slots, look_up, sessions)
+    if fingerprints.has_gap(slots) and (resumed := _anchored(owner, reader, conversation, history, sessions)):
+        head, slots = fingerprints.chained(conversation.steps, history.seed, resumed)
+        fingerprints.assign_records(slots, look_up, sessions)
+    elif fingerprints.has_gap(slots):  # the first release read some messages otherwise, and began with the workspace
+        steps = conversation.first_release_steps()
+        for name in former_names:
+            former = fingerprints.chained(steps, _seed(owner, conversation, name))[1]
+            fingerprints.assign_records(former, look_up, sessions)
+            slots = fingerprints.filled_in(slots, former)
+    history = replace(history, head=head, slots=slots, applied=slots)
+
     state_id = _provider_state_id(owner, dialect.continues(conversation.body))
     open_id = _open_id(owner, history.head, sessions)
     named = reader.get_many(REPLAY_RECORDS, [state_id, open_id]) | dict(waiting)
@@ -87,19 +109,54 @@ def match(
     unfinished = attempt if attempt and is_same and attempt.rounds and now - attempt.time < RETRY_SECONDS else None
     history = replace(history, provider_state=named.get(state_id), unfinished=unfinished)
     restarts = (at for at, slot in enumerate(history.slots) if slot.record and slot.record.fit.restarts)
-    return history.without_edits(max(restarts, default=0))
+    history = history.without_edits(max(restarts, default=0))
+    if begun := conversation.begun:
+        own = (record for record in look_up([head])[head] if record.sessions == sessions)
+        if continued := fingerprints.likeliest(own, begun.digest.hex(), sessions):
+            slot = Slot(head, None, begun, replace(continued, block=""))  # the new record will hold the block
+            return replace(history, continued=continued, applied=[*history.applied, slot])
+    return history
 
 
-def unmatched(
-    owner: OwnerMemory, conversation: Conversation, workspace: str, sessions: tuple[str, ...]
-) -> ReplayHistory:
-    """Return the conversation's fingerprints, with no records."""
+def _anchored(
+    owner: OwnerMemory, reader: Reader, conversation: Conversation, history: ReplayHistory, sessions: tuple[str, ...]
+) -> dict[int, str]:
+    """Find the exchanges whose earlier history the client has cut off. Return the fingerprint before each reply."""
+    if any(step.kind == "summary" for step in conversation.steps):  # after a compaction, all is due again
+        return {}
+    ids = {
+        slot.reply.start: anchor_id(owner, history, slot.words, slot.reply.digest.hex(), sessions)
+        for slot in history.slots
+        if slot.words and slot.reply and not slot.record
+    }
+    found = reader.get_many(REPLAY_RECORDS, ids.values())
+    return {start: found[id].request for start, id in ids.items() if id in found}
+
+
+def anchor_id(owner: OwnerMemory, history: ReplayHistory, words: Step, reply: str, sessions: tuple[str, ...]) -> str:
+    """Return the id of an anchor: a row with no text, by which one exchange finds the fingerprint of its history."""
+    return owner.store.digest("anchor", history.seed, words.digest.hex(), reply, *sessions)
+
+
+def save_anchor(tx: Writer, id: str, record: ReplayRecord) -> None:
+    tx.put(REPLAY_RECORDS, ReplayRecord(id=id, time=record.time, request=record.request))
+
+
+def other_tries(owner: OwnerMemory, reader: Reader, record: ReplayRecord) -> list[ReplayRecord]:
+    """Return the records of the other replies that the same request got."""
+    return [each for each in owner.replay_records(reader, [record.request])[record.request] if each.id != record.id]
+
+
+def unmatched(owner: OwnerMemory, conversation: Conversation, place: str, sessions: tuple[str, ...]) -> ReplayHistory:
+    """Return the conversation's fingerprints, with no records. `place` is its workspace or folder, as it was sent."""
     dialect, body = conversation.dialect, conversation.body
-    continues = dialect.continues(body)
-    head, slots = _slots(conversation, owner.store.digest("history", owner.name, workspace, continues))
+    seed = _seed(owner, conversation, folded(workspace_key(place)))
+    head, slots = fingerprints.chained(conversation.steps, seed)
     asked = jsonio.dumps((dialect.instructions(body), conversation.items))
     key = owner.store.digest("retry", head, hashlib.sha256(asked).hexdigest(), *sessions)
-    return ReplayHistory(head=head, retry_key=key, slots=slots, applied=slots, provider_state=None, unfinished=None)
+    return ReplayHistory(
+        seed=seed, head=head, retry_key=key, slots=slots, applied=slots, provider_state=None, unfinished=None
+    )
 
 
 def provider_state_workspace(owner: OwnerMemory, reader: Reader, conversation: Conversation) -> str | None:
@@ -107,49 +164,6 @@ def provider_state_workspace(owner: OwnerMemory, reader: Reader, conversation: C
     continues = conversation.dialect.continues(conversation.body)
     provider_state = reader.get(REPLAY_RECORDS, _provider_state_id(owner, continues)) if continues else None
     return provider_state.workspace if provider_state else None
-
-
-def _slots(conversation: Conversation, seed: str) -> tuple[str, list[Slot]]:
-    """Return the whole history's fingerprint, and a slot for each point at which a request may have ended."""
-    steps, slots, chain, before_message = conversation.steps, [], seed, seed
-    # Words that a compaction kept without their replies are no longer the requests that they were.
-    compacted = max((at for at, step in enumerate(steps) if step.kind == "summary"), default=0)
-    for at, step in enumerate(steps):
-        words = steps[at - 1] if at and steps[at - 1].kind == "words" else None
-        if step.kind == "reply":
-            slots.append(Slot(chain, words, step))
-        elif words and at > compacted:
-            slots.append(Slot(chain, words, None))
-        # A part's digest covers the parts before it, so that a message is the same however it is cut.
-        if not (words and words.start == step.start):
-            before_message = chain
-        chain = hashlib.sha256(before_message.encode() + step.digest).hexdigest()[:32]
-    return chain, slots
-
-
-def _assign_records(
-    slots: Sequence[Slot], by_request: dict[str, list[ReplayRecord]], sessions: tuple[str, ...]
-) -> None:
-    """Give each slot its record. Two conversations can open alike, so follow the parents back from the newest."""
-    known = {record.id for records in by_request.values() for record in records}
-    later: ReplayRecord | None = None
-    for slot in reversed(slots):
-        candidates = by_request[slot.request]
-        if later and (later.parent is None or later.parent in known):
-            slot.record = next((record for record in candidates if record.id == later.parent), None)
-        else:
-            slot.record = _likeliest(candidates, slot.reply.digest.hex() if slot.reply else None, sessions)
-        later = slot.record or later
-
-
-def _likeliest(candidates: list[ReplayRecord], reply: str | None, sessions: tuple[str, ...]) -> ReplayRecord | None:
-    """Return the record made for this reply, else an interrupted one, of whose reply the client may hold a part."""
-    fitting = (
-        record for record in candidates if (record.reply in (reply, "") if reply else record.sessions == sessions)
-    )
-    return max(
-        fitting, key=lambda record: (record.reply == reply, record.sessions == sessions, record.time), default=None
-    )
 
 
 def identified(
@@ -184,6 +198,10 @@ def touch(tx: Writer, ids: Iterable[str], now: float) -> None:
 
 def drop_idle(tx: Writer, now: float) -> None:
     tx.delete_older(REPLAY_RECORDS, now - IDLE_DAYS * DAY)
+
+
+def _seed(owner: OwnerMemory, conversation: Conversation, place: str) -> str:
+    return owner.store.digest("history", owner.name, place, conversation.dialect.continues(conversation.body))
 
 
 def _open_id(owner: OwnerMemory, request: str, sessions: tuple[str, ...]) -> str:

@@ -25,7 +25,9 @@ class RequestRows:
     seen: tuple[str, ...] = ()  # ids of all that its model had in view: what it was shown, and its own turns
     target: TurnTarget | None = None  # with the reply
     follows: archive.Endings | None = None  # of the turn before it, if the store was away and that is yet to be found
+    chosen: TurnTarget | None = None  # the turn before it, with the reply that a swipe had replaced
     replay_record: ReplayRecord | None = None
+    anchor: str = ""  # an id, by which that record is found if the history before it is cut off
     replayed: tuple[str, ...] = ()  # ids of earlier replay records, to keep from going idle
     provider_state: ReplayRecord | None = None
     provider_state_ids: tuple[str, ...] = ()  # the response ids by which a later request may continue
@@ -35,7 +37,7 @@ class RequestRows:
 
     def without_changes_to_memory(self) -> Self:
         """Keep what a read-only session leaves: its replay records and its receipt."""
-        return replace(self, target=None, used=(), marks={})
+        return replace(self, target=None, chosen=None, used=(), marks={})
 
     def without_reply(self) -> Self:
         """Keep the person's words, and what earlier requests of the turn replied."""
@@ -58,7 +60,7 @@ class RequestRows:
         """Remove what an erase would from the same rows in the store."""
         record, state, receipt = map(erased.scrub, (self.replay_record, self.provider_state, self.receipt))
         target = None if self.target and erased.takes(self.target.turn) else self.target
-        return replace(self, target=target, replay_record=record, provider_state=state, receipt=receipt)
+        return replace(self, target=target, chosen=None, replay_record=record, provider_state=state, receipt=receipt)
 
 
 def store(owner: OwnerMemory, rows: RequestRows, exposure: Exposure, max_receipts: int, *, durable: bool) -> None:
@@ -121,6 +123,8 @@ def _checked(
 def _put(
     owner: OwnerMemory, tx: Writer, rows: RequestRows, terms: bytes, causes: tuple[str, ...], max_receipts: int
 ) -> None:
+    if rows.chosen:
+        attempts.keep_chosen(tx, rows.chosen)
     if target := rows.target:
         turn, is_due = attempts.settle(tx, target)
         rows = rows.with_turn(turn)
@@ -129,6 +133,8 @@ def _put(
             put_turn(tx, replace(turn, silenced_by=silenced_by), terms=terms, lookup=target.lookup)
     for record in replay.identified(owner, rows.replay_record, rows.provider_state, rows.provider_state_ids):
         replay.save(owner, tx, record)
+    if rows.anchor and rows.replay_record:
+        replay.save_anchor(tx, rows.anchor, rows.replay_record)
     replay.touch(tx, rows.replayed, rows.time)
     if rows.receipt:
         _save_receipt(tx, rows.receipt, max_receipts)

@@ -2,14 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, get_args
+
+from pydantic import ValidationError
 
 from gateway.core.errors import BadInput
 from gateway.core.home import Home
 from gateway.core.policy import ListName, Policy
 from gateway.core.policy_file import PolicyFile
+from gateway.core.reading import text_of
 from gateway.core.records import View
 from gateway.core.settings import SettingsFile
+from gateway.core.validation import describe
+from gateway.dialects.agents import Agent, Agents, built_in, parse_agent
 from gateway.memory import workspaces
 from gateway.memory.derived_files import DerivedFiles
 from gateway.memory.keyring import Keyring
@@ -30,6 +36,7 @@ class Services:
     derived_files: list[DerivedFiles] = field(init=False, default_factory=list)  # the entry point adds them
     owners: Owners = field(init=False)
     keyring: Keyring = field(init=False)
+    _agents: Agents | None = field(init=False, default=None)
     spool: Spool = field(init=False)
 
     def __post_init__(self) -> None:
@@ -41,6 +48,14 @@ class Services:
     def is_shared(self) -> bool:
         """Whether other machines may be using the same store."""
         return self.store.engine.name != "sqlite"
+
+    @property
+    def agents(self) -> Agents:
+        """The built-in clients and those of the home, read at the first use. A bad file raises BadInput."""
+        if self._agents is None:
+            own = map(_read_agent, sorted(self.home.clients.glob("*.[Tt][Oo][Mm][Ll]")))
+            self._agents = Agents((*built_in().by_name.values(), *own)) if self.home.clients.is_dir() else built_in()
+        return self._agents
 
     def policy_for(self, owner: OwnerMemory) -> Policy:
         """Return the policy file combined with the owner's own lists, as last read. Exclusions add up."""
@@ -101,3 +116,10 @@ class Services:
             shared_turns=turns == "shared",
             excluded=self.policy_for(owner).excludes,
         )
+
+
+def _read_agent(path: Path) -> Agent:
+    try:
+        return parse_agent(path.stem.lower(), text_of(path.read_bytes()))
+    except (OSError, ValueError) as error:
+        raise BadInput(f"{path}: {describe(error) if isinstance(error, ValidationError) else error}") from None

@@ -54,6 +54,14 @@ def resolve(owner: OwnerMemory, named: str, directory: str) -> str:
     return projects_of(owner).workspace(named, directory)
 
 
+def former_names(owner: OwnerMemory, named: str, directory: str) -> list[str]:
+    """Return each workspace that the first release may have given a request. It found fewer clients' folders."""
+    name = workspace_key(named or directory)
+    roots = (root for root in owner.cached_state(ROOTS) or () if is_inside(name, root))
+    names = [name] if named else [name, *roots, ""]
+    return list(dict.fromkeys((*names, *map((owner.cached_state(MERGED) or {}).get, names, names))))
+
+
 def excluded_with(owner: OwnerMemory, in_file: Iterable[str], own: Iterable[str]) -> tuple[str, ...]:
     """Return every folder that the exclusions cover. Only the policy file's entries are looked up on this machine."""
     found = (each for entry in in_file for each in (entry, *same_folders(entry)))

@@ -15,6 +15,7 @@ from aiohttp import web
 from gateway.core import jsonio
 from gateway.core.errors import StoreUnavailable
 from gateway.core.policy import Decision, is_listed
+from gateway.core.projects import is_story, story_in
 from gateway.core.records import DEFAULT_OWNER
 from gateway.core.traffic import Grant, Traffic
 from gateway.dialects import chat_servers, identity
@@ -48,6 +49,10 @@ class Access:
     grant: Grant | None  # the consent of `memory-gateway run`
     store_is_down: bool
 
+    @property
+    def named_workspace(self) -> str:
+        return self.route.workspace or self.headers.get("X-Memory-Workspace", "").strip()
+
     def early_bypass(self, dialect: Dialect | None, body: bytes | None) -> Bypass | None:
         """Return a Bypass if the URL and the headers already show that the request gets no memory."""
         if dialect is None:
@@ -63,7 +68,7 @@ class Access:
             return Bypass("degraded; reason=store-unavailable")
         if (decision.on or body_may_allow) and jsonio.has_too_many_values(body or b""):
             return Bypass("degraded; reason=too-many-values") if decision.on else _switched_off(decision)
-        if decision.on or (body_may_allow and identity.may_name_session(body or b"")):
+        if decision.on or (body_may_allow and identity.may_name_session(self.services.agents, body or b"")):
             return None
         self._note_session(context, decision, None)
         return _switched_off(decision)
@@ -95,7 +100,7 @@ class Access:
 
     def _context(self, conversation: Conversation | None, reader: Reader | None) -> RequestContext:
         sessions = self._session_names(conversation)
-        named = self.route.workspace or self.headers.get("X-Memory-Workspace", "").strip()
+        named = self.named_workspace
         directory = conversation.directory if conversation else ""
         inherited: str | None = ""  # "" is no workspace, and None one that cannot be found
         if conversation and reader and not directory:
@@ -104,6 +109,8 @@ class Access:
         if self.grant:
             named, directory = named or self.grant.workspace, directory or self.grant.directory
         workspace = workspaces.resolve(self.owner, named, directory)
+        if conversation and conversation.story is not None and not is_story(workspace):
+            workspace = story_in(workspace, conversation.story)
         return RequestContext(
             services=self.services,
             owner=self.owner,
@@ -119,8 +126,12 @@ class Access:
 
     def _session_names(self, conversation: Conversation | None) -> tuple[str, ...]:
         """Gather its ancestors' names, those in the URL and the header, and the agent's ids, in that order."""
-        own_ids = conversation.sessions if conversation else identity.session_ids(self.headers, {})
-        parents = conversation.parents if conversation else identity.parent_ids(self.headers, {}, ())
+        own_ids = (
+            conversation.sessions if conversation else identity.session_ids(self.services.agents, self.headers, {})
+        )
+        parents = (
+            conversation.parents if conversation else identity.parent_ids(self.services.agents, self.headers, {}, ())
+        )
         ancestors = self.traffic.sessions.lineage(self.owner.name, parents)
         given = (*self.route.sessions, *(self.grant.names if self.grant else ()))
         names = (*ancestors, *given, self.headers.get("X-Memory-Session", "").strip(), *own_ids)
@@ -138,7 +149,7 @@ class Access:
         if self.grant:
             self.grant.used = True
         if decision.reason != "workspace-unknown":  # or the next such request would take it as known
-            agent = conversation.agent if conversation else identity.recognise(self.headers).name
+            agent = conversation.agent if conversation else identity.recognise(self.services.agents, self.headers).name
             self.traffic.sessions.note(self.owner.name, context.sessions, agent, context.workspace, decision)
 
 

@@ -14,7 +14,7 @@ from gateway.core.policy import Decision
 from gateway.core.records import CLASH_NOTE, SIDE_NOTE, new_id
 from gateway.dialects.conversation import Conversation, UnreadableBody, parse_conversation
 from gateway.dialects.replay import model_view, without_signed
-from gateway.memory import replay, saving
+from gateway.memory import replay, saving, workspaces
 from gateway.memory.injection import AlreadyShown, Injection, build_fix, build_injection, notices_only
 from gateway.memory.replay import ReplayHistory
 from gateway.memory.spool import Entry
@@ -39,7 +39,7 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
     """
     assert outbound.dialect is not None  # any other path was passed through
     try:
-        conversation = parse_conversation(outbound.dialect, outbound.plain, access.headers)
+        conversation = parse_conversation(outbound.dialect, outbound.plain, access.headers, access.services.agents)
     except UnreadableBody as reason:
         verdict = access.check(None)
         return verdict if isinstance(verdict, Bypass) else Bypass(f"degraded; reason={reason}")
@@ -61,9 +61,12 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
         )
         store_seq = owner.catalog.version.seq
         waiting = saving.as_stored(owner, reader, entries)
-        history = replay.unmatched(owner, conversation, context.workspace, context.sessions)
+        # By the folder as it was sent, so that learning a root or a merge changes no running conversation.
+        place = access.named_workspace or conversation.directory or context.workspace
+        history = replay.unmatched(owner, conversation, place, context.sessions)
         if not is_offline:
-            history = replay.match(owner, reader, conversation, history, context.sessions, now, waiting.records)
+            former = workspaces.former_names(owner, access.named_workspace, context.folders[-1])
+            history = replay.match(owner, reader, conversation, history, context.sessions, now, waiting.records, former)
         if not context.settings.recall.replay:
             history = history.current_turn_only(conversation)
         tools = NO_TOOLS if is_offline else choose_tools(context, conversation, history, notes)
@@ -80,6 +83,8 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
         if first_try:
             notes.append("a retry, which goes on after the memory calls of the first try")
             injection = Injection.replayed(first_try)
+        elif history.continued:
+            injection = Injection.replayed(history.continued)
         elif is_offline:
             injection = Injection()
         else:

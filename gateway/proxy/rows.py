@@ -8,6 +8,7 @@ from gateway.core.jsonio import Json
 from gateway.core.records import Receipt, ReplayRecord, ToolResult, Turn
 from gateway.dialects.base import parse_object
 from gateway.dialects.conversation import reply_fingerprint
+from gateway.memory import replay
 from gateway.memory.attempts import mark_of
 from gateway.memory.request_rows import RequestRows
 from gateway.memory.withdraw.erase_filter import strings
@@ -37,7 +38,9 @@ def build_rows(prepared: Prepared, progress: Progress, *, finished: bool) -> Req
         seen=exposure_of(prepared, progress).seen,
         target=replace(prepared.turn.target, turn=turn) if prepared.turn.target and turn else None,
         follows=prepared.turn.follows if prepared.is_offline else None,
+        chosen=prepared.turn.chosen,
         replay_record=record,
+        anchor=_anchor(prepared, record),
         replayed=prepared.history.going_idle(prepared.time) if record else (),
         provider_state=_provider_state(prepared, progress, record, state_ids[-1]) if record and state_ids else None,
         provider_state_ids=tuple(state_ids),
@@ -78,7 +81,7 @@ def _turn(prepared: Prepared, progress: Progress, *, finished: bool) -> Turn | N
         return None
     unarchived = takewhile(lambda record: not record.turn, reversed(prepared.history.records))
     shown_earlier = (id for record in unarchived for id in record.shown)
-    text = "" if prepared.upstream.is_echo else prepared.conversation.prefill + progress.reply.spoken
+    text = "" if prepared.upstream.is_echo else prepared.conversation.answer_in(progress.reply)
     text = without_repeats(text, prepared.turn.wishes.private_texts, target.turn.words)
     turn = target.with_reply(text, (*shown_earlier, *prepared.injection.shown, *progress.effects.shown))
     turn = replace(turn, errors=tuple(dict.fromkeys((*turn.errors, *prepared.turn.errors)))[:MOST_ERRORS])
@@ -91,8 +94,7 @@ def _replay_record(prepared: Prepared, progress: Progress, turn: Turn | None, *,
     conversation, history, injection = prepared.conversation, prepared.history, prepared.injection
     reply, effects, results = progress.reply, progress.effects, progress.results_for_next_request
     continued_turn = history.parent.turn if history.parent and not prepared.turn.is_new else None
-    prefill = conversation.items[-1:] if conversation.prefill and progress.rounds_to_replay and finished else []
-    rounds = (*prefill, *progress.rounds_to_replay) if finished or not results else ()
+    rounds = _rounds(prepared, progress) if finished else () if results else tuple(progress.rounds_to_replay)
     wishes = prepared.turn.wishes
     if rounds and repeats("\n".join(strings(rounds)), wishes.private_texts, prepared.turn.words):
         rounds, results = (), [replace(each, text=PLACEHOLDER) for each in results]
@@ -128,6 +130,27 @@ def _replay_record(prepared: Prepared, progress: Progress, turn: Turn | None, *,
         fit=progress.fit,
         reading=dict(effects.marks) if reply.client_call_ids or not finished else {},
     )
+
+
+def _rounds(prepared: Prepared, progress: Progress) -> tuple[Json, ...]:
+    """Return what stands in for the client's copy of a finished reply, with the part that it had begun."""
+    conversation, continued, new = prepared.conversation, prepared.history.continued, progress.rounds_to_replay
+    if (begun := conversation.begun) is None:
+        return tuple(new)
+    if continued and continued.rounds and continued.reply and prepared.tools.sent:
+        return (
+            *continued.rounds,
+            *(new or conversation.dialect.for_next_round(conversation.body, progress.reply.rounds[-1].items)),
+        )
+    return (conversation.items[begun.start], *new) if begun.text and new else tuple(new)
+
+
+def _anchor(prepared: Prepared, record: ReplayRecord | None) -> str:
+    """Return the id by which a later exchange of a conversation is found once the earlier ones are cut off."""
+    context, steps = prepared.context, prepared.conversation.steps
+    if not (record and record.reply and prepared.turn.is_new and steps[0].start < steps[-1].start):
+        return ""
+    return replay.anchor_id(context.owner, prepared.history, steps[-1], record.reply, context.sessions)
 
 
 def _provider_state(prepared: Prepared, progress: Progress, record: ReplayRecord, provider_id: str) -> ReplayRecord:

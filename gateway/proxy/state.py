@@ -45,6 +45,7 @@ class CurrentTurn:
     command: str = ""  # or the `/memory` command that they are
     follows: Endings | None = None  # how the exchange before it ends, if no replay record names its turn
     target: TurnTarget | None = None  # where the reply is archived, if it is
+    chosen: TurnTarget | None = None  # the turn before it, if the chat goes on from a reply that a swipe replaced
 
     @property
     def id(self) -> str | None:

@@ -15,6 +15,7 @@ from gateway.core.records import ToolResult
 from gateway.dialects.base import Call, parse_object
 from gateway.dialects.registry import rejects_signed_reasoning
 from gateway.dialects.replay import without_signed
+from gateway.dialects.reply_text import visible_reply, without_calls
 from gateway.dialects.sse import BrokenReply
 from gateway.proxy import fitting
 from gateway.proxy.failures import report_failure
@@ -92,6 +93,11 @@ async def run_tool_loop(
 
     if progress.rounds_to_replay and not reply.text.strip() and not reply.client_call_ids:
         progress.rounds_to_replay += await rounds.say(_SAID_NOTHING)
+    if any(without_calls(text, prepared.tools.sent) != text for text in map(visible_reply, reply.round_texts)):
+        progress.effects.notes.append(
+            "the model wrote a memory call as text, which its server missed, so it was not run"
+        )
+        progress.status = "degraded; reason=call-as-text"
     return answer
 
 

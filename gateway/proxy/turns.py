@@ -8,7 +8,8 @@ from itertools import groupby, takewhile
 from gateway.core.records import Attempt, Turn, new_id
 from gateway.dialects.conversation import Conversation
 from gateway.dialects.reply_text import visible_reply
-from gateway.memory import archive, attempts
+from gateway.memory import archive, attempts, replay
+from gateway.memory.attempts import TurnTarget
 from gateway.memory.replay import ReplayHistory
 from gateway.memory.write.redact import redact
 from gateway.proxy.state import CurrentTurn
@@ -42,7 +43,12 @@ def locate_turn(
     lines = [line for output in conversation.new_tool_output()[-MOST_RESULTS:] for line in error_signatures(output)]
     errors = tuple(context.owner.store.digest("error", line)[:16] for line in lines)
     attempt, follows = _attempt(context, conversation, history, now), _unrecorded_ending(conversation, history)
-    if not said and parent and parent.turn and parent.sessions == context.sessions:
+    chosen = _swiped_back(context, conversation, history, reader, wishes, now) if said else None
+    if history.continued and history.continued.turn:
+        stored = archive.first_stored(reader, [history.continued.turn], waiting)
+        start = parent.turn_length if parent and parent.turn == history.continued.turn else 0
+        target = attempts.target_continuing(stored, start, attempt) if stored else None
+    elif not said and parent and parent.turn and parent.sessions == context.sessions:
         # The client's tool loop goes on. Under other session names the history was forked, and starts a turn.
         stored = archive.first_stored(reader, [parent.turn], waiting)  # None if it has been erased
         so_far = partial(_replied_so_far, conversation, wishes)
@@ -59,7 +65,9 @@ def locate_turn(
             provenance=context.provenance(by_model=False),
             attempt=attempt,
         )
-        turn = archive.linked(turn, _turn_before(turn, conversation, history, reader, follows, waiting))
+        turn = archive.linked(
+            turn, chosen.turn if chosen else _turn_before(turn, conversation, history, reader, follows, waiting)
+        )
         target = attempts.target_for_words(context.owner, reader, turn, waiting)
     is_stored = context.can_write() and wishes.secrecy != "turn"
     return CurrentTurn(
@@ -70,6 +78,7 @@ def locate_turn(
         errors=errors,
         follows=follows,
         target=target if is_stored else None,
+        chosen=chosen,
     )
 
 
@@ -78,6 +87,29 @@ def _attempt(context: RequestContext, conversation: Conversation, history: Repla
     after = history.provider_state.turn if history.provider_state else None
     key = context.owner.store.digest(history.retry_key, after or "")
     return Attempt(key, now, model=conversation.dialect.model(conversation.body))
+
+
+def _swiped_back(
+    context: RequestContext,
+    conversation: Conversation,
+    history: ReplayHistory,
+    reader: Reader,
+    wishes: Wishes,
+    now: float,
+) -> TurnTarget | None:
+    """Return the turn before this one with the client's copy of its reply, if the archive holds another try's."""
+    slot = next((slot for slot in reversed(history.slots) if slot.reply), None)
+    if not (slot and slot.words and slot.reply and slot.record and slot.is_answered):
+        return None
+    record = slot.record
+    rivals = {each.turn_mark for each in replay.other_tries(context.owner, reader, record) if each.turn == record.turn}
+    stored = archive.first_stored(reader, [record.turn], {}) if record.turn and rivals - {record.turn_mark} else None
+    if not stored or not stored.reply or attempts.mark_of(stored) not in rivals - {record.turn_mark}:
+        return None
+    if archive.any_withdrawn(context.owner, reader, record.shown):  # the reply may quote it
+        return None
+    reply = without_repeats(visible_reply(slot.reply.text), wishes.private_texts, stored.words)
+    return attempts.target_chosen(stored, record, reply, is_taken=archive.has_sequel(reader, stored, now))
 
 
 def _turn_before(

@@ -338,7 +338,7 @@ async def test_receipts_are_capped_and_idle_replay_records_are_dropped(gateway, 
             tx.put(REPLAY_RECORDS, replace(edit, time=time.time() - 31 * 86_400))
     await living.say("Four")
     chores.trim(gateway.services, owner, time.time())
-    assert len(gateway.stored(REPLAY_RECORDS)) == 2
+    assert sum(bool(record.reply) for record in gateway.stored(REPLAY_RECORDS)) == 2  # an anchor has none
 
 
 @pytest.mark.parametrize("by_tool", [False, True])

@@ -140,6 +140,7 @@ class Links:
 
     def stating(self, record: Memory | Turn, claim: Claim, skip: Container[str] = ()) -> Iterator[Found]:
         """Yield the turns that say the same in the record's scope, whether or not they had seen it."""
+        projects = projects_of(self._owner)
         everywhere = isinstance(record, Memory) and record.scope != "workspace"
         with self._owner.searching(self._reader) as cache:
             ids = {*cache.index.turns_sharing(claim.search_text, _MAY_STATE), *cache.silenced}

@@ -4,6 +4,7 @@ from collections import ChainMap
 from dataclasses import replace
 
 from gateway.core.lifetimes import is_expired, is_valid
+from gateway.core.projects import is_story
 from gateway.core.records import Kind, Memory, Scope, Turn, is_id, new_id
 from gateway.memory.caches import ContentKey, content_key, newest_version
 from gateway.memory.withdraw.silencing import Silencer
@@ -53,21 +54,34 @@ class Revision:
         if memory.status == "active":
             self.by_content[content_key(memory)] = memory.id
 
+    @property
+    def _is_in_character(self) -> bool:
+        """Whether a role-play's model writes. What it saves holds only there, and it can change nothing else."""
+        return self.author.by_model and is_story(self.author.view.workspace)
+
+    def _may_change(self, record: Memory | Turn) -> bool:
+        return not self._is_in_character or is_story(record.workspace)
+
     def _twin(self, memory: Memory) -> Memory | None:
-        twin = self.memories.get(self.by_content.get(content_key(memory), ""))
-        return twin if twin and is_valid(twin, self.now) else None
+        """Return the memory that says the same in the same scope, under any name of its project."""
+        (scope, workspace, text), projects = content_key(memory), self.author.view.projects
+        ids = (self.by_content.get((scope, name, text), "") for name in projects.names(workspace))
+        return next((twin for twin in map(self.memories.get, ids) if twin and is_valid(twin, self.now)), None)
 
     def _targets(self, change: Change) -> list[Memory | Turn] | None:
         """Find the records that a change aims at. None if a batch step has no single one, which is no error."""
         view = self.author.view
         if not change.optional:
-            return [self._record(id, turns=change.draft is None) for id in change.targets]
+            named = [self._record(id, turns=change.draft is None) for id in change.targets]
+            if not all(map(self._may_change, named)):
+                raise Refusal("invalid", "a role-play cannot change what holds outside it")
+            return named
         pool = map(self.memories.get, change.targets) if change.targets else self.memories.values()
         found: list[Memory | Turn] = [
             memory
             for memory in pool
             if memory and memory.status == "active" and memory.scope == change.within
-            if view.sees_memory(memory) and change.containing in memory.content
+            if view.sees_memory(memory) and self._may_change(memory) and change.containing in memory.content
         ]
         if len(found) != 1:
             self.effects.append(Effect("ambiguous" if found else "missing"))
@@ -119,7 +133,7 @@ class Revision:
 
     def _drafted(self, draft: Draft, old: Memory | None) -> Memory:
         workspace = old.workspace if old and old.workspace else self.author.view.workspace
-        scope, kind = _placement(draft, old, workspace)
+        scope, kind = _placement(replace(draft, scope="workspace") if self._is_in_character else draft, old, workspace)
         for id in draft.conflicts:
             self._record(id, turns=False)
         blank = old or Memory(id="", time=0, content="")

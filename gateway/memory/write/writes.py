@@ -11,8 +11,9 @@ from pydantic import TypeAdapter
 
 from gateway.core import jsonio
 from gateway.core.errors import BadInput, NotFound
-from gateway.core.records import Candidate, Memory, ScopeKey, View, is_id, new_id
+from gateway.core.records import Candidate, Memory, ScopeKey, is_id, new_id
 from gateway.core.settings import WriteSettings
+from gateway.memory import workspaces
 from gateway.memory.caches import ContentKey
 from gateway.memory.cards import put_memory
 from gateway.memory.owner_memory import OwnerMemory
@@ -60,7 +61,7 @@ def approve(owner: OwnerMemory, id: str, rules: WriteSettings) -> Result:
         candidate = _pending(attempts.reader, id)
         author = Author(
             origin=candidate.origin,
-            view=View(workspace=candidate.workspace, all_turns=True),
+            view=replace(workspaces.view_of(owner, candidate.workspace), all_turns=True),
             sessions=candidate.sessions,
             turn=candidate.source_turn,
             other_sources=candidate.other_sources,

@@ -73,6 +73,8 @@ async def test_a_merge_joins_two_names_until_it_is_split(cli, gateway, provider)
     assert "6543" in provider.last.text
     joined = (await asyncio.to_thread(cli, "workspace", "list", "--json")).json()
     assert joined == [{"name": "new", "memories": 1, "turns": 4, "joined": ["old"]}]
+    again = await asyncio.to_thread(cli, "remember", "Deploys go out on Tuesdays.", "--workspace", "old")
+    assert "Already" in again.out
 
     await asyncio.to_thread(cli, "workspace", "split", "old")
     parted = (await asyncio.to_thread(cli, "workspace", "list", "--json")).json()
@@ -113,6 +115,8 @@ async def test_a_repositorys_folders_share_one_memory(gateway, provider, reposit
 
     for folder in (link, shop / "vendor/theme"):
         await run_in(folder, "remember", "Icons are 24 pixels wide.")
+    await running.say("Go on.")
+    provider.assert_append_only()
     for folder in (shop, tree, link / "src", shop / "vendor/theme"):
         assert await recalls(gateway, provider, folder), folder
     assert not await recalls(gateway, provider, f"{shop}-2")

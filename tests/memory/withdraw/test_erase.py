@@ -73,7 +73,7 @@ async def test_text_is_found_inside_escaped_json_and_later_replay_records_still_
     await talk.say("Thanks")
     assert "alpha" not in provider.last.text
     assert "Pepper" in provider.last.text
-    assert (files_holding(home, "alpha"), len(gateway.stored(REPLAY_RECORDS))) == ([], 3)
+    assert (files_holding(home, "alpha"), sum(bool(each.reply) for each in gateway.stored(REPLAY_RECORDS))) == ([], 3)
 
 
 async def test_a_reply_that_is_under_way_does_not_keep_what_is_erased(cli, gateway, provider, home):
