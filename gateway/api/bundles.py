@@ -40,7 +40,8 @@ class Imported(BaseModel):
 def export(call: Call, query: ExportQuery) -> Exported:
     """The memories in use, as a version 1 bundle or as Markdown."""
     memories = lookup.in_use(call.owner, workspaces.view_of(call.owner, query.workspace), query.scope)
-    return Exported(format=query.format, count=len(memories), bundle=bundle.render(memories, query.format))
+    text = bundle.render(memories, query.format, dict(call.owner.catalog.memories))
+    return Exported(format=query.format, count=len(memories), bundle=text)
 
 
 def import_(call: Call, given: Import) -> Imported:

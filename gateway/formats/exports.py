@@ -10,13 +10,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from gateway.backup import packs
 from gateway.core.pacing import batches
-from gateway.core.records import Candidate, Memory, State, Turn, View, is_own_id
-from gateway.core.times import LAST_MOMENT
+from gateway.core.records import Candidate, Memory, State, Turn, View
 from gateway.core.validation import describe
 from gateway.formats import bundle
 from gateway.formats.intake import Intake
 from gateway.formats.messages import as_messages
 from gateway.memory import lookup
+from gateway.memory.caches import newest_version
 from gateway.memory.owner_memory import OwnerMemory, put_state
 from gateway.memory.withdraw.erase_filter import EraseFilter
 from gateway.memory.withdraw.tombstones import is_erased
@@ -29,14 +29,13 @@ from gateway.store.tables import CANDIDATES, MEMORIES, STATE, TOMBSTONES, TURNS
 Form = Literal["bundle", "json", "markdown", "md", "messages", "everything"]
 
 _PREFIX = {MEMORIES.name: "m", TURNS.name: "t", CANDIDATES.name: "c"}
-_TIMES = ("time", "confirmed", "valid_until", "last_used", "reply_time")
 _STATE_SHAPES: dict[str, type] = {ROOTS: list[str], MERGED: dict[str, str], JOINS: dict[str, str]}
 
 
 def export(owner: OwnerMemory, form: Form, view: View, exclusions: packs.Exclusions | None = None) -> Iterator[bytes]:
     """Yield an export of the store as it stood at the start. Replay records and receipts are never exported."""
     if form not in ("messages", "everything"):
-        yield bundle.render(lookup.in_use(owner, view), form).encode()
+        yield bundle.render(lookup.in_use(owner, view), form, dict(owner.catalog.memories)).encode()
         return
     with owner.store.reading(owner.name, snapshot=True) as reader:
         memories = filter(view.sees_memory, reader.scan(MEMORIES))
@@ -57,7 +56,10 @@ def import_everything(intake: Intake, values: Iterable[tuple[str, Any]]) -> None
     """Import a lossless export, given the lines after its header."""
     for kind, group in groupby(_records(intake, values), key=lambda each: type(each[1])):
         if kind is Memory:
-            intake.add_memories(group, "import")
+            intake.add_memories(placed := list(group), "import")
+            versions = {memory.id: memory for _, memory in placed}
+            withdrawn = (each for each in versions.values() if each.status in ("superseded", "forgotten"))
+            intake.follow_corrections({each.id: newest_version(versions, each).id for each in withdrawn})
         elif kind is Turn:
             intake.add_turns(turn for _, turn in group)
         elif not intake.dry_run:
@@ -86,10 +88,8 @@ def _checked(row: Row) -> Any:
     record = row.record
     if isinstance(record, State):
         TypeAdapter(_STATE_SHAPES[record.id]).validate_python(record.value)
-    elif not is_own_id(_PREFIX[row.table.name], record.id):
-        raise ValueError("its id was not made by the gateway")
-    if not all(0 <= (getattr(record, name, None) or 0) < LAST_MOMENT for name in _TIMES):
-        raise ValueError("one of its times is not a date")
+    else:
+        bundle.require_sound(record, _PREFIX[row.table.name])
     return record
 
 

@@ -3,44 +3,53 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext, suppress
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from gateway.backup import packs
 from gateway.core.errors import BadInput
-from gateway.core.reading import json_of, numbered
+from gateway.core.reading import json_of
 from gateway.core.records import Scope
-from gateway.formats import chats, exports, long_term_memory, memory_v2
+from gateway.formats import exports, long_term_memory, memory_v2, streaming
+from gateway.formats.history import chats, claude_chats, logs, open_webui
 from gateway.formats.intake import Intake
+from gateway.formats.kinds import kind_of
 from gateway.formats.long_term_memory import PENDING_FILE, SCOPE_OF_FILE
 from gateway.formats.messages import import_values
 from gateway.formats.plugin_settings import V2_CONFIG, PluginSettings, read_settings
 from gateway.memory.actions import Actions
 
 MAX_EXPANSION = 100  # of a file in a zip; conversations shrink to about a tenth
-MAX_JSON_BYTES = 2**30  # one JSON document is read whole; lines are read one by one, without a limit
-_CONVERSATIONS = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
-_LINES_SAMPLED = 50
+_EXPORTED = re.compile(r"(conversations|memories)(-\d+)?\.json", re.IGNORECASE)
+_EXPORTED_ZIP = re.compile(r"(conversations|memories).*\.zip", re.IGNORECASE)
+_START_BYTES = 4096
 _KNOWN = (
-    "It reads a DeepSeek Harness home, the JSONL files or a bundle of dsh-long-term-memory, the message format,"
-    " our own exports, and the conversations.json or zip of ChatGPT and Claude."
+    "It reads the logs of Claude Code, Codex, Gemini CLI, Qwen Code, opencode and pi, the exports of ChatGPT, Claude"
+    " and Open WebUI, a DeepSeek Harness home, the files of dsh-long-term-memory, the message format and our own"
+    " exports."
 )
+_REFUSED = {
+    "": f"its format is not one that `import` knows. {_KNOWN}",
+    "log": f"it looks like a program's log, but not one that `import` knows. {_KNOWN}",
+    "Claude's index": "it only lists the zips of Claude's export. Download those from its links, and import them",
+}
 
 
 def import_path(intake: Intake, path: Path) -> PluginSettings:
     """Import a file or folder into `intake.report`, and return any settings of the plugins that it holds."""
-    intake.owner.refresh()
-    if path.is_dir():
-        return _import_folder(intake, path)
-    if not path.is_file():
+    if not (path.is_dir() or path.is_file()):
         raise BadInput(f"There is no file or folder at {path}.")
-    try:
-        _import_file(intake, path)
-    except ValueError as error:
-        raise BadInput(f"{path} cannot be imported: {error}") from None
+    with intake.undoable():
+        if path.is_dir():
+            return _import_folder(intake, path)
+        try:
+            _import_file(intake, path)
+        except ValueError as error:
+            raise BadInput(f"{path} cannot be imported: {error}") from None
     return PluginSettings()
 
 
@@ -49,7 +58,9 @@ def import_text(actions: Actions, text: str, scope: Scope | None) -> Intake:
     author, rules = actions.author, actions.services.settings.current().writes
     intake = Intake(actions.owner, rules, author.view.workspace, scope=scope, author=author)
     try:
-        _import_bundle(intake, json_of(text.encode("utf-8", "backslashreplace")))
+        document = json_of(text.encode("utf-8", "backslashreplace"))
+        with nullcontext() if author.by_model else intake.undoable():
+            _import_bundle(intake, document)
     except ValueError as error:
         raise BadInput(f"The bundle cannot be imported: {error}") from None
     return intake
@@ -62,10 +73,18 @@ def _import_folder(intake: Intake, folder: Path) -> PluginSettings:
         memory_v2.import_store(intake, folder)
     else:
         files = [each / name for each in (folder, folder / ".dsh") for name in (*SCOPE_OF_FILE, PENDING_FILE)]
-        files += sorted(each for each in folder.iterdir() if _CONVERSATIONS.fullmatch(each.name))
-        if not any(map(Path.is_file, files)):
+        exported = (
+            each
+            for each in sorted(folder.iterdir())
+            for name in (_EXPORTED, _EXPORTED_ZIP)
+            if name.fullmatch(each.name)
+        )
+        if files := list(filter(Path.is_file, (*files, *exported))):
+            _import_files(intake, files)
+        elif found := logs.find(intake, [folder]):
+            logs.import_logs(intake, found)
+        elif not intake.report.skipped:
             raise BadInput(f"{folder} holds nothing that `import` knows. {_KNOWN}")
-        _import_files(intake, files)
     return PluginSettings()
 
 
@@ -97,45 +116,39 @@ def _import_files(intake: Intake, paths: Iterable[Path]) -> None:
 
 def _import_file(intake: Intake, path: Path) -> None:
     with path.open("rb") as file:
-        start = file.read(100)
+        start = file.read(_START_BYTES)
         if start.startswith(b"PK\x03\x04"):
-            return _import_zip(intake, path)
+            return _import_zip(intake, file)
         if packs.is_pack(start):
             raise ValueError("it is compressed or sealed. Unpack it or, if it is a backup or snapshot, use `restore`")
-        if b"\0" in start:
-            raise ValueError("it is not UTF-8 text; save it as UTF-8")
-        if path.suffix.lower() == ".md":
-            raise ValueError("Markdown cannot be read back for certain; import the JSON or JSONL it was made from")
+        if agent := logs.agent_of_file(path):
+            return logs.import_logs(intake, [logs.Log(agent, path)])
+        _require_json_text(start, path)
         file.seek(0)
-        sample = [_line_kind(line) for _, line in islice(numbered(file), _LINES_SAMPLED)]
+        is_lines = path.suffix.lower() == ".jsonl"
+        sample = [None] if streaming.is_array(start) and not is_lines else streaming.first_lines(file)
         if not sample:
             return intake.note(f"{path.name} is empty.")
-        kind = next(filter(None, sample), "")
-        if not (sample[0] or (kind and path.suffix.lower() == ".jsonl")):
+        kind = kind_of(sample)
+        if not (kind_of(sample[:1]) or (is_lines and kind) or (len(sample) > 1 and isinstance(sample[0], dict))):
             try:
-                _check_size(path.stat().st_size)
-                document = json_of(path.read_bytes())
+                return _import_json(intake, lambda: path.open("rb"), path)
             except ValueError:
                 if not kind or start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"[", b"{\n", b"{\r")):
                     raise
-            else:
-                return _import_document(intake, document, path)
         file.seek(0)
         return _import_values(intake, kind, intake.read_lines(file, f"{path.name} "), path)
 
 
-def _line_kind(line: bytes) -> str:
-    with suppress(ValueError):
-        if len(line) < 2**24:  # a whole export on one line is not worth parsing twice
-            return _kind_of(json_of(line))
-    return ""
-
-
-def _kind_of(value: Any) -> str:
-    keys = {key.strip().lower() for key in value} if isinstance(value, dict) else set()
-    telling = {"memory_gateway": "export", "mapping": "ChatGPT", "chat_messages": "Claude", "role": "messages"}
-    telling |= {"session": "messages", "content": "records", "来源": "collection"}
-    return next((kind for key, kind in telling.items() if key in keys), "")
+def _require_json_text(start: bytes, path: Path) -> None:
+    if start.startswith((b"\xff\xfe", b"\xfe\xff", b"{\0", b"[\0", b"\0{", b"\0[")):
+        raise ValueError("it is UTF-16 text; save it as UTF-8")
+    if b"\0" in start or start.startswith((b"%PDF", logs.ZSTANDARD)):
+        raise ValueError(f"it is a binary file of a kind that `import` does not know. {_KNOWN}")
+    if path.suffix.lower() == ".md":
+        raise ValueError("Markdown cannot be read back for certain; import the JSON or JSONL it was made from")
+    if path.suffix.lower() in (".html", ".htm"):
+        raise ValueError("it is a web page; import the export's zip, or its conversations.json")
 
 
 def _import_bundle(intake: Intake, document: Any) -> None:
@@ -143,16 +156,37 @@ def _import_bundle(intake: Intake, document: Any) -> None:
     if fields.get("version") not in (1, "1") or not isinstance(fields.get("records"), list):
         raise ValueError('a bundle must have "version": 1 and a list of "records"')
     intake.found("bundle")
-    long_term_memory.import_records(intake, _counted(fields["records"]))
+    long_term_memory.import_bundle(intake, _counted(fields["records"]))
 
 
-def _import_document(intake: Intake, document: Any, path: Path) -> None:
-    if isinstance(document, dict) and "records" in map(str.lower, document):
-        return _import_bundle(intake, document)
-    values = document if isinstance(document, list) else [document]
-    if not values:
-        return intake.note(f"{path.name} is empty.")
-    return _import_values(intake, next(filter(None, map(_kind_of, values)), ""), _counted(values), path)
+def _import_json(intake: Intake, opened: Callable[[], IO[bytes]], path: Path) -> None:
+    """Import one JSON document. An array is read item by item."""
+    with opened() as file:
+        is_array = streaming.is_array(file.read(_START_BYTES))
+        file.seek(0)
+        if not is_array:
+            document = streaming.read_document(file)
+            if isinstance(document, dict) and "records" in map(str.lower, document):
+                return _import_bundle(intake, document)
+            return _import_values(intake, kind_of([document]), _counted([document]), path)
+        items = streaming.array_items(file)
+        first: list[Any] = []
+        for item in islice(items, streaming.SAMPLED):  # conversations are large, so no more is kept than tells the kind
+            if (kind := kind_of(first := [*first, item])) not in ("", "records"):
+                break
+        if not first:
+            return intake.note(f"{path.name} is empty.")
+        if kind == "Open WebUI":
+            with opened() as again, suppress(streaming.Unreadable):  # the import itself reports that
+                open_webui.require_one_user(streaming.array_items(again))
+        return _import_values(intake, kind, _counted(chain(first, _until_broken(intake, items, path))), path)
+
+
+def _until_broken(intake: Intake, items: Iterator[Any], path: Path) -> Iterator[Any]:
+    try:
+        yield from items
+    except streaming.Unreadable as error:
+        intake.skip(f"the rest of {path.name}", error)
 
 
 def _import_values(intake: Intake, kind: str, values: Iterator[tuple[str, Any]], path: Path) -> None:
@@ -174,31 +208,47 @@ def _import_values(intake: Intake, kind: str, values: Iterator[tuple[str, Any]],
             intake.change_policy(header.exclusions.added_to)
             intake.note(f"Excluded, as when it was written: {', '.join(header.exclusions.entries)}.")
         exports.import_everything(intake, values)
-    elif kind in ("ChatGPT", "Claude"):
-        chats.import_conversations(intake, kind, (value for _, value in values))  # type: ignore[arg-type]
+    elif kind in chats.READERS:
+        chats.import_conversations(intake, kind, values)
+    elif kind == "Claude's memories":
+        claude_chats.import_memories(intake, values)
     else:
-        raise ValueError(f"its format is not one that `import` knows. {_KNOWN}")
+        raise ValueError(_REFUSED[kind])
 
 
-def _import_zip(intake: Intake, path: Path) -> None:
+def _import_zip(intake: Intake, file: IO[bytes]) -> None:
     try:
-        with zipfile.ZipFile(path) as archive:
-            members = [each for each in archive.infolist() if _CONVERSATIONS.fullmatch(Path(each.filename).name)]
-            if not members:
-                raise ValueError("the zip holds no conversations.json")
-            for member in members:
-                _check_size(member.file_size)
-                if member.file_size > max(MAX_EXPANSION * member.compress_size, 2**25):
-                    raise ValueError(f"it unpacks to over {MAX_EXPANSION} times its size, which no export does")
-                with archive.open(member) as file:
-                    _import_document(intake, json_of(file.read(member.file_size)), Path(member.filename))
+        if not _import_members(intake, file, may_nest=True):
+            raise ValueError("the zip holds no conversations.json")
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ValueError(f"the zip cannot be read ({error})") from None
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_JSON_BYTES:
-        raise ValueError(f"a JSON document can have up to {MAX_JSON_BYTES >> 30} GiB; split it")
+def _import_members(intake: Intake, file: IO[bytes], *, may_nest: bool) -> int:
+    """Import a zip's exported files or, if it has none, those of the zips in it. Return how many there were."""
+    with zipfile.ZipFile(file) as archive:
+        members = [each for each in archive.infolist() if _EXPORTED.fullmatch(Path(each.filename).name)]
+        for member in members:
+            try:
+                _import_json(intake, partial(_open_member, archive, member), Path(member.filename))
+            except ValueError as error:
+                if len(members) == 1:
+                    raise
+                intake.skip(member.filename, error)
+        if members or not may_nest:
+            return len(members)
+        count = 0
+        for member in archive.infolist():
+            if member.filename.lower().endswith(".zip") and not Path(member.filename).name.startswith("._"):
+                with _open_member(archive, member) as inner:
+                    count += _import_members(intake, inner, may_nest=False)
+        return count
+
+
+def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    if member.file_size > max(MAX_EXPANSION * member.compress_size, 2**25):
+        raise ValueError(f"it unpacks to over {MAX_EXPANSION} times its size, which no export does")
+    return archive.open(member)
 
 
 def _counted(values: Iterable[Any]) -> Iterator[tuple[str, Any]]:

@@ -1,27 +1,33 @@
 """Where every importer hands in what it has read, and the report of what became of it."""
 
-import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic import BaseModel, ValidationError
+
 from gateway.core.pacing import batches
 from gateway.core.policy import Policy
 from gateway.core.reading import json_of, numbered
-from gateway.core.records import Memory, Provenance, Scope, Turn, View, new_id
+from gateway.core.records import EVERYTHING, Memory, Provenance, Scope, Turn, View, new_id
 from gateway.core.settings import WriteSettings
+from gateway.core.validation import describe
 from gateway.memory import archive, workspaces
 from gateway.memory.archive import Tally
 from gateway.memory.caches import ContentKey, content_key
+from gateway.memory.imports import undo
+from gateway.memory.imports.repeats import in_workspace, update_known
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.write import writes
 from gateway.memory.write.changes import Author, Change, Draft, Result
 from gateway.memory.write.redact import redact
 
 T = TypeVar("T")
+Model = TypeVar("Model", bound=BaseModel)
 
 SKIPS_LISTED = 100
 
@@ -31,6 +37,8 @@ class Report:
     formats: list[str] = field(default_factory=list)
     memories: Tally = field(default_factory=Tally)
     turns: Tally = field(default_factory=Tally)
+    updated: int = 0  # turns that were there, and got a longer or newer reply or a workspace
+    left_out: dict[str, int] = field(default_factory=dict)  # on purpose, by what they are
     pending: int = 0
     skipped: int = 0
     reasons: list[str] = field(default_factory=list)  # where and why, for the first of those skipped
@@ -39,6 +47,10 @@ class Report:
     @property
     def understood(self) -> int:
         return self.pending + sum(each.added + each.duplicates + each.erased for each in (self.memories, self.turns))
+
+    @property
+    def has_changed_the_store(self) -> bool:
+        return bool(self.memories.added or self.turns.added or self.pending)
 
     def listed_reasons(self) -> list[str]:
         unlisted = self.skipped - len(self.reasons)
@@ -56,14 +68,39 @@ class Intake:
     scope: Scope | None = None  # in place of a plugin's own
     repository: str = ""  # where workspace memories go when nothing names their project
     author: Author | None = None  # of a bundle that came through a route or a tool
+    policy: Callable[[], Policy] = Policy
+    file_done: Callable[[], None] = lambda: None
     change_policy: Callable[[Callable[[Policy], Policy]], None] = lambda edit: None
     ids: list[str] = field(default_factory=list)  # of the memories that it added or found
     per_scope: Counter[str] = field(default_factory=Counter)  # memories added
     report: Report = field(default_factory=Report)
-    started: float = field(default_factory=time.time)
-    id: str = field(default_factory=lambda: new_id("i"))
+    entry: undo.Import = field(default_factory=undo.Import)
+    _added: set[str] = field(default_factory=set)  # ids of memories
     _seen: Counter[str] = field(default_factory=Counter)
     _rehearsed: set[ContentKey] = field(default_factory=set)
+
+    @property
+    def id(self) -> str:
+        return self.entry.id
+
+    @property
+    def started(self) -> float:
+        return self.entry.time
+
+    @contextmanager
+    def undoable(self) -> Iterator[None]:
+        """Wrap the import, so that `--undo` finds it even if it breaks off."""
+        self.owner.refresh()
+        if not self.dry_run:
+            undo.record(self.owner, self.entry)
+        try:
+            yield
+        finally:
+            if not self.dry_run:
+                self.entry.formats = self.report.formats
+                undo.record(
+                    self.owner, self.entry, is_empty=not (self.report.has_changed_the_store or self.entry.placed)
+                )
 
     def found(self, format: str) -> None:
         if format not in self.report.formats:
@@ -76,6 +113,17 @@ class Intake:
                 yield f"{source}line {number}", json_of(line)
             except ValueError as error:
                 self.skip(f"{source}line {number}", error)
+
+    def checked(
+        self, model: type[Model], values: Iterable[tuple[str, Any]], required: Container[str] | None = None
+    ) -> Iterator[Model]:
+        """Yield the values that fit a model, and report the others. With `required`, only those of such a `type`."""
+        for place, value in values:
+            try:
+                yield model.model_validate(value)
+            except ValidationError as error:
+                if required is None or not isinstance(value, dict) or str(value.get("type")) in required:
+                    self.skip(place, describe(error))
 
     def read_json(self, path: Path, shape: type[T]) -> T:
         """Return a JSON file's value, or an empty one if it is missing or, with a report, unreadable."""
@@ -90,12 +138,10 @@ class Intake:
         return shape()
 
     def workspace_for_turns(self, own: str = "") -> str:
-        if not own and self.workspace is None:
-            self.note(
-                "Turns that name no workspace are recalled only by requests that have none, unless [recall] turns"
-                ' is "all". --workspace gives them one at their first import.'
-            )
         return workspaces.resolve(self.owner, own or self.workspace or "", "")
+
+    def known_folders(self) -> list[str]:
+        return [*workspaces.projects_of(self.owner).roots, *self.policy().exclude_workspaces]
 
     def workspace_for_memories(self, project: str | None = None) -> str:
         root = (project or self.repository) if self.workspace is None else ""
@@ -112,6 +158,9 @@ class Intake:
         self.report.skipped += 1
         if len(self.report.reasons) < SKIPS_LISTED:
             self.report.reasons.append(f"{place}: {why}")
+
+    def leave_out(self, what: str) -> None:
+        self.report.left_out[what] = self.report.left_out.get(what, 0) + 1
 
     def note(self, text: str) -> None:
         if text not in self.report.notes:
@@ -130,9 +179,23 @@ class Intake:
     def add_turns(self, turns: Iterable[Turn]) -> None:
         provenance = Provenance("import", import_id=self.id)
         turns = (turn if turn.provenance.author else replace(turn, provenance=provenance) for turn in turns)
+        workspace, tally = self.workspace_for_turns(), self.report.turns
+        turns = (in_workspace(turn, turn.workspace or workspace) for turn in turns)
         for batch in batches(turns, lambda turn: len(turn.words) + len(turn.reply)):
-            archive.adopt_turns(self.owner, batch, self.report.turns, dry_run=self.dry_run)
+            found = update_known(self.owner, batch, workspace, dry_run=self.dry_run)
+            archive.adopt_turns(self.owner, found.new, tally, dry_run=self.dry_run)
+            tally.erased += found.erased
+            tally.duplicates += len(batch) - len(found.new) - found.erased
+            self.report.updated += found.updated
+            self.entry.placed += found.placed
+            self.entry.adopted += (turn.id for turn in found.new if turn.provenance.import_id != self.id)
             self.progress(len(batch))
+            if not all(turn.workspace for turn in found.new):
+                self.note(
+                    "Turns that name no workspace are recalled only by requests that have none. For agents in any"
+                    ' project to recall them, set turns = "shared" under [recall]; for one, import again with'
+                    " --workspace."
+                )
 
     def add_memories(self, memories: Iterable[tuple[str, Memory]], origin: str) -> None:
         """Store memories, each given with its place in the source."""
@@ -143,6 +206,19 @@ class Intake:
             results = self._write(changes, author)
             for (place, memory), result in zip(batch, results, strict=True):
                 self._count(place, memory, result)
+
+    def follow_corrections(self, successors: Mapping[str, str]) -> None:
+        """Withdraw the memories in use that the source has replaced, given the id of each one's newest version."""
+        memories = self.owner.catalog.memories
+        for old in [each for id in successors if (each := memories.get(id)) and each.status == "active"]:
+            new = memories.get(successors[old.id])
+            if new and new.id in self._added and new.status == "active" and old.workspace in ("", new.workspace):
+                author = Author(origin="import", view=replace(EVERYTHING, workspace=new.workspace), is_import=True)
+                change = Change(action="write", draft=Draft(content=new.content, scope=new.scope), targets=(old.id,))
+                if self._write([change], author)[0].outcome == "applied":
+                    self.note(f"{old.id} is replaced by {new.id}, as in the file.")
+                    continue
+            self.note(f"{old.id} is in use here, but not in the file. To follow it: memory-gateway forget {old.id}")
 
     def hold_memories(self, memories: Iterable[tuple[str, Memory]], origin: str, reason: str) -> None:
         """Queue memories for approval."""
@@ -172,6 +248,8 @@ class Intake:
         elif result.outcome == "applied":
             tally.added += 1
             self.per_scope[memory.scope] += 1
+            self._added.add(memory.id)
+            self.entry.adopted += [memory.id] * bool(memory.provenance.author)
         else:
             self.skip(place, result.reason)
         self.ids += result.ids

@@ -1,7 +1,7 @@
 """The message format: one JSON object a line, with `session`, `time`, `role` and `text`."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat
@@ -28,7 +28,6 @@ class Message:
     name: str = ""
     workspace: str = ""
     turn: str = ""  # the id that our own export gave it
-    conversation: str = ""  # its id, where the source has one
 
 
 class _Line(BaseModel):
@@ -127,8 +126,8 @@ def _turns(intake: Intake, messages: Iterable[Message]) -> Iterator[Turn]:
         )
         place = (first.session, first.workspace)
         before = previous.get(place)
-        # A session's name may serve many conversations, so without an id a pause starts a new one.
-        if before and not first.conversation and abs(time - (before.reply_time or before.time)) > PAUSE_SECONDS:
+        # A session's name may serve many conversations, so a pause starts a new one.
+        if before and abs(time - (before.reply_time or before.time)) > PAUSE_SECONDS:
             before = None
-        previous[place] = linked(replace(turn, conversation=first.conversation), before)
+        previous[place] = linked(turn, before)
         yield previous[place]

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -37,10 +38,12 @@ def test_an_export_that_was_cut_short_says_so(cli, services, tmp_path):
     assert "cut short" in cli("import", path).out
 
 
-def test_the_bundle_is_what_the_plugin_writes(cli):
+def test_the_bundle_is_what_the_plugin_writes_with_one_more_key_in_each_record(cli):
     cli("import", SAMPLES / "long-term-memory", "--workspace", "/lantern")
 
-    assert cli("export").out == (SAMPLES / "long-term-memory" / "bundle-v1.json").read_text("utf-8")
+    bundle = cli("export").json()
+    assert all(record.pop("gateway") for record in bundle["records"])
+    assert bundle == json.loads((SAMPLES / "long-term-memory" / "bundle-v1.json").read_bytes())
     assert len(in_use(cli, "--workspace", "/other")) == 7
 
 

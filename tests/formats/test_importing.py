@@ -4,7 +4,6 @@ import zipfile
 import pytest
 
 from gateway.core.times import parse_moment, parse_zone
-from gateway.formats import importing
 from tests.support.disk import message, write_lines
 from tests.support.gateways import stored
 
@@ -125,9 +124,10 @@ def test_chatgpt_gives_the_visible_text_of_the_open_branch(cli, services, chatgp
     assert report["reasons"][0].startswith("conversation 2: mapping")
 
 
-def test_a_zip_past_the_limit_is_refused_unread(cli, chatgpt_zip, monkeypatch):
-    monkeypatch.setattr(importing, "MAX_JSON_BYTES", 100)
-    assert "split it" in cli("import", chatgpt_zip, ok=False).err
+def test_a_zip_past_the_limit_is_refused_unread(cli, tmp_path):
+    with zipfile.ZipFile(tmp_path / "bomb.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("conversations.json", b" " * (2**25 + 1))
+    assert "100 times its size" in cli("import", tmp_path / "bomb.zip", ok=False).err
 
 
 def test_claude_leaves_out_reasoning(cli, services, tmp_path):
