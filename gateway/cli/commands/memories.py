@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from gateway.cli.commands.safety import restore_file
-from gateway.cli.environment import AsJson, Id, Owner, ScopeOption, open_actions, open_owner
+from gateway.cli.environment import AsJson, Id, Owner, ScopeOption, Yes, open_actions, open_owner
 from gateway.cli.folders import current_workspace
 from gateway.cli.output import place_of, preview, print_json, say
 from gateway.core.records import Kind
@@ -107,12 +107,13 @@ def forget(
 
 def restore(
     id: Annotated[str, typer.Argument(metavar="ID|FILE", help="An id, or a backup or snapshot.")],
+    yes: Yes = False,
     owner_name: Owner = None,
     as_json: AsJson = False,
 ) -> None:
     """Undo a forget or a correction, by the id of what was withdrawn. Or bring back a backup or a snapshot."""
     if not id.isidentifier() or Path(id).is_file():
-        restore_file(Path(id).expanduser(), owner_name, as_json)
+        restore_file(Path(id).expanduser(), owner_name, yes=yes, as_json=as_json)
         return
     result = open_actions(owner_name).restore(id)
     if as_json:

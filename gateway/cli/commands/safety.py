@@ -12,12 +12,15 @@ import typer
 from gateway.backup import backups, packs
 from gateway.backup.encryption import change_key, opens, unfinished_mark
 from gateway.cli.destination import destination
-from gateway.cli.environment import AsJson, Owner, encryption_key, open_owner, open_services
-from gateway.cli.output import print_json, say
+from gateway.cli.environment import AsJson, Owner, Yes, encryption_key, open_owner, open_services
+from gateway.cli.folders import workspace_named
+from gateway.cli.output import preview, print_json, printable, say
 from gateway.core.errors import BadInput, GatewayError
 from gateway.core.home import write_atomically
 from gateway.core.reading import read_text
 from gateway.core.times import local_day, parse_moment
+from gateway.memory import lookup
+from gateway.memory.services import Services
 from gateway.memory.withdraw import erase as erasing
 from gateway.memory.withdraw.links import text_of
 from gateway.memory.withdraw.plan import Entry, Plan, Selection
@@ -53,11 +56,13 @@ def backup(
     )
 
 
-def restore_file(file: Path, owner_name: str | None, as_json: bool) -> None:
+def restore_file(file: Path, owner_name: str | None, *, yes: bool, as_json: bool) -> None:
     if not file.is_file():
         raise BadInput(f"There is no file at {file}.")
     services, _ = open_owner()
     passphrase = _passphrase(new=False) if packs.sealed_by(file) == "passphrase" else None
+    if not yes and sys.stdin.isatty():  # a script is not asked, and what was replaced is kept either way
+        _ask_to_replace(services, file, passphrase)
     done = backups.restore(services, file, passphrase, owner_name)
     if as_json:
         print_json(done)
@@ -67,6 +72,17 @@ def restore_file(file: Path, owner_name: str | None, as_json: bool) -> None:
     if done.left_out:
         say(f"Left out {done.left_out} that have been erased since.")
     say(f"What it replaced is in {done.saved}; restore that to undo this.")
+
+
+def _ask_to_replace(services: Services, file: Path, passphrase: str | None) -> None:
+    header, _ = packs.read(file, packs.Secrets(services.store.seal, passphrase))
+    owners = list(map(services.owners.get, services.store.owners()))
+    memories = sum(each.status == "active" for owner in owners for each in owner.memories())
+    turns = sum(map(lookup.count_turns, owners)) if header.memory_gateway == "backup" else 0
+    held = _counted({"memories": memories, "turns": turns})
+    question = f"The store holds {held}. Put the {header.memory_gateway} of {local_day(header.time)} in their place?"
+    if held and not typer.confirm(printable(question), err=True):
+        raise BadInput("Nothing was restored.")
 
 
 def _passphrase(*, new: bool) -> str:
@@ -86,10 +102,12 @@ def erase(
     session: Annotated[str | None, typer.Option(help="Its turns, and the memories written in them.")] = None,
     before: Annotated[str | None, typer.Option(metavar="DATE", help="Turns and memories older than this.")] = None,
     text: Annotated[str | None, typer.Option(metavar="LITERAL", help="All that holds it, in any case.")] = None,
+    workspace: Annotated[str | None, typer.Option(help="A project's turns and memories; a name or a folder.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every turn and memory of this owner.")] = False,
     turns_only: Annotated[bool, typer.Option("--turns-only", help="Keep the memories.")] = False,
     keep: Annotated[list[str] | None, typer.Option(metavar="ID", help="Leave out a row that a link led to.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    yes: Yes = False,
     owner_name: Owner = None,
     as_json: AsJson = False,
 ) -> None:
@@ -103,7 +121,7 @@ def erase(
         raise BadInput(f"--before: {error}") from None
     services, owner = open_owner(owner_name)
     selection = Selection(
-        ids=tuple(ids or ()), session=session, before=moment, text=text, turns_only=turns_only, keep=tuple(keep or ())
+        ids=tuple(ids or ()), session=session, before=moment, text=text, workspace=workspace_named(owner, workspace), everything=everything, turns_only=turns_only, keep=tuple(keep or ())
     )
     plan = erasing.preview(services, owner, selection)
     if not as_json:
@@ -135,7 +153,8 @@ def _ask(plan: "Plan") -> None:
 
 def _described(plan: "Plan") -> Iterator[str]:
     counts = _counted(plan.counts())
-    yield f"To erase: {counts}." if counts else "Nothing in the store matches."
+    place = f" from the workspace {plan.selection.workspace}" if plan.selection.workspace else ""
+    yield f"To erase{place}: {counts}." if counts else "Nothing in the store matches."
     yield from _rows(plan.linked_first())
     for heading, entries in (("To mute, since they may repeat it:", plan.muted), ("These stay:", plan.stays)):
         yield from [heading, *_rows(list(entries.values()))] if entries else ()
@@ -145,9 +164,7 @@ def _described(plan: "Plan") -> Iterator[str]:
 
 def _rows(entries: list[Entry]) -> Iterator[str]:
     for record, reason, _ in entries[:LISTED]:
-        preview = " ".join(text_of(record).split())
-        preview = preview[:PREVIEW_CHARS] + "…" * (len(preview) > PREVIEW_CHARS)
-        yield f"  {record.id}  {local_day(record.time)}  {preview}"
+        yield f"  {record.id}  {local_day(record.time)}  {preview(text_of(record), PREVIEW_CHARS)}"
         yield f"      it {reason}"
     if len(entries) > LISTED:
         yield f"  and {len(entries) - LISTED} more; --dry-run --json lists them all"

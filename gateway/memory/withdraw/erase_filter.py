@@ -20,6 +20,8 @@ class EraseFilter:
     ids: set[str] = field(default_factory=set)
     literal: str = ""  # folded
     session: str = ""  # case-folded
+    workspaces: set[str] = field(default_factory=set)  # every name of one project
+    everything: bool = False
     contents: set[str] = field(default_factory=set)  # of the erased memories, folded
     clues: set[str] = field(default_factory=set)  # their numbers and coined names, folded
 
@@ -35,12 +37,17 @@ class EraseFilter:
     def of_session(self, names: Iterable[str]) -> bool:
         return bool(self.session) and self.session in map(str.casefold, names)
 
+    def covers(self, record: Memory | Turn | Candidate | Receipt | ReplayRecord) -> bool:
+        """Whether it goes for where it is from, whatever it says."""
+        sessions = () if isinstance(record, Memory) else record.sessions
+        return self.everything or record.workspace in self.workspaces or self.of_session(sessions)
+
     def takes(self, record: Memory | Turn) -> bool:
-        if record.id in self.ids:
+        if record.id in self.ids or self.covers(record):
             return True
         if isinstance(record, Turn):
             texts = (record.words, record.reply, record.speaker, record.reply_speaker)
-            return self.of_session(record.sessions) or self.in_text(texts)
+            return self.in_text(texts)
         labels = (record.tags, record.entities, record.aliases)
         return self.in_text(strings((record.content, record.evidence, labels, record.extra)))
 
@@ -73,7 +80,7 @@ class EraseFilter:
             is_hit = mention.id in self.ids or self.in_text(texts) or self._has_clue(texts)
             return Mention(id=mention.id, reason="erased", score=mention.score) if is_hit else mention
 
-        if self._names((receipt.id, receipt.turn)) or self.of_session(receipt.sessions) or self.in_text(receipt.notes):
+        if self._names((receipt.id, receipt.turn)) or self.covers(receipt) or self.in_text(receipt.notes):
             return None
         recalled, passed_over = (tuple(map(cleaned, each)) for each in (receipt.recalled, receipt.passed_over))
         left = replace(receipt, recalled=recalled, passed_over=passed_over)
@@ -87,9 +94,7 @@ class EraseFilter:
         texts = list(strings((candidate.text, subjects)))
         # Only whole texts count here, because a change that waits for approval is refused by this.
         repeats = not self.contents.isdisjoint(map(fold, (*texts, *candidate.text.splitlines())))
-        named = self._names((candidate.id, candidate.source_turn, *candidate.ids)) or self.of_session(
-            candidate.sessions
-        )
+        named = self._names((candidate.id, candidate.source_turn, *candidate.ids)) or self.covers(candidate)
         # A write that was refused or rejected has no memory to go with, so a looser match will do.
         is_close = candidate.outcome != "applied" and self._has_clue(texts)
         is_close |= candidate.outcome == "refused" and self.quoted_in(texts)
@@ -103,7 +108,7 @@ class EraseFilter:
         texts = list(strings((record.block, record.rounds, [each.text for each in record.results])))
         if not (
             self._names((record.id, record.turn, *record.shown))
-            or self.of_session(record.sessions)
+            or self.covers(record)
             or self.quoted_in(texts)
             or self._has_clue(strings(record.rounds))
         ):

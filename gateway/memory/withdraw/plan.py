@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from gateway.core.errors import BadInput
+from gateway.core.projects import around_story
 from gateway.core.records import EVERYTHING, Memory, Turn
-from gateway.memory import lookup
+from gateway.memory import lookup, workspaces
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.withdraw.claims import Claim, normalise, sentences
 from gateway.memory.withdraw.echoes import Strength, Wording
@@ -21,12 +22,14 @@ FEW = 200  # of up to so many selected rows, the names and numbers are also look
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Selection:
-    """Give one of the first four."""
+    """Give one of the first six."""
 
     ids: tuple[str, ...] = ()  # of memories or turns; a start of one will do
     session: str | None = None
     before: float | None = None
     text: str | None = None
+    workspace: str | None = None  # with the rest of its project
+    everything: bool = False
     turns_only: bool = False  # with `session` or `before`: the memories stay
     keep: tuple[str, ...] = ()  # ids that a link would take or mute
     is_retention: bool = False  # it follows no links
@@ -104,10 +107,10 @@ class Plan:
 
 
 def make_plan(owner: OwnerMemory, selection: Selection) -> Plan:
-    given = (selection.ids or None, selection.session, selection.before, selection.text)
-    if sum(each is not None for each in given) != 1:
-        raise BadInput("Say what to erase with one of: ids, --session, --before, --text.")
-    if any(each is not None and not fold(each) for each in (selection.session, selection.text)):
+    names = (selection.session, selection.text, selection.workspace)
+    if sum(each is not None for each in (*names, selection.ids or None, selection.before)) + selection.everything != 1:
+        raise BadInput("Say what to erase with one of: ids, --session, --before, --text, --workspace, --all.")
+    if any(each is not None and not fold(each) for each in names):
         raise BadInput("The text or name to erase is empty.")
     if selection.turns_only and selection.session is None and selection.before is None:
         raise BadInput("--turns-only goes with --session or --before.")
@@ -115,6 +118,9 @@ def make_plan(owner: OwnerMemory, selection: Selection) -> Plan:
     with owner.reading() as reader:
         found = Plan(selection, erase_filter, owner.catalog.version.seq)
         found.keep = {lookup.record(owner, id, EVERYTHING).id for id in selection.keep}
+        erase_filter.everything = selection.everything
+        if selection.workspace is not None:
+            erase_filter.workspaces = _names_of(owner, selection.workspace)
         _select(owner, reader, found)
     if both := found.keep & found.taken.keys():
         raise BadInput(f"{min(both)} is among what was selected, so it cannot be kept.")
@@ -125,7 +131,7 @@ def make_plan(owner: OwnerMemory, selection: Selection) -> Plan:
 def follow_links(owner: OwnerMemory, found: Plan) -> None:
     """Add what was made from the selected rows. Call it again to take in what has been written since."""
     with owner.reading() as reader:
-        if found.roots and not found.selection.is_retention:
+        if found.roots and not (found.selection.is_retention or found.selection.everything):
             links, waiting = Links(owner, reader, found.turns), list(found.roots.values())
             for root in waiting:  # it grows
                 waiting += _follow(owner, reader, links, found, root)
@@ -137,6 +143,14 @@ def follow_links(owner: OwnerMemory, found: Plan) -> None:
 
 def named(counts: dict[str, int]) -> dict[str, int]:
     return {"replay_records" if name == REPLAY_RECORDS.name else name: count for name, count in counts.items()}
+
+
+def _names_of(owner: OwnerMemory, workspace: str) -> set[str]:
+    """Return the names under which a project has rows, with those of the role-plays in it."""
+    projects, stored = workspaces.projects_of(owner), {each.workspace for each in lookup.turn_cards(owner)}
+    stored |= {each.workspace for each in owner.memories()}
+    own = (each for each in stored if any(projects.same(name, workspace) for name in (each, around_story(each))))
+    return {*own, *projects.names(workspace)} - {""}
 
 
 def _select(owner: OwnerMemory, reader: Reader, found: Plan) -> None:
@@ -154,7 +168,8 @@ def _select(owner: OwnerMemory, reader: Reader, found: Plan) -> None:
             found.select((each for each in memories if max(each.time, each.confirmed) < before), "is older")
             erase_filter.ids.update(each.id for each in reader.scan(CANDIDATES, newest_first=True, after=(before, "")))
     elif not selection.ids:
-        reason = "holds the text" if selection.text else "is of that session"
+        place = "that session" if selection.session else "that workspace" if selection.workspace else "this store"
+        reason = "holds the text" if selection.text else f"is of {place}"
         found.select(filter(erase_filter.takes, memories), reason)
         found.select(filter(erase_filter.takes, reader.scan(TURNS)), reason)
     if selection.session is not None and not selection.turns_only:
