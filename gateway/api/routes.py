@@ -130,6 +130,7 @@ ROUTES = (
     Route("GET", "/api/memory/config", settings.config),
     Route("POST", "/api/memory/config", settings.change_config, "operator", body=settings.ConfigPatch),
     Route("GET", "/api/memory/me", status.me),
+    Route("GET", "/api/memory/traffic", status.recent, "operator"),
     Route("POST", "/api/memory/sign-in-code", auth.new_code, "token"),  # or a cookie could renew itself for ever
     Route("POST", "/api/memory/sign-in", auth.sign_in, "none", body=auth.Credentials, gives=Done),
     Route("POST", "/api/memory/sign-out", auth.sign_out, "none", gives=Done),

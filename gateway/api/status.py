@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from gateway.api.http import Admin, Call
 from gateway.core.errors import StoreUnavailable
+from gateway.core.traffic import Answered
 from gateway.memory import lookup
 
 
@@ -57,6 +58,18 @@ def me(call: Call) -> Me:
     return Me(
         owner=who.owner, operator=who.is_operator, shared=admin.services.is_shared, pending=pending, problems=problems
     )
+
+
+class Recent(BaseModel):
+    last: Answered | None
+    failures: list[Answered] = Field(description="The latest that ended in an error or were degraded, newest first.")
+    problems: list[str]
+
+
+def recent(call: Call) -> Recent:
+    """What happened to this process's latest requests, with memory on or off. It holds no names and no content."""
+    traffic = call.admin.traffic
+    return Recent(last=traffic.last, failures=list(traffic.failures), problems=_problems(call.admin))
 
 
 def _problems(admin: Admin) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +13,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from gateway.core.policy import Decision
 
 SESSIONS_KEPT = 2000
+FAILURES_KEPT = 20
+CLIENT_LEFT = 499  # as nginx logs it
 
 
 class Counters:
@@ -90,11 +93,27 @@ class Grant:
     used: bool = False  # a conversation came under it
 
 
+@dataclass(frozen=True, slots=True)
+class Answered:
+    """What happened to one request for a model."""
+
+    time: float
+    status: int | None  # HTTP
+    memory: str  # its `X-Memory` header
+
+
 @dataclass(slots=True)
 class Traffic:
     counters: Counters = field(default_factory=Counters)
     sessions: SeenSessions = field(default_factory=SeenSessions)
     grants: dict[str, Grant] = field(default_factory=dict)  # by URL session
+    last: Answered | None = None
+    failures: deque[Answered] = field(default_factory=lambda: deque(maxlen=FAILURES_KEPT))  # the newest first
+
+    def note_answer(self, status: int, memory: str) -> None:
+        self.last = Answered(time.time(), status, memory)
+        if (status >= 400 and status != CLIENT_LEFT) or memory.startswith("degraded"):
+            self.failures.appendleft(self.last)
 
     def grant(self, name: str) -> Grant | None:
         """Return the unexpired grant with that name."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from aiohttp import web
 
 from gateway.core.errors import GatewayError, StoreUnavailable
-from gateway.core.traffic import Traffic
+from gateway.core.traffic import CLIENT_LEFT, Traffic
 from gateway.dialects.sse import BrokenReply
 from gateway.memory.services import Services
 from gateway.proxy import headers
@@ -44,7 +44,7 @@ class Proxy:
     async def handle(self, request: web.Request) -> web.StreamResponse:
         """Answer one request, and count and log it."""
         started, counters, route = time.perf_counter(), self.traffic.counters, route_of(request)
-        status, memory = 499, "unknown"  # as nginx logs a client that left
+        status, memory = CLIENT_LEFT, "unknown"
         counters.open_requests += 1
         try:
             try:
@@ -64,6 +64,8 @@ class Proxy:
         finally:
             counters.open_requests -= 1
             counters.requests.labels(memory.partition(";")[0], str(status)).inc()
+            if route.dialect:
+                self.traffic.note_answer(status, memory)
             kind, milliseconds = route.dialect.name if route.dialect else "other", (time.perf_counter() - started) * 1e3
             log.info("%s %s %d %.0f ms memory=%s", request.method, kind, status, milliseconds, memory)
 

@@ -29,7 +29,7 @@ async def read_everything(api, ids):
         fields = route.query.model_fields if route.query else ()
         for query in [{"id": id} for id in ids] if "id" in fields else [{}, *[{"q": "rack jam"}] * ("q" in fields)]:
             async with api.gateway.http.get(route.path, params=query, headers=api.headers) as response:
-                assert response.status in (200, 404), route.path
+                assert response.status in (200, 404) or (response.status, route.guard) == (403, "operator"), route.path
                 texts.append(await response.text())
     return "\n".join(texts)
 

@@ -121,7 +121,14 @@ def erase(
         raise BadInput(f"--before: {error}") from None
     services, owner = open_owner(owner_name)
     selection = Selection(
-        ids=tuple(ids or ()), session=session, before=moment, text=text, workspace=workspace_named(owner, workspace), everything=everything, turns_only=turns_only, keep=tuple(keep or ())
+        ids=tuple(ids or ()),
+        session=session,
+        before=moment,
+        text=text,
+        workspace=workspace_named(owner, workspace),
+        everything=everything,
+        turns_only=turns_only,
+        keep=tuple(keep or ()),
     )
     plan = erasing.preview(services, owner, selection)
     if not as_json:

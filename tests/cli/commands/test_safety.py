@@ -27,7 +27,9 @@ async def test_erasing_a_workspace_takes_its_whole_project_and_no_other(gateway,
     await command("remember", "The bank is Thistlecombe", "--workspace", "shop")
     await command("remember", "Owns a kayak")
     await command("workspace", "merge", "old-shop", "shop")
-    assert "from the workspace shop: memories (1), turns (2)" in (await command("erase", "--workspace", "shop", "-y")).out
+    assert (
+        "from the workspace shop: memories (1), turns (2)" in (await command("erase", "--workspace", "shop", "-y")).out
+    )
     assert [files_holding(home, each) for each in ("Quillfeather", "Brackenwick", "Thistlecombe")] == [[], [], []]
     assert [words for words, _ in gateway.turns()] == ["The theme is Marlowind"]
     assert [each["content"] for each in (await command("list", "--json")).json()] == ["Owns a kayak"]
