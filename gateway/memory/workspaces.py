@@ -202,7 +202,8 @@ def _change(owner: OwnerMemory, tx: Writer, after: Projects, *new_roots: str) ->
     before = projects_of(owner)
     if any(_lies_in_a_root(before, root) or root in before.aliases for root in new_roots):
         _move_parted_turns(owner, tx, before, after)
-    values: dict[str, Any] = {ROOTS: sorted(after.roots), MERGED: after.aliases, JOINS: after.joins}
+    roots = sorted({*(owner.cached_state(ROOTS) or ()), *after.roots})
+    values: dict[str, Any] = {ROOTS: roots, MERGED: after.aliases, JOINS: after.joins}
     for name, value in values.items():
         if value or owner.cached_state(name):
             put_state(tx, name, value)

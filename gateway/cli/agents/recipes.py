@@ -66,7 +66,7 @@ endpoints:
       headers:
         X-Session-Id: "{{{{LIBRECHAT_BODY_CONVERSATIONID}}}}"
         X-User-Id: "{{{{LIBRECHAT_USER_ID}}}}"
-      titleConvo: false
+      titleConvo: true
 """
 
 
@@ -120,7 +120,7 @@ RECIPES = {
     "librechat": Recipe(
         "Add this to librechat.yaml",
         _librechat,
-        ("Its title requests carry no mark, so they are off. For titles, set titleEndpoint to another endpoint.",),
+        ("Keep the default titlePrompt, by which its title requests are known and kept out of memory.",),
         names_folder=False,
         chat_server=True,
     ),
@@ -128,7 +128,7 @@ RECIPES = {
     "continue": Recipe(
         "Add this to ~/.continue/config.yaml",
         _continue,
-        ("Keep it to the chat role, and switch session titles off: edits and titles would be archived as your words.",),
+        ("Keep it to the chat role: edits would be archived as your words. Only its command line names a folder.",),
         names_folder=False,
     ),
     "claude": Recipe(

@@ -111,6 +111,14 @@ _SHAPES = (
         rf"{_NAME} {{0,4}}[:=] {{0,4}}\K(?!{_NO_SECRET}){_PLACEHOLDER}(?=(?:{_BARE}{{0,80}}\d))"
         rf"(?!\w{{1,40}}\.[A-Za-z_]{{3}}){_BARE}{{6,500}}+(?![(\[])",
     ),
+    # "My API key is", "the token for staging was": a long run with a digit in it, and no address or path.
+    _Shape(
+        "secret",
+        ("secret", "token", "key"),
+        r"(?i:\b(?:secret|token|(?:api|access|private|secret|account|license)[_ -]?key)"
+        r"(?: (?:for|of|to)(?: [^\s:]{1,40}+){1,4}?)? (?:is now|is|was):? )[\"'`]?"
+        rf"\K{_PLACEHOLDER}(?=[\w+=-]{{0,80}}\d)[\w+=-]{{16}}[\w+/=.-]{{0,500}}(?<!\.)",
+    ),
     _Shape(
         "password",
         ("passw", "passphrase"),
