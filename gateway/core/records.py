@@ -271,6 +271,7 @@ class Fit:
     taken: int = 0  # the longest edited one that it answered
     room: int | None = None  # the longest to send, once one was refused
     refused: bool = False  # one was, for another cause than its size
+    refused_fields: tuple[str, ...] = ()  # of hidden rounds, which another model of the conversation wrote
     restarts: bool = False  # from this request on, the edits before it are not replayed
 
 

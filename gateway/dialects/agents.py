@@ -77,6 +77,7 @@ class Agent:
     # Side requests: a header and what it holds ("" for anything), or the start of a system message.
     side_headers: Pairs = ()
     side_prompts: Texts = ()
+    sends_tools: bool = False  # so a request with no tools and no text of the client's own is a side request
     continue_texts: Texts = ()  # a last message that asks the model to go on with its reply
     # Tools through which the model talks with the person, and the argument that is shown. In a result of one of
     # these, a wrapper holds the person's words; of the `answer_tools`, the whole result is theirs.

@@ -9,8 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 from gateway.core import jsonio
 from gateway.core.jsonio import Json
 from gateway.core.records import ToolResult
-from gateway.dialects.reply import Call as Call
-from gateway.dialects.reply import Reply as Reply
+from gateway.dialects.reply import Reply
 from gateway.dialects.sse import Framer
 
 Role = Literal["user", "assistant", "system", "summary", "other"]
@@ -85,12 +84,6 @@ class Dialect(ABC):
     def is_subscription(self, headers: Mapping[str, str]) -> bool:
         """Whether the key is of a plan that refuses, or bills extra for, tools that it does not know."""
         return False
-
-    def matches(self, path: str) -> bool:
-        return self.reply_paths.fullmatch(path.rstrip("/")) is not None
-
-    def error_message(self, response: Json) -> str:
-        return string(mapping(response.get("error")).get("message"))
 
     def model(self, body: Json) -> str:
         return string(body.get("model"))

@@ -126,18 +126,20 @@ def read_conversation(
     """None if the body is not a conversation in that dialect."""
     if (items := dialect.history(body)) is None:
         return None
-    agents, entries = agents or built_in(), list(map(dialect.read, items))
+    agents, entries = agents or built_in(), dialect.entries(items)
     system = [
         *dialect.instructions(body),
         *(text for entry in entries if entry.role == "system" for text in entry.texts),
     ]
     opening = next((entry.texts[:1] for entry in entries if entry.role == "user"), ())
     agent = identity.recognise(agents, headers, [*system, *opening])
-    begun = _begun_reply(agents, entries)
+    asks_for_reply = dialect.asks_for_reply(body)
+    begun = _begun_reply(agents, entries) if asks_for_reply else None
     earlier, reader = entries[: begun.start if begun else None], splitter(agent.name, agents)
     steps, messages = _steps(earlier, reader, speaking.words_in_results(agent, reader, items), reply_fingerprint)
     own_texts = [text for message in messages for text in message.own]
     last_texts = next((entry.texts for entry in reversed(entries) if entry.role in ("user", "assistant")), ())
+    is_bare = agent.sends_tools and not own_texts and not dialect.client_tools(body)
     parents = identity.parent_ids(agents, headers, body, own_texts)
     directory = identity.directory(agents, agent, body, [*system, *own_texts])
     return Conversation(
@@ -152,7 +154,9 @@ def read_conversation(
         parents=parents,
         directory=directory,
         subagent=bool(parents) or identity.is_subagent(agents, headers, system),
-        side_request=identity.is_side_request(agents, agent, headers, system, last_texts),
+        side_request=is_bare
+        or not asks_for_reply
+        or identity.is_side_request(agents, agent, headers, system, last_texts),
         story=None if directory or agent.directory_texts else identity.story(agents, system),
         has_output_as_text=any(message.has_tool_output for message in messages),
         first_release_steps=partial(_first_release_steps, earlier, headers, system),
@@ -190,6 +194,8 @@ def _steps(
             said, staged = said + message.said, message.staged
             if message.summary:
                 steps.append(Step("summary", start, at, "", fingerprint("summary", message.summary)))
+        elif entries[start].role == "summary":
+            steps.append(Step("summary", start, at, "", fingerprint("summary", "".join(entries[start].texts))))
         elif entries[start].role == "assistant":
             while at < count and entries[at].role == "assistant" and not entries[at - 1].ends_reply:
                 at += 1

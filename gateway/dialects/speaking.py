@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from gateway.core import jsonio
 from gateway.core.jsonio import Json
 from gateway.dialects.agents import Agent
-from gateway.dialects.base import Call, mapping, objects, parse_object, string, texts_of
+from gateway.dialects.base import mapping, objects, parse_object, string, texts_of
+from gateway.dialects.reply import Call
 from gateway.dialects.words import Splitter
 
 

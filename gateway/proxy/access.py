@@ -157,7 +157,7 @@ async def authenticate(
     services: Services, traffic: Traffic, workers: Workers, route: Route, request: web.Request
 ) -> Access:
     """Find the owner by the request's gateway key, or raise Unauthorized. The gateway's own account needs no key."""
-    keyring, key = services.keyring, gateway_key(request.headers)
+    keyring, key = services.keyring, gateway_key(request.headers, route.key)
     store_is_down = services.store.engine.is_gone
     if key or services.is_shared:
         try:

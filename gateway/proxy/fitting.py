@@ -6,7 +6,8 @@ What a refusal teaches goes into the replay record, so that the conversation's l
 from dataclasses import replace
 
 from gateway.core.records import Fit
-from gateway.dialects.registry import is_too_long
+from gateway.dialects.registry import is_too_long, refused_fields, rejects_signed_reasoning
+from gateway.dialects.replay import without_signed
 from gateway.memory.injection import Injection
 from gateway.proxy.state import NO_TOOLS, Prepared, Progress
 from gateway.upstream.answers import BufferedAnswer
@@ -39,6 +40,18 @@ def make_room(prepared: Prepared, progress: Progress) -> bool:
     else:
         return False
     return True
+
+
+def mend(prepared: Prepared, progress: Progress, refusal: BufferedAnswer) -> str:
+    """Leave out the signed reasoning or the fields that a refusal names. Return a note of that, or "" for neither."""
+    if rejects_signed_reasoning(refusal.status, refusal.body):
+        progress.unsigned = True
+        progress.rounds_to_replay = without_signed(prepared.conversation.dialect, progress.rounds_to_replay)
+        return "the provider rejected signed reasoning, so it was removed"
+    if fields := refused_fields(refusal.status, refusal.body):
+        progress.fit = replace(progress.fit, refused_fields=tuple(sorted({*progress.fit.refused_fields, *fields})))
+        return f"the provider does not take {fields[0]}, so it was removed from the memory calls"
+    return ""
 
 
 def fall_back(prepared: Prepared, progress: Progress, refusal: BufferedAnswer, refused_bytes: int) -> None:

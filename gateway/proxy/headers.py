@@ -26,15 +26,14 @@ def end_to_end(headers: MultiMapping[str]) -> CIMultiDict[str]:
     return kept
 
 
-def gateway_key(headers: Mapping[str, str]) -> str:
+def gateway_key(headers: Mapping[str, str], in_query: str) -> str:
     """The gateway's own key, in its header or in place of the provider's."""
-    given = map(_key, filter(None, map(headers.get, KEY_HEADERS)))
-    return headers.get("X-Memory-Key", "").strip() or next(filter(is_own_secret, given), "")
+    return headers.get("X-Memory-Key", "").strip() or next(filter(is_own_secret, _keys(headers, in_query)), "")
 
 
-def provider_keys(headers: Mapping[str, str]) -> list[str]:
+def provider_keys(headers: Mapping[str, str], in_query: str) -> list[str]:
     """Return the keys that the client sent for its provider."""
-    return [key for name in KEY_HEADERS if (key := _key(headers.get(name, ""))) and not is_own_secret(key)]
+    return [key for key in _keys(headers, in_query) if key and not is_own_secret(key)]
 
 
 def for_provider(headers: MultiMapping[str], spare_key: tuple[str, str] | None) -> CIMultiDict[str]:
@@ -57,6 +56,10 @@ def without_encoding(headers: MultiMapping[str]) -> CIMultiDict[str]:
     for name in ("Content-Length", "Content-Encoding", "Content-MD5", "Content-Digest", "Digest", "ETag"):
         plain.popall(name, None)
     return plain
+
+
+def _keys(headers: Mapping[str, str], in_query: str) -> list[str]:
+    return [*(_key(headers.get(name, "")) for name in KEY_HEADERS), in_query]
 
 
 def _key(value: str) -> str:

@@ -47,7 +47,7 @@ class Outbound:
             sent["Accept-Encoding"] = "identity"
         answer = await self.client.send(self.request.method, self.url, sent, edited or self.raw, decompress=readable)
         if self.dialect and answer.status == 200:  # some providers list their models to any key
-            self.key_bindings.note_accepted(headers.provider_keys(self.request.headers), self.upstream)
+            self.key_bindings.note_accepted(headers.provider_keys(self.request.headers, self.route.key), self.upstream)
         return answer
 
     async def ask(self, edited: bytes | None) -> Answer:
@@ -73,7 +73,8 @@ async def read_outbound(
     if any(f"/u/{name}/" in f"{route.path}/" for name in access.services.settings.current().upstreams):
         raise BadInput("/u/NAME goes right after the port in the base URL, before /v1.")
     upstream = _upstream(access, default_upstream)
-    key_bindings.check(headers.provider_keys(request.headers), upstream, named=bool(route.upstream))
+    clients_keys = headers.provider_keys(request.headers, route.key)
+    key_bindings.check(clients_keys, upstream, named=bool(route.upstream))
     raw = await read_body(request)
     dialect = route.dialect if request.method == "POST" else None
     encoding = request.headers.get("Content-Encoding") if dialect else None
@@ -82,8 +83,8 @@ async def read_outbound(
     api = api_of(route.path, request.headers)
     # Until the keys have been read once, nobody is known to be entitled to the upstream's own.
     key = access.services.keyring.is_loaded and client.environ.get(upstream.settings.api_key_env or "")
-    sent = headers.for_provider(request.headers, api.key_header(key) if key else None)
-    url = upstream.url(route.path, had_v1=route.had_v1, api=api) + route.query
+    sent = headers.for_provider(request.headers, api.key_header(key) if key and not clients_keys else None)
+    url = upstream.url(route.path, had_v1=route.had_v1, api=api) + route.query_for_provider
     return Outbound(request, route, dialect, client, key_bindings, upstream, url, sent, raw, plain)
 
 

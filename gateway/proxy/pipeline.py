@@ -12,7 +12,9 @@ from gateway.core import jsonio
 from gateway.core.jsonio import Json
 from gateway.core.policy import Decision
 from gateway.core.records import CLASH_NOTE, SIDE_NOTE, new_id
+from gateway.core.settings import Settings
 from gateway.dialects.conversation import Conversation, UnreadableBody, parse_conversation
+from gateway.dialects.identity import Headers
 from gateway.dialects.replay import model_view, without_signed
 from gateway.memory import replay, saving, workspaces
 from gateway.memory.injection import AlreadyShown, Injection, build_fix, build_injection, notices_only
@@ -53,9 +55,10 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
     with nullcontext(owner.store.nothing(owner.name)) if is_offline else owner.reading() as reader:
         if isinstance(context := access.final_check(conversation, reader), Bypass):
             return context
+        block_limit = conversation.dialect.block_limit(conversation.body)
         context = replace(
             context,
-            settings=context.settings.for_upstream(outbound.upstream.settings),
+            settings=_within(context.settings.for_upstream(outbound.upstream.settings), block_limit),
             upstream=outbound.upstream.locality,
             read_tool_output=conversation.has_tool_output,
         )
@@ -69,7 +72,7 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
             history = replay.match(owner, reader, conversation, history, context.sessions, now, waiting.records, former)
         if not context.settings.recall.replay:
             history = history.current_turn_only(conversation)
-        tools = NO_TOOLS if is_offline else choose_tools(context, conversation, history, notes)
+        tools = NO_TOOLS if is_offline else choose_tools(context, conversation, history, access.headers, notes)
         previous = next((record for record in reversed(history.records) if not record.omitted), None)
         context = replace(context, previous_turn=previous.turn if previous else None)
         turn = locate_turn(context, conversation, history, reader, now, waiting.turns)
@@ -118,8 +121,17 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
     )
 
 
+def _within(settings: Settings, chars: int | None) -> Settings:
+    """Return the settings with the memory block's two budgets scaled down to so many characters in all."""
+    budgets = {key: getattr(settings.recall, key) for key in ("recall_chars", "profile_chars")}
+    if chars is None or (total := sum(budgets.values())) <= chars:
+        return settings
+    scaled = {key: value * chars // total for key, value in budgets.items()}
+    return settings.model_copy(update={"recall": settings.recall.model_copy(update=scaled)})
+
+
 def choose_tools(
-    context: RequestContext, conversation: Conversation, history: ReplayHistory, notes: list[str]
+    context: RequestContext, conversation: Conversation, history: ReplayHistory, headers: Headers, notes: list[str]
 ) -> ToolChoice:
     """Return the memory tools fixed for this conversation and those to send now. A reason for none joins `notes`."""
     dialect, body, settings = conversation.dialect, conversation.body, context.settings.tools
@@ -132,10 +144,17 @@ def choose_tools(
     if settings.mode == "never" or not (clients_own or settings.mode == "always"):
         return ToolChoice(fixed, (), version)
     if not dialect.can_take_tools(body):
-        notes.append("no memory tools, because of several choices, a forced tool or structured output")
+        notes.append("no memory tools, because of several choices, a forced tool, structured output or a small window")
         return ToolChoice(fixed, (), version)
-    if fixed is None and not conversation.side_request:
+    if fixed is None and settings.mode != "always" and dialect.is_subscription(headers):
+        notes.append('no memory tools, since a subscription may bill them as extra; [tools] mode = "always" adds them')
+        return ToolChoice(fixed, (), version)
+    warms_cache = not dialect.asks_for_reply(body) and not dialect.only_reads_history
+    if fixed is None and (warms_cache or not conversation.side_request):
         fixed = registry.offered(settings)
+    if len(clients_own) <= dialect.max_tools < len(clients_own) + len(fixed or ()):
+        notes.append(f"no memory tools, because this API takes only {dialect.max_tools} tools")
+        return ToolChoice(fixed, (), version)
     return ToolChoice(fixed, fixed or (), version)
 
 
@@ -199,7 +218,10 @@ def build_body(prepared: Prepared, progress: Progress, *, must_answer: bool = Fa
     if state := history.provider_state:
         body = dialect.continuing(body, state.provider_id)
         items = dialect.with_results(items, state.results, state.call_order) if state.results else items
-    items += progress.rounds_to_replay
+    items, body = dialect.followed_by(items, progress.rounds_to_replay), progress.reply.next_request(body)
+    if refused := progress.fit.refused_fields:
+        theirs = set(map(id, conversation.items))
+        items = [item if id(item) in theirs else {k: v for k, v in item.items() if k not in refused} for item in items]
     if len(items) != len(conversation.items) or not all(map(operator.is_, items, conversation.items)):
         body = {**body, dialect.history_key: items}
     if tools:

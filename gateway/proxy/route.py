@@ -8,6 +8,7 @@ from aiohttp import web
 
 from gateway.dialects.base import Dialect
 from gateway.dialects.registry import api_of, dialect_at
+from gateway.memory.keyring import is_own_secret
 
 _ROUTE = re.compile(r"((?:/[usw]/[^/]+)*)((?:/v1(?=/|\Z))*)(.*)", re.DOTALL)
 
@@ -23,12 +24,25 @@ class Route:
 
     @property
     def dialect(self) -> Dialect | None:
-        return dialect_at(self.path)
+        found = dialect_at(self.path, self.query)
+        return None if found and found.only_reads_history else found
 
     @property
     def error_dialect(self) -> Dialect:
         """The dialect whose error shape the client expects."""
-        return self.dialect or api_of(self.path, {})
+        return api_of(self.path, {})
+
+    @property
+    def key(self) -> str:
+        """The API key in the query, as Gemini takes one."""
+        return next((unquote(pair[4:]).strip() for pair in self.query[1:].split("&") if pair.startswith("key=")), "")
+
+    @property
+    def query_for_provider(self) -> str:
+        """The query without a key of the gateway's own."""
+        pairs = self.query[1:].split("&")
+        kept = [pair for pair in pairs if not (pair.startswith("key=") and is_own_secret(unquote(pair[4:]).strip()))]
+        return self.query if kept == pairs else "?" * bool(kept) + "&".join(kept)
 
     @property
     def leaves_base_url(self) -> bool:

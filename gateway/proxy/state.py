@@ -6,8 +6,8 @@ from typing import Literal, Self
 from gateway.core.jsonio import Json
 from gateway.core.records import Fit, ReplayRecord, ToolResult
 from gateway.core.traffic import Counters
-from gateway.dialects.base import Reply
 from gateway.dialects.conversation import Conversation
+from gateway.dialects.reply import Reply
 from gateway.memory.archive import Endings
 from gateway.memory.attempts import TurnTarget
 from gateway.memory.injection import Injection

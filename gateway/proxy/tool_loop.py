@@ -12,9 +12,8 @@ from multidict import MultiMapping
 
 from gateway.core.jsonio import Json
 from gateway.core.records import ToolResult
-from gateway.dialects.base import Call, parse_object
-from gateway.dialects.registry import rejects_signed_reasoning
-from gateway.dialects.replay import without_signed
+from gateway.dialects.base import parse_object
+from gateway.dialects.reply import Call
 from gateway.dialects.reply_text import visible_reply, without_calls
 from gateway.dialects.sse import BrokenReply
 from gateway.proxy import fitting
@@ -31,6 +30,7 @@ from gateway.upstream.client import UpstreamError
 Send = Callable[[bytes | None], Awaitable[Answer]]  # None sends the client's own bytes
 
 _AT_THE_CAP = '{"error":"No more memory calls in this reply. Answer the user now."}'
+_CUT_SHORT = '{"error":"This call was not run, since the reply was cut short."}'
 _NEVER_STOPPED = "(The model kept calling its memory tools and was stopped before it answered.)"
 _SAID_NOTHING = "(The model used its memory tools and added no reply.)"
 
@@ -74,24 +74,25 @@ async def run_tool_loop(
                 progress.rounds_to_replay += items
             break
 
-        if calls_refused:
-            results = [ToolResult(call.id, _AT_THE_CAP, True) for call in memory_calls]
+        if calls_refused or round.is_cut_short:
+            results = [ToolResult(call.id, _AT_THE_CAP if calls_refused else _CUT_SHORT, True) for call in memory_calls]
         else:
             results = [await rounds.run_call(call) for call in memory_calls]
-        if (
-            reply.client_call_ids
-        ):  # it called the client's tools too, so our results go with theirs, in the next request
+        if reply.client_call_ids:  # our results go with those of the client's calls, in its next request
             progress.rounds_to_replay += items
             progress.results_for_next_request = results
             break
         # Calls and results are recorded together, so that a client leaving cannot part them.
         progress.rounds_to_replay += [*items, *dialect.with_results([], results, ())]
+        if round.is_cut_short:
+            progress.results_never_sent = results
+            break
         if must_answer:  # it was told to answer, and called again
             progress.results_never_sent = results
             progress.rounds_to_replay += await rounds.say(_NEVER_STOPPED)
             break
 
-    if progress.rounds_to_replay and not reply.text.strip() and not reply.client_call_ids:
+    if progress.rounds_to_replay and not (reply.text.strip() or reply.client_call_ids or round.is_cut_short):
         progress.rounds_to_replay += await rounds.say(_SAID_NOTHING)
     if any(without_calls(text, prepared.tools.sent) != text for text in map(visible_reply, reply.round_texts)):
         progress.effects.notes.append(
@@ -128,21 +129,18 @@ class _Rounds:
         return answer
 
     async def _send(self, *, must_answer: bool) -> tuple[bytes | None, Answer]:
-        """Return the body with its answer. If the provider rejects signed reasoning, send it once more without that."""
+        """Return the body with its answer. If the provider names a part that it refuses, try once without that."""
         progress = self.progress
         body = await self._body(must_answer=must_answer)
         answer = await self.send(body)
-        if answer.status != 400:
+        if answer.status not in (400, 422):
             return body, answer
-        rejection = await buffered(answer)
-        if not rejects_signed_reasoning(rejection.status, rejection.body):
-            return body, rejection
-        progress.unsigned = True
-        progress.rounds_to_replay = without_signed(self.prepared.conversation.dialect, progress.rounds_to_replay)
-        if (unsigned := await self._body(must_answer=must_answer)) == body:
-            return body, rejection
-        progress.effects.notes.append("the provider rejected signed reasoning, so it was removed")
-        return unsigned, await self.send(unsigned)
+        refusal = await buffered(answer)
+        note = fitting.mend(self.prepared, progress, refusal)
+        if not note or (mended := await self._body(must_answer=must_answer)) == body:
+            return body, refusal
+        progress.effects.notes.append(note)
+        return mended, await self.send(mended)
 
     async def read(self, answer: Answer) -> Answer:
         """Take one answer into the reply, and pass it on as it comes if it is a stream."""
@@ -157,14 +155,10 @@ class _Rounds:
             return answer
 
         whole = await buffered(answer)
-        response = parse_object(whole.body) or {}
-        if self.sink.is_streaming:
-            cause = conversation.dialect.error_message(response)[:500]
-            raise BrokenReply(f"it answered {whole.status} after a memory call{f': {cause}' if cause else ''}")
-        if whole.status == 200:
+        if whole.status == 200 and not self.sink.is_streaming:
             await self._repeat_first_try()
             try:
-                progress.reply.take(response)
+                progress.reply.take(parse_object(whole.body) or {})
             except BrokenReply:
                 progress.status = "degraded; reason=unreadable-reply"
             else:

@@ -151,6 +151,10 @@ def _replied_so_far(conversation: Conversation, wishes: Wishes) -> str:
 def _new_words(conversation: Conversation, history: ReplayHistory) -> str:
     """Return the person's words since the last reply, without those that an earlier request ended on."""
     sent_before = {id(slot.words) for slot in history.slots if slot.record}
-    steps = list(takewhile(lambda step: step.kind == "words" and id(step) not in sent_before, conversation.steps[::-1]))
+    # Words that stood beside a `/memory` command reach the model only now.
+    commands = (slot for slot in history.slots if slot.record and slot.record.omitted and not slot.record.paused)
+    left_out = {id(step) for slot in commands for step in (slot.words, slot.reply)}
+    latest = (step for step in reversed(conversation.steps) if id(step) not in left_out)
+    steps = list(takewhile(lambda step: step.kind == "words" and id(step) not in sent_before, latest))
     messages = groupby(reversed(steps), key=lambda step: step.start)
     return "\n\n".join("\n".join(step.text for step in parts) for _, parts in messages)

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from difflib import get_close_matches
 
 from gateway.core.errors import BadInput, GatewayError, StoreUnavailable
 from gateway.core.home import write_atomically
@@ -17,6 +18,8 @@ from gateway.recall import render
 from gateway.tools.context import RequestContext
 
 _COMMAND = re.compile(r"(?:/|::)memory(?:\s+(\S+)\s*(.*))?", re.IGNORECASE | re.DOTALL)
+_WITHOUT_ARGUMENT = ("help", "off", "on")
+_LIKELY_GUESSES = ("add", "save", "show", "find", "recall", "delete", "remove", "erase", "clear")
 _HELP = """\
 Memory commands (`::memory` works too):
 - `/memory list [user|global|workspace]`
@@ -31,9 +34,15 @@ Memory commands (`::memory` works too):
 
 
 def is_command(words: str) -> bool:
-    """Prose that happens to start with the word is left to the model; a lone unknown word is a typo."""
-    found = _COMMAND.fullmatch(words)
-    return found is not None and (not found[2] or found[1].lower() in _COMMANDS)
+    """Whether the words are a command, or a try at one. Prose that starts with the word is left to the model."""
+    if (found := _COMMAND.fullmatch(words)) is None:
+        return False
+    name, argument = (found[1] or "").lower(), found[2] or ""
+    if name == "remember" or not argument:
+        return True
+    if "\n" in words or (name in _WITHOUT_ARGUMENT and " " in argument):  # a request follows, which must not be lost
+        return False
+    return " " not in argument or bool(get_close_matches(name, [*_COMMANDS, *_LIKELY_GUESSES], cutoff=0.7))
 
 
 def pause_command(words: str) -> bool | None:
@@ -47,7 +56,7 @@ def run_command(context: RequestContext, words: str) -> str:
     assert found is not None
     name, argument = (found[1] or "help").lower(), (found[2] or "").strip()
     if name not in _COMMANDS:
-        return f"There is no such command.\n\n{_HELP}"
+        return f"There is no such command, so nothing was done.\n\n{_HELP}"
     if not argument and name in ("search", "get", "remember", "forget"):
         return f"`{name}` needs something after it.\n\n{_HELP}"
     try:

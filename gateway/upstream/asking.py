@@ -20,6 +20,8 @@ _ACCESS_HEADERS = (
     "Authorization",
     "X-Api-Key",
     "Api-Key",
+    "X-Goog-Api-Key",
+    "X-Goog-User-Project",
     "Anthropic-Version",
     "OpenAI-Organization",
     "OpenAI-Project",
@@ -52,10 +54,11 @@ class Model:
     async def ask(self, prompt: str) -> str:
         headers = CIMultiDict({name: self.headers[name] for name in _ACCESS_HEADERS if name in self.headers})
         headers["Content-Type"] = "application/json"
+        url = self.dialect.question_url(self.url, self.name)
         body = jsonio.dumps(self.dialect.question(self.name, prompt))
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                answer = await buffered(await self.client.send("POST", self.url, headers, body, decompress=True))
+                answer = await buffered(await self.client.send("POST", url, headers, body, decompress=True))
             response = parse_object(answer.body)
             if answer.status != 200 or response is None:
                 raise UpstreamError(f"the model's provider answered {answer.status}")

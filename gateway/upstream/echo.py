@@ -17,8 +17,8 @@ _NO_PROVIDER = (
 
 
 def echo(dialect: Dialect | None, path: str, raw: bytes) -> BufferedAnswer:
-    if dialect is None:
-        message = "The echo upstream has only /models, /chat/completions, /responses and /messages."
+    if dialect is None or dialect.only_reads_history:
+        message = "The echo upstream has only /models and the paths that hold a conversation."
         return (
             json_answer(200, _MODELS)
             if path == "/models"

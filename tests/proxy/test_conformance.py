@@ -1,24 +1,28 @@
-"""One suite over the three dialects, streamed and not, through the official clients."""
+"""One suite over all dialects, streamed and not, through the official clients."""
 
+import asyncio
 import json
 
-import anthropic
-import openai
 import pytest
 from aiohttp import web
 
+from gateway.proxy import relay
 from gateway.store.tables import CANDIDATES, MEMORIES, RECEIPTS
 from tests.support.answers import OUTPUT_TOKENS, input_tokens
 from tests.support.provider import Say, call
-from tests.support.talk import DIALECTS
-
-pytestmark = pytest.mark.both_engines
-API_ERRORS = (openai.APIError, anthropic.APIError)
+from tests.support.talk import ALL_DIALECTS, API_ERRORS, DIALECTS
 
 
-@pytest.fixture(params=[(dialect, stream) for dialect in DIALECTS for stream in (False, True)], ids=str)
-def talk(request, gateway):
-    dialect, stream = request.param
+def pytest_generate_tests(metafunc):
+    """The store does not know the dialects, so PostgreSQL runs with only some."""
+    if "talk" in metafunc.fixturenames:
+        cases = [(dialect, stream, "sqlite") for dialect in ALL_DIALECTS for stream in (False, True)]
+        cases += [(dialect, True, "postgresql") for dialect in DIALECTS]
+        metafunc.parametrize(("dialect", "stream", "store_url"), cases, indirect=["store_url"])
+
+
+@pytest.fixture
+def talk(gateway, dialect, stream):
     return lambda **options: gateway.talk(dialect, stream=stream, **options)
 
 
@@ -79,7 +83,7 @@ async def test_a_hidden_round_reaches_the_client_as_one_reply(gateway, provider,
     heard = await chat.say("My boat is named Osprey")
 
     assert (heard.text, heard.calls) == ("One moment.\n\nSaved.", [])
-    assert heard.stop in ("stop", "end_turn", "completed")
+    assert heard.stop in ("stop", "end_turn", "completed", "STOP")
     assert (heard.input_tokens, heard.output_tokens) == (input_tokens(2), 2 * OUTPUT_TOKENS)
     assert "memory_" not in str(heard.events) + json.dumps(chat.history)
     [memory], [turn], [receipt] = gateway.stored(MEMORIES), gateway.stored(), gateway.stored(RECEIPTS)
@@ -99,7 +103,8 @@ async def test_a_batch_that_mixes_memory_calls_with_the_clients(gateway, provide
     chat = talk(tools=True)
     heard = await chat.say("I live in Oslo. How is the weather?")
     assert [name for _, name in heard.calls] == ["weather"]
-    assert heard.stop in ("tool_calls", "tool_use", "completed")
+    stops = {"chat": "tool_calls", "messages": "tool_use", "responses": "completed", "gemini": "STOP", "ollama": "stop"}
+    assert heard.stop == stops[chat.dialect]
 
     await chat.answer(heard)
     assert provider.last.results.index("sunny") == (1 if order == "memory first" else 0)
@@ -128,7 +133,10 @@ async def test_a_model_that_never_stops_calling_ends_in_an_answer(gateway, provi
     assert "kept calling its memory tools" in heard.text
     assert (heard.calls, heard.input_tokens) == ([], input_tokens(4))
     assert "Answer the user now" in provider.last.results[-1]["error"]
-    assert provider.last.body["tool_choice"] in ("none", {"type": "none"})
+    forced = {"messages": {"type": "none"}, "gemini": {"functionCallingConfig": {"mode": "NONE"}}, "ollama": None}
+    assert provider.last.body.get("tool_choice", provider.last.body.get("toolConfig")) == forced.get(
+        chat.dialect, "none"
+    )
 
     provider.default = None
     await chat.say("And now?")
@@ -230,20 +238,20 @@ async def test_a_conversation_goes_on_when_memory_is_switched_in_the_middle(gate
     gateway.policy(allow=["work"] if switch == "on" else [])
     assert (await chat.say("And the paddle?")).text == "Certainly."
     assert chat.memory.startswith(switch)
-    assert len(provider.rejected) == (0 if chat.dialect == "chat" else 1)
+    assert len(provider.rejected) == (0 if chat.dialect in ("chat", "ollama") else 1)
 
     if switch == "on":
         provider.rejected.clear()
         await chat.say("And the helmet?")
         await chat.say("And the map?")
         provider.assert_append_only(provider.seen[-3:])
-    if chat.dialect == "chat":
+    if chat.dialect in ("chat", "ollama"):
         assert "Thought" in provider.last.text  # unsigned reasoning is never removed
 
 
 @pytest.mark.parametrize("cut", ["reset", "eof", "half"])
 @pytest.mark.parametrize("hidden_round", [False, True])
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", ALL_DIALECTS)
 async def test_a_stream_that_breaks_ends_in_an_error_and_keeps_the_words(gateway, provider, dialect, cut, hidden_round):
     provider.will(*[call("memory_list")] * hidden_round, Say("Partial answer", cut=cut))
     with pytest.raises(API_ERRORS, match="upstream"):
@@ -251,9 +259,10 @@ async def test_a_stream_that_breaks_ends_in_an_error_and_keeps_the_words(gateway
     assert gateway.turns() == [("Tell me about herons", "Partial answer")]
 
 
-async def test_image_and_file_parts_pass_untouched(gateway, provider, talk):
+@pytest.mark.parametrize("dialect", DIALECTS)
+async def test_image_and_file_parts_pass_untouched(gateway, provider, dialect):
     gateway.remember("The kayak is in the garage")
-    chat = talk()
+    chat = gateway.talk(dialect)
     others = {
         "chat": [{"type": "image_url", "image_url": {"url": "data:,x"}}, {"type": "file", "file": {"file_id": "f"}}],
         "responses": [{"type": "input_image", "image_url": "data:,x"}, {"type": "input_file", "file_id": "f"}],
@@ -264,3 +273,49 @@ async def test_image_and_file_parts_pass_untouched(gateway, provider, talk):
     assert provider.last.history[0]["content"][1:] == [others[0], words, others[1]]
     assert "garage" in provider.last.block
     assert gateway.turns()[0][0] == "Is this my kayak?"
+
+
+@pytest.mark.parametrize("calls", [[], [("memory_write", {"content": "The boat is na"})]], ids=["text", "call"])
+async def test_a_round_that_meets_the_token_limit_runs_nothing_and_says_so(gateway, provider, talk, calls):
+    provider.will(call("memory_list"), Say("The boat", calls, at_limit=True))
+    chat = talk(tools=True)
+    heard = await chat.say("Hello there")
+    assert (heard.text, heard.calls) == ("The boat", [])
+    assert heard.stop in ("length", "max_tokens", "incomplete", "MAX_TOKENS")
+    assert (len(provider.seen), gateway.stored(MEMORIES)) == (2, [])
+    await chat.say("Go on")
+    provider.assert_append_only()
+
+
+@pytest.mark.parametrize("dialect", ALL_DIALECTS)
+async def test_events_keep_coming_while_a_memory_call_is_hidden(gateway, provider, monkeypatch, dialect):
+    monkeypatch.setattr(relay, "KEEP_ALIVE_SECONDS", 0.005)
+    write, release, sent = relay.ClientSink.write, asyncio.Event(), []
+
+    async def release_after_three(sink, data):
+        await write(sink, data)
+        if data and len(provider.seen) == 1:
+            sent.append(data)
+            if sent[-3:] == [data] * 3 or b"".join(sent).count(b"keepalive") > 5:
+                release.set()
+
+    monkeypatch.setattr(relay.ClientSink, "write", release_after_three)
+    provider.will(Say("Looking.", [("memory_list", {})] * 2, hold=release), "Nothing.")
+    chat = gateway.talk(dialect, stream=True, tools=True)
+    assert (await chat.say("Hello there")).text == "Looking.\n\nNothing."
+    await chat.say("Thanks")
+    provider.assert_append_only()
+
+
+@pytest.mark.parametrize("dialect", ALL_DIALECTS)
+async def test_an_error_after_a_hidden_round_is_the_providers_own(gateway, provider, dialect):
+    body = {
+        "messages": {"type": "error", "error": {"type": "rate_limit_error", "message": "No credit."}},
+        "gemini": {"error": {"code": 429, "message": "No credit.", "status": "RESOURCE_EXHAUSTED"}},
+        "ollama": {"error": "No credit."},
+    }.get(dialect, {"error": {"type": "quota", "code": "insufficient_quota", "message": "No credit."}})
+    provider.will(call("memory_list"), web.json_response(body, status=429))
+    with pytest.raises(API_ERRORS) as raised:
+        await gateway.talk(dialect, stream=True, tools=True).say("Hello there")
+    error = raised.value.__cause__.details if dialect == "gemini" else getattr(raised.value, "body", None)
+    assert (error or raised.value.error) in (body, body["error"])

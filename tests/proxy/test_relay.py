@@ -184,7 +184,7 @@ async def test_the_echo_upstream_shows_what_a_model_would_get_and_is_not_archive
     gateway = await start_gateway(None)
     await gateway.talk(dialect, stream=stream, model="echo").say("My cat is called Pepper")
     heard = await gateway.talk(dialect, stream=stream, model="echo").say("What is my cat called?")
-    assert heard.text.startswith("What is my cat called?\n\n<long_term_memory>")
+    assert heard.text.endswith("</long_term_memory>\n\nWhat is my cat called?")
     assert "Pepper" in heard.text
     assert gateway.turns() == [("My cat is called Pepper", ""), ("What is my cat called?", "")]
 

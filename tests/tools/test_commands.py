@@ -23,7 +23,7 @@ async def test_the_commands(gateway, provider):
     assert re.search(rf"Recalled:\n- {id} .*\n.*on kayak", await run("/memory why"))
     assert "restore" in await run(f"/memory forget {id}")
     assert (await run("/memory list")).startswith("No memory has been saved here.")
-    for command in ("", " help", " lst", " get"):
+    for command in ("", " help", " lst", " get", " serach red kayak", " wipe m_1", " add My kayak is red"):
         assert "/memory search WORDS" in await run(f"/memory{command}")
     assert "No memory or turn" in await run("/memory get m_none")
     assert len(provider.seen) == 1
@@ -41,9 +41,28 @@ async def test_export_writes_a_file_unless_the_store_is_shared(gateway, store_ur
         )
 
 
-@pytest.mark.parametrize("words", ["/memory is a route in my app", "Try /memory list", "/memorylist"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "/memory is a route in my app",
+        "Try /memory list",
+        "/memorylist",
+        "/memory list\nThen fix it",
+        "/memory help me fix it",
+    ],
+)
 async def test_prose_goes_to_the_model(gateway, words):
     assert (await gateway.talk().say(words)).text == "Reply 1."
+
+
+async def test_words_beside_a_command_go_to_the_model_and_the_archive_with_the_next(gateway, provider):
+    chat = gateway.talk()
+    await chat.say([{"type": "text", "text": text} for text in ("Rename the /memory route.", "/memory")])
+    await chat.say("/memory list")
+    await chat.say("Go on.")
+    await chat.say("Thanks.")
+    assert provider.last.history[0]["content"] == [{"type": "text", "text": "Rename the /memory route."}]
+    assert [words for words, _ in gateway.turns()] == ["Rename the /memory route.\n\nGo on.", "Thanks."]
 
 
 async def test_an_off_session_has_no_commands(gateway):
