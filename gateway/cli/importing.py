@@ -20,12 +20,13 @@ from gateway.core.records import Scope
 from gateway.core.repositories import repository_at
 from gateway.core.times import local_day, parse_zone
 from gateway.formats.history import logs
-from gateway.formats.importing import import_path
+from gateway.formats.importing import import_path, take_back
 from gateway.formats.intake import Intake, Report
 from gateway.formats.plugin_settings import PluginSettings, carry_over
 from gateway.memory.actions import Actions
 from gateway.memory.imports import undo as undoing
 from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.services import Services
 
 STATEMENTS_SHOWN = 5
 
@@ -52,7 +53,7 @@ def import_(
     zone = parse_zone(timezone) if timezone else None
     services, owner = open_owner(owner_name)
     if undo:
-        return _undo(owner, asks=not yes, dry_run=dry_run, as_json=as_json)
+        return _undo(services, owner, asks=not yes, dry_run=dry_run, as_json=as_json)
     workspace = workspace_named(owner, workspace, learning=not dry_run)
     intake = Intake(owner, services.settings.current().writes, workspace, zone, dry_run, scope=scope)
     intake.policy = partial(services.policy_for, owner)
@@ -119,7 +120,7 @@ def _show_statements(actions: Actions) -> None:
         say(f"`memory-gateway profile` lists all {len(standing)}, and can drop one.")
 
 
-def _undo(owner: OwnerMemory, *, asks: bool, dry_run: bool, as_json: bool) -> None:
+def _undo(services: Services, owner: OwnerMemory, *, asks: bool, dry_run: bool, as_json: bool) -> None:
     plan = undoing.plan(owner)
     counts = {"memories": len(plan.memories), "turns": len(plan.turns), "workspaces": len(plan.entry.placed)}
     what = f"the import of {local_day(plan.entry.time)} ({', '.join(plan.entry.formats) or 'unfinished'})"
@@ -128,7 +129,7 @@ def _undo(owner: OwnerMemory, *, asks: bool, dry_run: bool, as_json: bool) -> No
     if not dry_run:
         if asks and sys.stdin.isatty() and not _agrees(f"{rows}. Take back {what}?"):
             raise BadInput("Nothing was taken back.")
-        undoing.carry_out(owner, plan, "cli")
+        take_back(services, owner, plan, "cli")
     if as_json:
         print_json({"formats": plan.entry.formats, "time": plan.entry.time, **counts, "dry_run": dry_run})
     else:

@@ -14,6 +14,7 @@ from gateway.backup import packs
 from gateway.core.errors import BadInput
 from gateway.core.reading import json_of
 from gateway.core.records import Scope
+from gateway.files.sync import FileSync
 from gateway.formats import exports, long_term_memory, memory_v2, streaming
 from gateway.formats.history import chats, claude_chats, logs, open_webui
 from gateway.formats.intake import Intake
@@ -22,6 +23,9 @@ from gateway.formats.long_term_memory import PENDING_FILE, SCOPE_OF_FILE
 from gateway.formats.messages import import_values
 from gateway.formats.plugin_settings import V2_CONFIG, PluginSettings, read_settings
 from gateway.memory.actions import Actions
+from gateway.memory.imports import undo
+from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.services import Services
 
 MAX_EXPANSION = 100  # of a file in a zip; conversations shrink to about a tenth
 _EXPORTED = re.compile(r"(conversations|memories)(-\d+)?\.json", re.IGNORECASE)
@@ -64,6 +68,12 @@ def import_text(actions: Actions, text: str, scope: Scope | None) -> Intake:
     except ValueError as error:
         raise BadInput(f"The bundle cannot be imported: {error}") from None
     return intake
+
+
+def take_back(services: Services, owner: OwnerMemory, plan: undo.Undoing, origin: str) -> None:
+    """Undo an import, also in the editable files, whose lines would otherwise count as lost from the store."""
+    with nullcontext() if services.is_shared else FileSync(services, owner).store_replaced():
+        undo.carry_out(owner, plan, origin)
 
 
 def _import_folder(intake: Intake, folder: Path) -> PluginSettings:

@@ -69,3 +69,48 @@ def test_nothing_in_the_home_can_be_overwritten(cli, services):
     for command in ("export", "backup"):
         assert "inside the gateway's home" in cli(command, services.home.database, ok=False).err
     assert in_use(cli) == ["Likes tea"]
+
+
+def test_a_bundle_keeps_every_field_and_adds_nothing_to_its_own_store(cli, services, tmp_path, monkeypatch):
+    remember(services, "The kiln is on loan", workspace="/studio", kind="temporary", ttl=3600, aliases=("oven",))
+    remember(services, "The kiln is on loan", workspace="/shop", valid_until=2**33)
+    remember(services, "Lives in Ludlow", scope="user", kind="fact")
+    cli("export", path := tmp_path / "bundle.json")
+
+    assert cli("import", path, "--json").json()["memories"] == {"added": 0, "duplicates": 3, "erased": 0}
+    assert "## workspace: /shop\n\n- The kiln" in cli("export", "--format", "markdown").out
+    monkeypatch.setenv("MEMORY_GATEWAY_HOME", str(tmp_path / "empty"))
+    cli("import", path)
+    assert stored(other := open_services(tmp_path / "empty"), MEMORIES) == stored(services, MEMORIES)
+    cli("import", "--undo")
+    cli("import", path, "--workspace", "/new")
+    assert {each.workspace for each in stored(other, MEMORIES)} == {"", "/new"}
+
+
+@pytest.mark.parametrize("is_the_plugins", [False, True])
+def test_an_old_bundle_revives_and_doubles_nothing(cli, services, tmp_path, is_the_plugins):
+    ids = [remember(services, each, workspace="/shop") for each in ("Port is 6432", "Uses tabs", "Deploys on Friday")]
+    bundle = cli("export").json()
+    for record in bundle["records"] * is_the_plugins:
+        del record["gateway"]
+    cli("remember", "Port is 7543", "--supersede", ids[0])
+    cli("forget", ids[1])
+
+    assert "corrected or forgotten here" in cli("import", write_lines(tmp_path / "old.json", [bundle])).out
+    assert in_use(cli) == ["Deploys on Friday", "Port is 7543"]
+
+
+@pytest.mark.parametrize("suffix", ["json", "jsonl"])
+def test_a_later_export_carries_its_corrections_until_it_is_undone(cli, services, tmp_path, monkeypatch, suffix):
+    remember(services, "Staging listens on port 6432")
+    cli("export", first := tmp_path / f"first.{suffix}")
+    for port in (7000, 7543):
+        cli("remember", f"Staging listens on port {port}", "--supersede", stored(services, MEMORIES)[-1].id)
+    cli("export", second := tmp_path / f"second.{suffix}")
+
+    monkeypatch.setenv("MEMORY_GATEWAY_HOME", str(tmp_path / "other"))
+    for path in (first, second, first):
+        cli("import", path)
+    assert in_use(cli) == ["Staging listens on port 7543"]
+    cli("import", "--undo")
+    assert in_use(cli) == ["Staging listens on port 6432"]
