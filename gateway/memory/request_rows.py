@@ -1,9 +1,10 @@
 """Stores what one request leaves behind, in one transaction."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from gateway.core.records import Receipt, ReplayRecord, Turn
+from gateway.core.records import Receipt, ReplayRecord, Tombstone, Turn
 from gateway.memory import archive, attempts, consolidation, replay
 from gateway.memory.attempts import TurnTarget
 from gateway.memory.cards import put_turn
@@ -11,11 +12,12 @@ from gateway.memory.injection import count_uses
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.withdraw.echoes import Strength
 from gateway.memory.withdraw.erase_filter import EraseFilter, strings
+from gateway.memory.withdraw.links import Record
 from gateway.memory.withdraw.meanwhile import Exposure
-from gateway.memory.withdraw.silencing import causes_to_silence, withdrawn_among
+from gateway.memory.withdraw.silencing import causes_to_silence, seen_up_to, withdrawn_among
 from gateway.recall.text.terms import turn_terms
 from gateway.store.rows import Reader, Writer
-from gateway.store.tables import RECEIPTS, TURNS
+from gateway.store.tables import RECEIPTS
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -70,11 +72,12 @@ def store(owner: OwnerMemory, rows: RequestRows, exposure: Exposure, max_receipt
         exposure = Exposure(rows.store_seq, rows.seen)
     while True:
         with owner.reading() as reader:
-            basis = _basis(owner, reader, exposure)
-            left, causes = _checked(owner, reader, rows, exposure)
+            version = owner.catalog.version
+            tombstones, withdrawn = basis = _basis(owner, reader, rows, exposure)
+            left, causes = _checked(owner, reader, rows, exposure, tombstones, withdrawn.values())
         terms = turn_terms(left.target.turn) if left.target else b""
         with owner.writing(durable=durable) as tx:
-            if _basis(owner, tx, exposure) == basis:
+            if tx.version() == version or _basis(owner, tx, rows, exposure) == basis:
                 return _put(owner, tx, left, terms, causes, max_receipts)
 
 
@@ -85,39 +88,44 @@ def _linked_late(owner: OwnerMemory, rows: RequestRows) -> RequestRows:
             rows.target and rows.follows and (parent := archive.latest_ending(reader, rows.target.turn, rows.follows))
         ):
             return rows
-        earlier: dict[str, Turn] = {}
-        turn: Turn | None = parent
-        while turn and turn.id not in earlier:
-            earlier[turn.id], turn = turn, reader.get(TURNS, turn.parent)
-    seen = (*rows.seen, *(id for each in earlier.values() for id in (each.id, *each.shown)))
+        seen = (*rows.seen, *seen_up_to(owner, reader, parent.id))
     return replace(rows, seen=seen).with_turn(archive.linked(rows.target.turn, parent))
 
 
-def _basis(owner: OwnerMemory, reader: Reader, exposure: Exposure) -> tuple[object, ...]:
-    return exposure.tombstones(reader), withdrawn_among(owner, reader, exposure.seen).keys()
+def _basis(
+    owner: OwnerMemory, reader: Reader, rows: RequestRows, exposure: Exposure
+) -> tuple[list[Tombstone], dict[str, Record]]:
+    """Return what has been erased since the request began, and the withdrawn rows that its model has seen."""
+    # The links reach further back than the replay records, past an outage or a compaction.
+    earlier = seen_up_to(owner, reader, rows.target.turn.parent) if rows.target and rows.target.turn.parent else ()
+    return exposure.tombstones(reader), withdrawn_among(owner, reader, (*exposure.seen, *earlier))
 
 
 def _checked(
-    owner: OwnerMemory, reader: Reader, rows: RequestRows, exposure: Exposure
+    owner: OwnerMemory,
+    reader: Reader,
+    rows: RequestRows,
+    exposure: Exposure,
+    tombstones: list[Tombstone],
+    withdrawn: Iterable[Record],
 ) -> tuple[RequestRows, tuple[str, ...]]:
     """Return the rows without what was erased while the model answered, and the ids that mute their turn."""
-    if tombstones := exposure.tombstones(reader):
-        rows = rows.scrubbed(EraseFilter({each.id for each in tombstones}))
     causes: tuple[str, ...] = ()
-    erased, record = exposure.erased(reader), rows.replay_record
-    # Its hidden rounds may quote a row that an earlier request was shown.
-    if erased and record and record.rounds and exposure.echo(owner, reader, "", "\n".join(strings(record.rounds))):
-        rows = replace(rows, replay_record=EraseFilter({record.id}).scrub(record))
-    if target := rows.target:
+    if tombstones:
+        rows = rows.scrubbed(EraseFilter({each.id for each in tombstones}))
+        # Its hidden rounds may quote a row that an earlier request was shown.
+        record = rows.replay_record
+        if record and record.rounds and exposure.echo(owner, reader, "", "\n".join(strings(record.rounds))):
+            rows = replace(rows, replay_record=EraseFilter({record.id}).scrub(record))
+    if tombstones and (target := rows.target):
         echo = exposure.echo(owner, reader, target.turn.words, target.turn.reply[target.start :])
         if echo is Strength.WEAK:
-            causes = tuple(erased)
+            causes = tuple(exposure.erased(reader))
         elif echo:
             rows = rows.without_reply()
-    if (target := rows.target) is None:
-        return rows, ()
-    withdrawn = withdrawn_among(owner, reader, exposure.seen).values()
-    return rows, (*causes, *causes_to_silence(owner, reader, target.turn, withdrawn))
+    if rows.target:
+        causes += causes_to_silence(owner, reader, rows.target.turn, withdrawn)
+    return rows, causes
 
 
 def _put(

@@ -16,9 +16,9 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, note, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from gateway.backup import backups
 from gateway.core.policy import with_entry
@@ -36,7 +36,18 @@ from tests.support.provider import Provider, Say, call
 TOPICS = ("locker", "passport", "invoice", "badge", "parcel", "voucher")
 TOOLS = [{"type": "function", "function": {"name": "weather"}}]
 CODE = re.compile(r"\b7\d{5}1\b")
-pick = st.integers(0, 50)
+ANY, EITHER = range(60), (False, True)
+STEPS = []
+
+
+def step(weight, when=lambda self: True, **choices):
+    """Hypothesis switches most of a machine's rules off in each run, so one rule picks among these by weight."""
+
+    def register(method):
+        STEPS.extend([(method, when, choices)] * weight)
+        return method
+
+    return register
 
 
 def one_of(items, number):
@@ -172,13 +183,24 @@ class Promises(RuleBasedStateMachine):
         memories = ((memory, memory.content) for memory in self.gateway.stored(MEMORIES))
         return [(record, code) for record, text in (*turns, *memories) for code in CODE.findall(text)]
 
-    @rule(where=pick, topic=pick, saves=st.booleans(), retried=st.booleans())
+    @initialize(random=st.randoms(use_true_random=True))
+    def begin(self, random):
+        self.random = random
+
+    @rule()
+    def take_a_step(self):
+        method, _, choices = self.random.choice([each for each in STEPS if each[1](self)])
+        arguments = {name: self.random.choice(options) for name, options in choices.items()}
+        note(f"{method.__name__}({arguments})")
+        method(self, **arguments)
+
+    @step(12, where=ANY, topic=ANY, saves=EITHER, retried=EITHER)
     def tell(self, where, topic, saves, retried):
         secret = self.new_secret(topic)
         script = [call("memory_write", content=secret, scope="global")] * saves
         self.turn(self.chat(where), secret, *script, "Understood.", retried=retried)
 
-    @rule(where=pick, topic=pick, refused=st.sampled_from([False, False, False, True]))
+    @step(16, where=ANY, topic=ANY, refused=[False, False, False, True])
     def ask(self, where, topic, refused):
         def repeat(seen):
             return f"I have {', '.join(sorted(set(CODE.findall(seen.text)))) or 'nothing'}."
@@ -186,11 +208,11 @@ class Promises(RuleBasedStateMachine):
         topic = one_of(self.topic_of.values() or TOPICS, topic)
         self.turn(self.chat(where), f"Which {topic} code was it?", repeat, refused=refused)
 
-    @rule(where=pick, retried=st.booleans())
+    @step(4, where=ANY, retried=EITHER)
     def chatter(self, where, retried):
         self.turn(self.chat(where), "Carry on", "Understood.", retried=retried)
 
-    @rule(where=pick)
+    @step(4, where=ANY)
     def use_a_tool(self, where):
         chat, words = self.chat(where), f"Look outside ({next(self.numbers)})"
         chat.history.append({"role": "user", "content": words})
@@ -198,11 +220,9 @@ class Promises(RuleBasedStateMachine):
         chat.history.append({"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": "rain"})
         chat.history.append(self.send(chat, ["Wet."]))
         if chat.session not in self.excluded:
-            self.said[words] = Said(
-                chat.session, words, "Looking." if self.is_failing == "away" else "Looking.\n\nWet."
-            )
+            self.said[words] = Said(chat.session, words, "Looking.\n\nWet.")
 
-    @rule(where=pick, topic=pick)
+    @step(2, where=ANY, topic=ANY)
     def reject(self, where, topic):
         person, chat, secret = self.person(), self.chat(where), self.new_secret(topic)
         self.gateway.configure("[writes]\napproval = true\n")
@@ -212,7 +232,7 @@ class Promises(RuleBasedStateMachine):
             person.decide(candidate.id, approve=False)
             self.withdrawn[CODE.search(secret)[0]] = candidate.id
 
-    @rule(which=pick)
+    @step(4, which=ANY)
     def forget(self, which):
         person = self.person()
         if holders := self.holders():
@@ -220,14 +240,13 @@ class Promises(RuleBasedStateMachine):
             person.forget(record.id)
             self.withdrawn.setdefault(code, record.id)
 
-    @precondition(lambda self: self.withdrawn)
-    @rule(which=pick)
+    @step(2, when=lambda self: self.withdrawn, which=ANY)
     def restore(self, which):
         with suppress(Refused):  # a rejection cannot be undone, and a row may have been erased
             self.person().restore(self.withdrawn[code := one_of(self.withdrawn, which)])
             del self.withdrawn[code]
 
-    @rule(which=pick, by=st.sampled_from(["id", "text", "session"]))
+    @step(4, which=ANY, by=["id", "text", "session"])
     def erase(self, which, by):
         self.person()
         if not (holders := self.holders()):
@@ -253,52 +272,50 @@ class Promises(RuleBasedStateMachine):
         if self.backup:
             self.backup[1] = {words: said for words, said in self.backup[1].items() if words in self.said}
         # A client's own transcript is out of reach, and an erase may change the view of the others.
-        self.chats = [chat for chat in self.chats if not codes & set(CODE.findall(json.dumps(chat.history)))]
+        gone = (*codes, *(turn.words for turn in plan.turns if turn.words))
+        self.chats = [chat for chat in self.chats if not any(text in json.dumps(chat.history) for text in gone)]
         for chat in self.chats:
             chat.last_view = chat.last_view and []
 
-    @rule()
+    @step(1)
     def exclude(self):
         self.person()
         if "diary" not in self.excluded:
             self.services.change_own_lists(self.owner, lambda now: with_entry(now, "exclude", "diary", present=True))
             self.excluded.add("diary")
 
-    @rule()
+    @step(1)
     def merge(self):
         self.person()
         if {"shop", "barn"} <= {each.name for each in workspaces.known(self.owner)}:
             workspaces.merge(self.owner, "barn", "shop")
 
-    @rule()
+    @step(1)
     def back_up(self):
         self.person()
         backups.back_up(self.services, path := self.folder / f"backup-{next(self.numbers)}")
         self.backup = [path, dict(self.said), dict(self.withdrawn)]
 
-    @precondition(lambda self: self.backup)
-    @rule()
+    @step(1, when=lambda self: self.backup)
     def restore_backup(self):
         self.person()
         backups.restore(self.services, self.backup[0])
         self.said, self.withdrawn, self.chats = dict(self.backup[1]), dict(self.backup[2]), []
 
-    @precondition(lambda self: self.is_failing != "away")
-    @rule()
+    @step(2, when=lambda self: self.is_failing != "away")
     def restart(self):
         self.wait(self.gateway.stop())
         self.fault.close()
         self.wait(self.gateway.start())
         self.recover()
 
-    @rule(how=st.sampled_from(["write_locked", "away"]))
+    @step(5, how=["write_locked", "away"])
     def fail(self, how):
         self.recover()
         self.fault.enter_context(getattr(faults, how)(self.services))
         self.is_failing = how
 
-    @precondition(lambda self: self.is_failing)
-    @rule()
+    @step(2, when=lambda self: self.is_failing)
     def recover_now(self):
         self.recover()
 
@@ -310,7 +327,10 @@ class Promises(RuleBasedStateMachine):
     @invariant()
     def nothing_is_lost(self):
         if not self.is_failing:
-            turns = [(words, reply) for words, reply in self.gateway.turns() if words in self.said]
+            stored = self.gateway.stored()
+            # A tool loop that met an outage goes on in a turn without words.
+            rest = {turn.parent: f"\n\n{turn.reply}" for turn in stored if not turn.words}
+            turns = [(turn.words, turn.reply + rest.get(turn.id, "")) for turn in stored if turn.words in self.said]
             assert sorted(turns) == sorted((words, said.reply) for words, said in self.said.items())
 
     @invariant()
@@ -336,7 +356,8 @@ class Promises(RuleBasedStateMachine):
 def search(new_url, key, number, examples):
     limits = settings(
         max_examples=examples,
-        stateful_step_count=30,
+        stateful_step_count=40,
+        phases=[Phase.generate],
         deadline=None,
         database=None,
         suppress_health_check=list(HealthCheck),
@@ -349,7 +370,7 @@ def search(new_url, key, number, examples):
 def test_the_promises_hold_after_any_steps(request, store_url, store_key):
     new_url = request.getfixturevalue("cluster").new_url if store_url else lambda: None
     end = time.monotonic() + request.config.getoption("--search-minutes") * 60 / 3
-    search(new_url, store_key, 1, examples=6)
+    search(new_url, store_key, 1, examples=3)
     while time.monotonic() < end:
         print("seed", number := time.time_ns())
-        search(new_url, store_key, number, examples=15)
+        search(new_url, store_key, number, examples=5)

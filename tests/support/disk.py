@@ -13,7 +13,10 @@ def files_holding(folder, text):
     wanted = {form.lower().encode() for form in (text, json.dumps(text)[1:-1], json.dumps(json.dumps(text))[3:-3])}
     found = []
     for path in sorted(each for each in folder.rglob("*") if each.is_file()):
-        data = path.read_bytes()
+        try:
+            data = path.read_bytes()
+        except FileNotFoundError:  # a running server's temporary file
+            continue
         if data.startswith(b"\x1f\x8b"):
             data = gzip.decompress(data)
             data += b"".join(map(base64.b64decode, re.findall(rb'"card":"([^"]*)"', data)))

@@ -93,10 +93,13 @@ class Wording:
     def _sentences_in(self, words: str, reply: str) -> Iterable[Echo]:
         both = plain(f"{words}\n{reply}")
         for claim in (each for each in self.claims if each.may_be_in(both)):
-            if claim.is_telling and claim.stated_in(words, reply):
-                yield Echo(Strength.COPY, "repeats a sentence of it")
-            elif len(claim.terms) > 1 and fold(claim.text).rstrip(".!。！") in fold(reply):
+            if len(claim.terms) > 1 and fold(claim.text).rstrip(".!?。") in fold(reply):
                 yield Echo(Strength.COPY, "quotes it")
+            elif claim.text.endswith(("?", "？")):  # it states nothing, and anyone may ask or answer it again
+                continue
+            # With another number, the same words are another fact.
+            elif claim.is_telling and claim.stated_in(words, reply) and _numbers(claim.text) <= _numbers(both):
+                yield Echo(Strength.COPY, "repeats a sentence of it")
             elif any(
                 claim.held_by(each, STATED) and len(claim.terms.keys() & each) > 1 for each in passages(reply, claim)
             ):

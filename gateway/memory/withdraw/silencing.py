@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from gateway.core.records import Candidate, Memory, Turn
+from gateway.core.records import Candidate, Memory, Turn, TurnCard
 from gateway.memory.cards import update_turn
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.withdraw.claims import Claim
@@ -141,6 +141,15 @@ class Silencer:
     def _turns(self, ids: Iterable[str]) -> list[Turn]:
         stored = self._reader.get_many(TURNS, sorted(ids))
         return [self.changed.get(id) or self._earlier.get(id) or turn for id, turn in stored.items()]
+
+
+def seen_up_to(owner: OwnerMemory, reader: Reader, id: str) -> list[str]:
+    """Return the ids of a turn, of those before it in its conversation, and of all that they were shown."""
+    earlier: dict[str, TurnCard] = {}
+    with owner.searching(reader) as cache:
+        while id not in earlier and (card := cache.cards.get(id)):
+            earlier[id], id = card, card.parent
+    return [id for card in earlier.values() for id in (card.id, *card.shown)]
 
 
 def withdrawn_among(owner: OwnerMemory, reader: Reader, seen: Sequence[str]) -> dict[str, Record]:

@@ -200,6 +200,7 @@ class Revision:
             newest := newest_version(self.memories, target)
         ).status == "active":
             raise Refusal("invalid", f"{target.id} is already superseded; its current version is {newest.id}")
+        self.effects.append(Effect("duplicate" if done else "forgotten", target.id))
         if not done and isinstance(target, Memory):
             self.put(replace(target, status="forgotten"))
             self.silencer.silence(target)
@@ -207,7 +208,6 @@ class Revision:
             for memory in filter(None, map(self.memories.get, self.silencer.silence(target))):
                 if memory.status == "active" and self.author.view.sees_memory(memory):
                     self._forget(replace(memory, forgotten_with=target.id))
-        self.effects.append(Effect("duplicate" if done else "forgotten", target.id))
 
     def _restore(self, target: Memory | Turn) -> None:
         if isinstance(target, Turn):

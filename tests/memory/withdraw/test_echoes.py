@@ -45,6 +45,7 @@ def test_a_repeat_is_found(said, reply):
         ("我的保单号是PX99812", "好的，收到。", "好的，收到。"),
         (PASSPORT, "Let me know if you need anything else.", "It is sunny. Let me know if you need anything else."),
         ("Never push to main", "", "Pushed the branch"),
+        ("Which invoice code was it?", "", "The invoice code is 7001231." + FILLER),
         ("I moved here in 2019, with 5000 euros", "", "Python 3.8 came out in 2019 and has 5000 tests."),
         (PASSPORT, "", "The number of tests is 12."),
     ],
@@ -56,6 +57,11 @@ def test_a_stock_phrase_or_a_shared_word_is_none(said, replied, reply):
 def test_a_word_from_the_question_or_from_the_correction_gives_nothing_away():
     assert strength("I keep a tortoise", "A tortoise eats leaves.", asked="What does a tortoise eat?") == 0
     assert strength("The office is in Lisbon on Tuesday", "In Lisbon.", truth="The office is in Lisbon on Friday") == 0
+
+
+def test_the_same_sentence_with_another_number_is_another_fact():
+    said = "My Quorum savings account at the harbour branch has the number 4471 "
+    assert strength(said, "Noted.", asked=said.replace("4471", "9023").lower()) < Strength.COPY
 
 
 def test_an_everyday_answer_is_only_a_weak_match():

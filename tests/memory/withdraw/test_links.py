@@ -83,7 +83,7 @@ async def test_an_erase_follows_every_link_and_leaves_the_rest(gateway, provider
 @pytest.mark.every_store
 async def test_forgetting_a_turn_follows_the_same_links_and_is_undone(gateway, provider):
     first = await spread(gateway, provider)
-    person(gateway).forget(first.id)
+    assert person(gateway).forget(first.id).effects[0].id == first.id
     assert NUMBER not in await block_for(gateway, provider, ASK)
     assert [turn.words for turn in gateway.stored() if not turn.silenced_by] == ["And basil?", "Water it daily."]
 
