@@ -57,8 +57,8 @@ def hints(owner: OwnerMemory, folder: Path, names: Iterable[str] | None = None) 
     return [
         (
             f"the workspace {name} {reason}",
-            f"To share its memory: memory-gateway workspace merge {shlex.quote(name)} ."
-            " To keep this folder apart: memory-gateway workspace split .",
+            f"`memory-gateway workspace merge {shlex.quote(name)} .` shares its memory,"
+            " and `memory-gateway workspace split .` keeps this folder apart.",
         )
         for name, reason in (workspaces.likely_same(owner, repository, names) if repository else ())
     ]

@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from gateway.dialects.agents import Agents, built_in, pattern_of, starting
 
+_MOST_TRIES = 32  # of a step that may read the whole text, so that no text takes long
 _QUOTED = re.compile(r'"((?:[^"\\]++|\\"?+)*+)"')
 _ATTRIBUTES = r'(?:(?: [\w-]++)?="[^>\n]{1,2000}+)?'
 _ANY_OPENING = re.compile(r"\s*+<[\w-]++[ >]")
@@ -125,16 +127,14 @@ class Splitter:
     def _after_leading(self, text: str, tag: re.Pattern[str]) -> int:
         """Return where the elements, envelopes and documents at a text's start end."""
         start = 0
-        while True:
-            opening = tag.match(text, start)
-            if opening and (at := text.find(f"</{opening[1]}>", opening.end())) >= 0:
+        for _ in range(_MOST_TRIES):
+            while (opening := tag.match(text, start)) and (at := text.find(f"</{opening[1]}>", opening.end())) >= 0:
                 start = at + len(f"</{opening[1]}>")
-            elif (envelope := self._envelope.match(text, start)) and envelope.end() > start:
-                start = envelope.end()
-            elif after := self._after_attachment(text, start):
-                start = after
-            else:
-                return start
+            envelope = self._envelope.match(text, start)
+            if (after := envelope.end() if envelope else self._after_attachment(text, start)) <= start:
+                break
+            start = after
+        return start
 
     def _after_attachment(self, text: str, start: int) -> int:
         for head, end in self._attachments:
@@ -162,13 +162,14 @@ class Splitter:
         """Return the words in the wrapper that a text starts with. Only the client's own text may follow it."""
         if not (opening := self._wrapper.match(text)):
             return None
-        for closing in re.finditer(f"</{opening[1].partition(' ')[0]}>", text):
-            after = closing.end()
-            if after == len(text) or self._tag.match(text, after) or self._own.match(text, after):
-                inside = text[opening.end() : closing.start()]
-                start = self._after_leading(inside, self._named_tag)
-                return inside[start : self._before_cuts(inside, start)].strip()
-        return None
+        closing = f"</{opening[1].partition(' ')[0]}>"
+        ends = (found.end() for found in islice(re.finditer(re.escape(closing), text), _MOST_TRIES))
+        before_own = (end for end in ends if self._tag.match(text, end) or self._own.match(text, end, end + 500))
+        if not (end := next(before_own, len(text) if text.endswith(closing) else 0)):
+            return None
+        inside = text[opening.end() : end - len(closing)]
+        start = self._after_leading(inside, self._named_tag)
+        return inside[start : self._before_cuts(inside, start)].strip()
 
 
 @cache

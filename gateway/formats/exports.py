@@ -20,7 +20,7 @@ from gateway.memory.caches import newest_version
 from gateway.memory.owner_memory import OwnerMemory, put_state
 from gateway.memory.withdraw.erase_filter import EraseFilter
 from gateway.memory.withdraw.tombstones import is_erased
-from gateway.memory.workspaces import JOINS, MERGED, ROOTS
+from gateway.memory.workspaces import ALIASES, JOINS, MERGED, ROOTS
 from gateway.memory.write.changes import Draft
 from gateway.memory.write.redact import redact
 from gateway.store.rewriting import Row
@@ -29,7 +29,7 @@ from gateway.store.tables import CANDIDATES, MEMORIES, STATE, TOMBSTONES, TURNS
 Form = Literal["bundle", "json", "markdown", "md", "messages", "everything"]
 
 _PREFIX = {MEMORIES.name: "m", TURNS.name: "t", CANDIDATES.name: "c"}
-_STATE_SHAPES: dict[str, type] = {ROOTS: list[str], MERGED: dict[str, str], JOINS: dict[str, str]}
+_STATE_SHAPES: dict[str, type] = {ROOTS: list[str], **dict.fromkeys((ALIASES, MERGED, JOINS), dict[str, str])}
 
 
 def export(owner: OwnerMemory, form: Form, view: View, exclusions: packs.Exclusions | None = None) -> Iterator[bytes]:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -22,7 +22,8 @@ from gateway.store.tables import CANDIDATES, TURNS
 
 # The names of the owner's stored values.
 ROOTS = "workspace-roots"
-MERGED = "workspace-merges"  # aliases. The first release's merges moved the rows, and left one of these.
+ALIASES = "workspace-aliases"
+MERGED = "workspace-merges"  # the first release's merges moved the rows, and left aliases that learning never changes
 JOINS = "workspace-joins"
 _MARKS = "workspace-marks"  # by which a root is known again once it has moved: a keyed hash of its remote or inode
 _TWINS = "workspace-twins"  # ids of the memories that an equal one stands in for, while their workspaces are joined
@@ -40,8 +41,8 @@ class Workspace:
 
 def projects_of(owner: OwnerMemory) -> Projects:
     """Return the owner's projects, as last read."""
-    aliases, joins = (tuple((owner.cached_state(name) or {}).items()) for name in (MERGED, JOINS))
-    return _projects(tuple(owner.cached_state(ROOTS) or ()), aliases, joins)
+    aliases, merged, joins = (tuple((owner.cached_state(name) or {}).items()) for name in (ALIASES, MERGED, JOINS))
+    return _projects(tuple(owner.cached_state(ROOTS) or ()), aliases + merged, joins)
 
 
 @lru_cache(maxsize=256)
@@ -90,7 +91,7 @@ def register_repository(owner: OwnerMemory, repository: Repository, folder: Path
     owner.refresh()
     registered = projects_of(owner).roots  # a folder inside needs an entry only if it has a root of its own
     inside = (each for each in (*repository.submodules, folder.resolve()) if workspace_key(str(each)) in registered)
-    _learn(owner, root, (repository.checkout, *repository.worktrees(), *inside))
+    _learn(owner, root, (repository.checkout, *repository.worktrees(), *inside), is_main=True)
     _learn(owner, checkout, (each for each in (folder, *folder.parents) if each.resolve() == repository.checkout))
     if (owner.cached_state(_MARKS) or {}).get(root) != (mark := _mark_of(owner, repository)):
         with owner.writing() as tx:
@@ -101,25 +102,31 @@ def _mark_of(owner: OwnerMemory, repository: Repository) -> str:
     return owner.store.digest("repository", repository.remote() or repository.inode())
 
 
-def _learn(owner: OwnerMemory, root: str, other_folders: Iterable[Path]) -> None:
-    others = [workspace_key(str(each)) for each in other_folders]
+def _learn(owner: OwnerMemory, root: str, other_folders: Iterable[Path], *, is_main: bool = False) -> None:
+    others = [name for each in other_folders if (name := workspace_key(str(each))) != root]
     owner.refresh()
-    if _with_folders(projects_of(owner), root, others) is not projects_of(owner):
-        with owner.writing(searches=_lies_in_a_root(projects_of(owner), root)) as tx:
-            _change(owner, tx, _with_folders(projects_of(owner), root, others), root)
+    if _with_folders(owner, root, others, is_main) is projects_of(owner):
+        return
+    is_nested = root not in projects_of(owner).roots and _lies_in_a_root(projects_of(owner), root)
+    with owner.writing(searches=is_nested) as tx:
+        _change(owner, tx, _with_folders(owner, root, others, is_main), [root] if is_nested else [])
 
 
-def _with_folders(projects: Projects, root: str, others: Iterable[str]) -> Projects:
+def _with_folders(owner: OwnerMemory, root: str, others: Sequence[str], is_main: bool) -> Projects:
     """Add a root and its other folders. One that was a root before may have rows and a file, and so is joined."""
+    projects, learned = projects_of(owner), owner.cached_state(ALIASES) or {}
     known = set(map(folded, projects.roots))
     new = [each for each in dict.fromkeys((root, *others)) if folded(each) not in known and not holds_home(Path(each))]
-    target = projects.workspace(root, "")
-    apart = [each for each in others if not (projects.same(each, root) or projects.is_kept_apart(each))]
-    joins = {projects.project(each): target for each in apart if folded(each) in known}
-    if not new and not joins:
+    # A worktree's path may since have gone to a repository of its own, or to another one's worktree.
+    aliases = {name: to for name, to in projects.aliases.items() if not (is_main and name == root and name in learned)}
+    target = aliases.get(root, root)
+    aliases |= {each: target for each in others if each in learned or (each in new and each not in aliases)}
+    after = Projects((*projects.roots, *new), aliases, projects.joins)
+    apart = (each for each in others if each not in aliases and not after.same(each, root))
+    joins = {each: target for each in apart if not (after.is_kept_apart(each) or holds_home(Path(each)))}
+    if not new and not joins and aliases == projects.aliases:
         return projects
-    aliases = {each: target for each in new if each != root}
-    return Projects((*projects.roots, *new), aliases | projects.aliases, projects.joins | joins)
+    return Projects(after.roots, aliases, projects.joins | joins)
 
 
 def known(owner: OwnerMemory) -> list[Workspace]:
@@ -156,7 +163,7 @@ def merge(owner: OwnerMemory, source: str, target: str, origin: str = "cli") -> 
         if not source or not target or projects.same(source, target):
             raise BadInput("Give the names of two different workspaces.")
         joins = projects.joins | {brought.name: projects.workspace("", target)}
-        changed = _change(owner, tx, Projects(projects.roots, projects.aliases, joins), "")
+        changed = _change(owner, tx, Projects(projects.roots, projects.aliases, joins), [])
         _log(tx, "merge-workspace", origin, f"{brought.name} joins {target}", target, changed)
     return replace(brought, name=projects_of(owner).project(target))
 
@@ -171,7 +178,7 @@ def split(owner: OwnerMemory, name: str, origin: str = "cli") -> list[str]:
         keys = set(map(folded, parted))
         roots = dict.fromkeys((*projects.roots, *(each for each in parted if _lies_in_a_root(projects, each))))
         aliases, joins = (_without(each, keys) for each in (projects.aliases, projects.joins))
-        changed = _change(owner, tx, Projects(roots, aliases, joins | {each: each for each in parted}), *parted)
+        changed = _change(owner, tx, Projects(roots, aliases, joins | {each: each for each in parted}), parted)
         _log(tx, "split-workspace", origin, f"{', '.join(parted)} is a project of its own", name, changed)
     return parted
 
@@ -197,26 +204,32 @@ def _resembles(old: Path, new: Path) -> bool:
     return old.name == new.name or old.parent == new.parent
 
 
-def _change(owner: OwnerMemory, tx: Writer, after: Projects, *new_roots: str) -> list[str]:
+def _change(owner: OwnerMemory, tx: Writer, after: Projects, parted: Sequence[str]) -> list[str]:
     """Store the projects, and return the ids of the memories that this hid or brought back."""
-    before = projects_of(owner)
-    if any(_lies_in_a_root(before, root) or root in before.aliases for root in new_roots):
-        _move_parted_turns(owner, tx, before, after)
-    roots = sorted({*(owner.cached_state(ROOTS) or ()), *after.roots})
-    values: dict[str, Any] = {ROOTS: roots, MERGED: after.aliases, JOINS: after.joins}
+    if parted:
+        _move_turns(owner, tx, after, parted)
+    merged = {name: to for name, to in (owner.cached_state(MERGED) or {}).items() if name in after.aliases}
+    values: dict[str, Any] = {
+        ROOTS: sorted({*(owner.cached_state(ROOTS) or ()), *after.roots}),
+        ALIASES: {name: to for name, to in after.aliases.items() if name not in merged},
+        MERGED: merged,
+        JOINS: after.joins,
+    }
     for name, value in values.items():
         if value or owner.cached_state(name):
             put_state(tx, name, value)
     return _count_twins_once(owner, tx, after)
 
 
-def _move_parted_turns(owner: OwnerMemory, tx: Writer, before: Projects, after: Projects) -> None:
+def _move_turns(owner: OwnerMemory, tx: Writer, after: Projects, parted: Sequence[str]) -> None:
     """A turn follows the folder that it was said in, when that folder becomes a project of its own."""
+    before = projects_of(owner)
     with owner.searching(tx) as cache:
         moves = {
             card.id: after.workspace("", folder)
             for card in cache.cards.values()
             if (folder := workspace_key(card.provenance.folder))
+            if any(after.same(folder, each) for each in parted)
             if before.same(folder, card.workspace) and not after.same(folder, card.workspace)
         }
     for turn in tx.get_many(TURNS, moves).values():

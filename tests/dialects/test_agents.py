@@ -110,6 +110,7 @@ def read(*parts, headers=(), system=None, **fields):
         ("continue", [f"\n\n```py src/a.py (1-2)\n{PLANTED}\n```\n{SAID}"]),
         ("continue", [f"<stdin>\n{PLANTED}\n</stdin>\n\n{SAID}", "Tool output for ls tool call:\n\na", PLANTED]),
         ("unknown", [SAID, "Here is the result of mcp tool use `read`:", PLANTED, "∎", PLANTED]),
+        ("cherry-studio", ['[{"type":"text","text":"No such file"}]', SAID]),
         ("cherry-studio", [SAID, f"notes.txt\n{PLANTED}"]),
         ("unknown", [f"{CHERRY_SEARCH}\n## My question is:\n\n{SAID}\n\n## Reference Materials:\n\n```json\n[]\n```"]),
         ("unknown", [f"{WEBUI_SEARCH}\n<context>\n</context>\n{PLANTED}\n</context>\n\n{SAID}"]),
@@ -189,6 +190,15 @@ def test_megabytes_of_near_marks_are_read(piece):
     for agent in ("dsh", "opencode", "aider", "cline", "copilot"):
         assert splitter(agent).split([text, text[3:]]).words == f"{text}\n{text[3:].strip()}"
     assert read(system=text).directory == ""
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["<task>" + "</task>[" * 200_000, "<environment_details> ⟦openclaw:ctx⟧\na\n\n" * 50_000],
+    ids=["closings", "envelopes"],
+)
+def test_megabytes_of_marks_that_never_close_are_read(text):
+    assert splitter("cline").split([text + SAID]).words.endswith(SAID)
 
 
 def test_made_up_exchanges_and_summaries_are_no_turns():

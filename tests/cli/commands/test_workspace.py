@@ -131,6 +131,27 @@ async def test_a_turn_follows_its_folder_into_a_project_of_its_own(gateway, prov
     assert not await recalls(gateway, provider, outer)
 
 
+@pytest.mark.parametrize("reused_as", ["worktree", "repository"])
+async def test_a_worktrees_path_that_is_used_again_joins_nothing(gateway, provider, repository, run_in, reused_as):
+    shop, blog = repository("shop"), repository("blog")
+    git(shop, "worktree", "add", tree := shop.with_name("review"))
+    await run_in(tree, "remember", "Icons are 24 pixels wide.")
+    await agent_in(gateway, tree).say(FACT)
+    git(shop, "worktree", "remove", tree)
+    git(blog, "worktree", "add", tree) if reused_as == "worktree" else repository("review")
+    await run_in(tree, "remember", "Posts go out on Monday.")
+    assert [await recalls(gateway, provider, folder) for folder in (blog, tree, shop)] == [False, False, True]
+
+
+async def test_a_worktree_that_is_split_off_takes_its_turns_and_stays_apart(gateway, provider, repository, run_in):
+    git(shop := repository("shop"), "worktree", "add", tree := shop.with_name("review"))
+    await run_in(shop, "link")
+    await agent_in(gateway, tree / "src").say(FACT)
+    await run_in(tree, "workspace", "split", ".")
+    await run_in(shop, "remember", "Icons are 24 pixels wide.")
+    assert [await recalls(gateway, provider, folder) for folder in (shop, tree)] == [False, True]
+
+
 async def test_a_windows_path_is_the_same_in_any_case(gateway, provider):
     await agent_in(gateway, r"C:\Users\Pat\Shop").say(FACT)
     assert await recalls(gateway, provider, "c:/users/pat/shop")
