@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from gateway.dialects.base import Dialect
+from gateway.core.jsonio import Json
+from gateway.dialects.base import Dialect, mapping
 from gateway.dialects.chat import Chat
 from gateway.dialects.gemini import Gemini
 from gateway.dialects.messages import Messages
@@ -53,3 +54,14 @@ def refused_fields(status: int, body: bytes) -> tuple[str, ...]:
     """Return the fields of a message that the provider refused, of those that other providers send and want back."""
     is_unknown = status in (400, 422) and _UNKNOWN_FIELD.search(body[:8192])
     return tuple(name.decode() for name in _OTHERS_FIELDS.findall(body[:8192])) if is_unknown else ()
+
+
+def opens_stream(event: Json) -> bool:
+    """Whether an event only announces a reply, so that a refusal may still follow."""
+    return event.get("type") in ("response.created", "response.queued", "response.in_progress")
+
+
+def error_in(event: Json) -> Json:
+    """Return the error that an event of a stream reports, or an empty one."""
+    error = event.get("error") or mapping(event.get("response")).get("error")
+    return mapping(error) or (event if error or event.get("type") == "error" else {})

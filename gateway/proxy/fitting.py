@@ -5,19 +5,51 @@ What a refusal teaches goes into the replay record, so that the conversation's l
 
 from dataclasses import replace
 
+from gateway.core import jsonio
 from gateway.core.records import Fit
-from gateway.dialects.registry import is_too_long, refused_fields, rejects_signed_reasoning
+from gateway.dialects.base import Dialect, parse_object
+from gateway.dialects.conversation import Conversation
+from gateway.dialects.registry import error_in, is_too_long, opens_stream, refused_fields, rejects_signed_reasoning
 from gateway.dialects.replay import without_signed
 from gateway.memory.injection import Injection
 from gateway.proxy.state import NO_TOOLS, Prepared, Progress
-from gateway.upstream.answers import BufferedAnswer
+from gateway.upstream.answers import Answer, BufferedAnswer, PeekedAnswer, buffered, json_answer
 
-# Statuses that can be about a request's content. Some servers give 404 or 500 for tools, or for too long a prompt.
-MAY_BE_OURS = (400, 403, 404, 413, 415, 422, 500)
+# Statuses that can be about a request's content. Some routers give 404 when no model of theirs takes tools.
+_MAY_BE_OURS = (400, 403, 404, 413, 415, 422)
+_PEEK_SECONDS = 2  # that a stream's headers wait for its first event
 
 
-def is_refusal(answer: BufferedAnswer) -> bool:
-    return answer.status != 500 or is_too_long(answer.status, answer.body) or b"tool" in answer.body[:8192].lower()
+async def find_refusal(answer: Answer, conversation: Conversation) -> tuple[Answer, BufferedAnswer | None]:
+    """Return the answer, still to be read, and the refusal in it if memory may be its cause."""
+    if answer.status == 200 and conversation.dialect.is_stream(answer.headers, conversation.body):
+        return await _refusal_in_stream(PeekedAnswer(answer), conversation.dialect)
+    if answer.status not in (*_MAY_BE_OURS, 500):
+        return answer, None
+    whole = await buffered(answer)
+    return whole, whole if whole.status in _MAY_BE_OURS or _blames_content(whole.body) else None
+
+
+async def _refusal_in_stream(answer: PeekedAnswer, dialect: Dialect) -> tuple[Answer, BufferedAnswer | None]:
+    """Some providers answer 200, and refuse in the first event that says anything."""
+    framer = dialect.new_framer()
+    try:
+        while chunk := await answer.peek(_PEEK_SECONDS):
+            events = (parse_object(event.data) or {} for event in framer.events(chunk))
+            if (first := next((each for each in events if not opens_stream(each)), None)) is None:
+                continue
+            if (error := error_in(first)) and _blames_content(jsonio.dumps(error)):
+                answer.close()
+                return answer, json_answer(400, error)
+            break
+    except BaseException:  # such as a client that leaves
+        answer.close()
+        raise
+    return answer, None
+
+
+def _blames_content(error: bytes) -> bool:
+    return is_too_long(400, error) or b"tool" in error[:8192].lower()
 
 
 def has_room(progress: Progress, body: bytes | None) -> bool:

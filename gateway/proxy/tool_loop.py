@@ -119,10 +119,10 @@ class _Rounds:
         if prepared.local_answer is not None:  # a `/memory` command, which `prepare` has run
             return saying(prepared.conversation.dialect, prepared.conversation.body, prepared.local_answer)
         body, answer = await self._send(must_answer=must_answer)
-        if body and not progress.sends_own_bytes and answer.status in fitting.MAY_BE_OURS:
-            answer = await buffered(answer)
-            if fitting.is_refusal(answer):
-                fitting.fall_back(prepared, progress, answer, len(body))
+        if body and not progress.sends_own_bytes:
+            answer, refusal = await fitting.find_refusal(answer, prepared.conversation)
+            if refusal:
+                fitting.fall_back(prepared, progress, refusal, len(body))
                 body, answer = await self._send(must_answer=False)
         if answer.status == 200:
             progress.fit = replace(progress.fit, taken=max(progress.fit.taken, len(body or b"")))

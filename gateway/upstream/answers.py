@@ -1,5 +1,6 @@
 """A provider's answer, and one that is held in memory."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Protocol
@@ -59,3 +60,32 @@ def saying(dialect: Dialect, body: Json, text: str) -> BufferedAnswer:
     if dialect.wants_stream(body):
         return BufferedAnswer(200, CIMultiDict({"Content-Type": dialect.stream_type}), dialect.as_stream(response))
     return json_answer(200, response)
+
+
+class PeekedAnswer:
+    """A stream whose start can be read before it is relayed."""
+
+    def __init__(self, answer: Answer) -> None:
+        self.status, self.headers = answer.status, answer.headers
+        self._answer, self._chunks = answer, answer.chunks()
+        self._peeked: list[asyncio.Future[bytes]] = []
+
+    async def peek(self, seconds: float) -> bytes:
+        """Return one more chunk, or b"" if none comes in that time. `chunks` still yields it, or raises its error."""
+        self._peeked.append(chunk := asyncio.ensure_future(anext(self._chunks, b"")))
+        await asyncio.wait([chunk], timeout=seconds)
+        return chunk.result() if chunk.done() and not chunk.exception() else b""
+
+    async def chunks(self) -> AsyncIterator[bytes]:
+        for peeked in self._peeked:
+            yield await peeked
+        async for chunk in self._chunks:
+            yield chunk
+
+    async def whole(self) -> bytes:
+        return b"".join([chunk async for chunk in self.chunks()])
+
+    def close(self) -> None:
+        for peeked in self._peeked:
+            peeked.cancel()
+        self._answer.close()

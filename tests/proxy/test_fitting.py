@@ -80,3 +80,21 @@ async def test_an_error_that_is_not_about_the_content_is_not_tried_again(gateway
     gateway.remember("Is called Ann", scope="user")
     provider.will(refusal("No.", status))
     assert ((await post(gateway, request_body())).status, len(provider.seen)) == (status, 1)
+
+
+FAILED = {"type": "response.failed", "response": {"error": {"code": "context_length_exceeded", "message": "Too much."}}}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "events"),
+    [
+        ("chat", [{"error": {"message": TOO_LONG}}]),
+        ("responses", [{"type": "response.created", "response": {}}, FAILED]),
+    ],
+)
+async def test_a_refusal_that_comes_as_a_streams_first_event(gateway, provider, dialect, events):
+    gateway.remember("Is called Ann", scope="user")
+    stream = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+    provider.will(web.Response(text=stream, content_type="text/event-stream"), "Fine.")
+    assert (await (talk := gateway.talk(dialect, stream=True)).say("Hello")).text == "Fine."
+    assert (talk.memory, provider.last.blocks) == ("degraded; reason=provider-refused", [])
