@@ -19,6 +19,7 @@ from gateway.dialects.words import splitter
 from gateway.jobs import upkeep
 from gateway.jobs.summaries import Summaries
 from gateway.memory.keyring import ADMIN_PREFIX
+from gateway.memory.replay_secrets import ReplaySecrets
 from gateway.memory.services import Services
 from gateway.proxy.bodies import MAX_BYTES
 from gateway.proxy.failures import error_response as proxy_error
@@ -44,11 +45,18 @@ BODIES = web.AppKey("bodies", set[StreamReader])  # of the requests under way
 
 
 def build(
-    services: Services, environ: Mapping[str, str], *, upstream: str | None = None, host: str = "127.0.0.1"
+    services: Services,
+    environ: Mapping[str, str],
+    *,
+    upstream: str | None = None,
+    host: str = "127.0.0.1",
+    api_token: str = "",
 ) -> web.Application:
-    """Build the server's application, to be run with SERVER_OPTIONS."""
+    """Build the server's application, to be run with SERVER_OPTIONS. `api_token` replaces the admin token."""
     attach_derived_files(services)
     _load(services)
+    admin_token = _admin_token(services, environ)
+    services.replay_secrets = ReplaySecrets(admin_token)
     traffic, summaries = Traffic(), Summaries()
     proxy: Proxy
 
@@ -93,7 +101,7 @@ def build(
     app[BODIES] = set()
     app.on_response_prepare.extend([_drop_provider_cookies, allow_listed_origin])
     app.cleanup_ctx.append(lifetime)
-    routes.add_routes(app, Admin(services, traffic, _admin_token(services, environ)))
+    routes.add_routes(app, Admin(services, traffic, api_token or admin_token))
     app.router.add_route("*", "/{path:(?s:.*)}", forward)
     return app
 

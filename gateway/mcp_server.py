@@ -28,12 +28,15 @@ _READ_ONLY = ("memory_recall", "memory_list", "memory_trace", "memory_export", "
 
 
 class ToolServer:
-    def __init__(self, services: Services, owner: OwnerMemory, session: str, workspace: str, directory: str) -> None:
+    def __init__(
+        self, services: Services, owner: OwnerMemory, session: str, workspace: str, directory: str, *, local: bool
+    ) -> None:
         self._services = services
         self._owner = owner
         self._session = session
         self._workspace = workspace
         self._directory = directory
+        self._is_local = local
         self._answered: list[
             ToolEffects
         ] = []  # calls whose marks and uses wait for a sign that the client has the result
@@ -96,6 +99,7 @@ class ToolServer:
             owner=self._owner,
             settings=self._services.settings.current(),
             sessions=(self._session,),
+            upstream="local" if self._is_local else "hosted",
             workspace=workspaces.resolve(self._owner, self._workspace, ""),
             folders=(self._directory,),
         )

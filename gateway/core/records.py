@@ -6,7 +6,7 @@ Times are seconds since the epoch. A workspace of "" means none, which is a work
 import base64
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -176,13 +176,37 @@ class View:
     all_memories: bool = False  # memories of every workspace: the person's own view
     projects: Projects = field(default_factory=Projects)
     excluded: Callable[[tuple[str, ...], str], bool] = lambda sessions, workspace: False
+    upstream: Locality = ""  # where the model that reads runs; "" for the person
+    share_local: bool = False
+    source_turns: Mapping[str, Provenance] = field(default_factory=dict)  # of memories that record none of their own
+    held_back: set[Locality] = field(default_factory=set, compare=False)  # gathers where those that it hid were said
 
     def sees_memory(self, memory: Memory) -> bool:
-        return self.all_memories or memory.scope != "workspace" or self.is_here(memory.workspace)
+        if self.all_memories:
+            return True
+        origin = memory.provenance
+        if not origin.author:
+            origin = self.source_turns.get(memory.source_turn or "", origin)
+        is_here = memory.scope != "workspace" or self.is_here(memory.workspace)
+        return is_here and not self._excludes(origin) and (origin.author == "person" or self.may_hear(origin.upstream))
 
     def sees_turn(self, turn: Turn | TurnCard) -> bool:
-        places = {turn.workspace, turn.provenance.folder}  # a subfolder may have been excluded since
-        return self.sees_workspace(turn.workspace) and not any(self.excluded(turn.sessions, each) for each in places)
+        origin = turn.provenance
+        is_excluded = self._excludes(origin) or self.excluded(turn.sessions, turn.workspace)
+        return self.sees_workspace(turn.workspace) and not is_excluded and self.may_hear(origin.upstream)
+
+    def may_hear(self, said_to: Locality) -> bool:
+        """Whether its model may be given what was said to a model there. The echo's stays with the echo."""
+        if said_to == "echo":
+            return self.upstream in ("", "echo")
+        if said_to == "local" and self.upstream == "hosted" and not self.share_local:
+            self.held_back.add(said_to)
+            return False
+        return True
+
+    def _excludes(self, origin: Provenance) -> bool:
+        # A subfolder may have been excluded since.
+        return any(self.excluded(origin.sessions, each) for each in {origin.workspace, origin.folder})
 
     def sees_workspace(self, workspace: str) -> bool:
         """Whether it sees the turns of that workspace."""
@@ -286,6 +310,7 @@ class ReplayRecord:
     parent: str | None = None  # the record before it in the same conversation
     sessions: tuple[str, ...] = ()
     workspace: str = ""
+    upstream: Locality = ""
     dialect: str = ""  # whose JSON `rounds` holds
     block: str = ""
     placement: Placement = "after-words"  # where the first release put every block

@@ -86,7 +86,7 @@ def _save_facts(context: RequestContext, turns: list[Turn], answer: str) -> None
     for change in changes:
         # The model was given only the person's words.
         sources = model_help.source_turns(change.texts()[0], (replace(turn, reply="") for turn in turns))
-        author = context.actions("auto_summarize").drawing_on(sources[1:]).author
+        author = replace(context, persons_words=None).actions("auto_summarize").drawing_on(sources[1:]).author
         provenance = replace(author.provenance, read_tool_output=False)
         author = replace(author, turn=next(iter(sources), None), provenance=provenance)
         writes.apply(context.owner, [change], author, rules)

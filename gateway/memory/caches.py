@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from gateway.core.records import PINNED_KINDS, Memory, State, Tombstone, Turn, TurnCard
+from gateway.core.records import PINNED_KINDS, Memory, Provenance, State, Tombstone, Turn, TurnCard
 from gateway.memory.cards import read_turn_card, terms_of_memory
 from gateway.memory.withdraw.claims import normalise
 from gateway.recall.keywords.index import Index
@@ -38,9 +38,12 @@ class Catalog:
         self.by_content: dict[ContentKey, str] = {}  # active ones
         self.pinned: dict[str, Memory] = {}  # active ones
         self.state: dict[str, Any] = {}
+        self.source_turns: dict[str, Provenance] = {}  # the first release's memories name only their turn
 
     def load(self, reader: Reader, since: int) -> None:
-        self.absorb(reader.changed(MEMORIES, since))
+        self.absorb(rows := list(reader.changed(MEMORIES, since)))
+        sources = (memory.source_turn for memory, _ in rows if memory.source_turn and not memory.provenance.author)
+        self.source_turns |= {id: turn.provenance for id, turn in reader.get_many(TURNS, sources).items()}
         self.absorb(reader.changed(STATE, since))
         if since:
             self.absorb(reader.changed(TOMBSTONES, since))

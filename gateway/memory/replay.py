@@ -9,11 +9,12 @@ from gateway.core import jsonio
 from gateway.core.lifetimes import DAY
 from gateway.core.policy import workspace_key
 from gateway.core.projects import folded
-from gateway.core.records import ReplayRecord
+from gateway.core.records import ReplayRecord, View
 from gateway.dialects.conversation import Conversation, Step
 from gateway.dialects.replay import Slot
 from gateway.memory import fingerprints
 from gateway.memory.owner_memory import RETRY_SECONDS, OwnerMemory
+from gateway.memory.replay_secrets import ReplaySecrets
 from gateway.store.rows import Reader, Writer
 from gateway.store.tables import REPLAY_RECORDS
 
@@ -60,6 +61,18 @@ class ReplayHistory:
         """Stop applying the first `count` slots, or all. `/memory` exchanges stay left out."""
         omitted = [slot for slot in self.applied[:count] if slot.record and slot.record.omitted]
         return replace(self, applied=[*omitted, *([] if count is None else self.applied[count:])])
+
+    def as_given_to(self, view: View, secrets: ReplaySecrets) -> Self:
+        """Unseal the records, and stop applying those made for a model whose words this one may not hear."""
+        for slot in self.slots:
+            slot.record = slot.record and secrets.opened(slot.record)
+        applied = [
+            slot
+            for slot in self.applied
+            if not slot.record or slot.record.omitted or view.may_hear(slot.record.upstream)
+        ]
+        first_try = self.unfinished if self.unfinished and view.may_hear(self.unfinished.upstream) else None
+        return replace(self, applied=applied, unfinished=first_try and secrets.opened(first_try))
 
     def going_idle(self, now: float) -> tuple[str, ...]:
         """Return the ids of the records that were last marked as used over a day ago."""

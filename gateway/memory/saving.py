@@ -7,6 +7,7 @@ from gateway.core.errors import StoreUnavailable, WrongKey
 from gateway.core.policy import Decision, decide
 from gateway.core.records import ReplayRecord, Turn
 from gateway.memory import replay, request_rows
+from gateway.memory.clock import mend_future_dates
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
 from gateway.memory.spool import Entry
@@ -102,6 +103,8 @@ def _store(services: Services, owner: OwnerMemory, entry: Entry, exposure: Expos
         raise StoreUnavailable("the policy file is broken, so there is no telling whether the turn may be stored")
     if decision.on:
         rows = entry.rows.without_changes_to_memory() if decision.read_only else entry.rows
+        if rows.target and not durable:  # one that has waited is no witness of the time
+            mend_future_dates(owner, rows.time)
         request_rows.store(owner, rows, exposure, services.settings.current().store.max_receipts, durable=durable)
     return decision
 

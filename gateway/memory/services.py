@@ -20,6 +20,7 @@ from gateway.memory import workspaces
 from gateway.memory.derived_files import DerivedFiles
 from gateway.memory.keyring import Keyring
 from gateway.memory.owner_memory import OwnerMemory, Owners, put_state
+from gateway.memory.replay_secrets import ReplaySecrets
 from gateway.memory.spool import Spool
 from gateway.store.store import Store
 
@@ -34,6 +35,7 @@ class Services:
     policy: PolicyFile
     store: Store
     derived_files: list[DerivedFiles] = field(init=False, default_factory=list)  # the entry point adds them
+    replay_secrets: ReplaySecrets = field(init=False, default=ReplaySecrets(""))  # a server gives it its key
     owners: Owners = field(init=False)
     keyring: Keyring = field(init=False)
     _agents: Agents | None = field(init=False, default=None)
@@ -115,6 +117,7 @@ class Services:
             all_turns=turns == "all",
             shared_turns=turns == "shared",
             excluded=self.policy_for(owner).excludes,
+            source_turns=owner.catalog.source_turns if owner.is_loaded else {},
         )
 
 

@@ -19,6 +19,7 @@ from gateway.core.projects import is_story, story_in
 from gateway.core.records import DEFAULT_OWNER
 from gateway.core.traffic import Grant, Traffic
 from gateway.dialects import chat_servers, identity
+from gateway.dialects.agents import built_in
 from gateway.dialects.base import Dialect
 from gateway.dialects.conversation import Conversation
 from gateway.memory import chat_users, replay, workspaces
@@ -118,7 +119,8 @@ class Access:
             sessions=sessions,
             workspace=workspace,
             folders=(named, directory),
-            workspace_unknown=inherited is None and not workspace,
+            workspace_unknown=not workspace
+            and (inherited is None or bool(reader and conversation and _works_in_folder(conversation))),
             header=self.headers.get("X-Memory"),
             granted=self.grant is not None,
             may_write=not (conversation and (conversation.subagent or conversation.side_request)),
@@ -193,6 +195,11 @@ def _catch_up(services: Services, key: str) -> None:
     services.keyring.refresh()
     if name := services.keyring.owner_of(key, "key") if key else DEFAULT_OWNER:
         services.owners.get(name).refresh()
+
+
+def _works_in_folder(conversation: Conversation) -> bool:
+    agent = built_in().by_name.get(conversation.agent)
+    return agent is not None and (agent.works_in_folder or bool(agent.directory_texts))
 
 
 def _switched_off(decision: Decision) -> Bypass:

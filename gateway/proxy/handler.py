@@ -83,6 +83,8 @@ class Proxy:
             await saver.save(finished=True)  # before the last event, so that a reply which ended is never lost
             if plan.turn.words and plan.helper_model:
                 self.schedule_summary(plan.context, plan.helper_model)
+            if progress.effects.waiting:  # a stream's headers have gone by now
+                progress.status += f"; waiting={progress.effects.waiting}"
             return await sink.finish(last_answer)
         except NoReply as error:
             await saver.save(finished=False)

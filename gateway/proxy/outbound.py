@@ -7,6 +7,7 @@ from aiohttp import web
 from multidict import CIMultiDict
 
 from gateway.core.errors import BadInput
+from gateway.core.records import Locality
 from gateway.core.settings import Settings, UpstreamSettings
 from gateway.dialects.base import Dialect
 from gateway.dialects.conversation import Conversation
@@ -54,12 +55,20 @@ class Outbound:
         """Like `send`, for an answer that the gateway will read, and so wants uncompressed."""
         return await self.send(edited, readable=True)
 
-    def helper_model(self, conversation: Conversation, settings: Settings) -> Model | None:
+    def helper_model(self, conversation: Conversation, settings: Settings, locality: Locality) -> Model | None:
         """Return the model for summaries and compression, or None if neither is on."""
         if self.upstream.is_echo or not (settings.writes.auto_summarize or settings.writes.compress_with_model):
             return None
         dialect = conversation.dialect
-        return Model(self.client, dialect, self.url, self.headers, dialect.model(conversation.body)).or_helper(settings)
+        own, helper = (
+            Model(self.client, dialect, self.url, self.headers, dialect.model(conversation.body)),
+            settings.helper,
+        )
+        if helper.upstream and locality == "local" and not settings.recall.share_local:
+            upstream = Upstream(helper.upstream, settings.upstreams[helper.upstream])
+            if upstream.locality_of(helper.model or own.name) == "hosted":
+                return own
+        return own.or_helper(settings)
 
 
 async def read_outbound(

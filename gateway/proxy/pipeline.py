@@ -20,6 +20,7 @@ from gateway.memory import replay, saving, workspaces
 from gateway.memory.injection import AlreadyShown, Injection, build_fix, build_injection, notices_only
 from gateway.memory.replay import ReplayHistory
 from gateway.memory.spool import Entry
+from gateway.memory.write.backing import PersonsWords
 from gateway.proxy.access import Access
 from gateway.proxy.outbound import Outbound
 from gateway.proxy.rows import build_rows, exposure_of
@@ -32,6 +33,7 @@ from gateway.tools.commands import run_command
 from gateway.tools.context import RequestContext
 
 OFFLINE_NOTE = "the store was away, so nothing was added"
+MESSAGES_THAT_BACK = 30  # the person's latest, which can back a model's change
 
 
 def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
@@ -59,7 +61,7 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
         context = replace(
             context,
             settings=_within(context.settings.for_upstream(outbound.upstream.settings), block_limit),
-            upstream=outbound.upstream.locality,
+            upstream=outbound.upstream.locality_of(conversation.dialect.model(conversation.body)),
             read_tool_output=conversation.has_tool_output,
         )
         store_seq = owner.catalog.version.seq
@@ -70,6 +72,7 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
         if not is_offline:
             former = workspaces.former_names(owner, access.named_workspace, context.folders[-1])
             history = replay.match(owner, reader, conversation, history, context.sessions, now, waiting.records, former)
+        history = history.as_given_to(context.view(), access.services.replay_secrets)
         if not context.settings.recall.replay:
             history = history.current_turn_only(conversation)
         tools = NO_TOOLS if is_offline else choose_tools(context, conversation, history, access.headers, notes)
@@ -93,10 +96,11 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
         else:
             injection = recall(context, conversation, history, tools, turn, reader, now, notes)
 
-    helper_model = outbound.helper_model(conversation, context.settings)
+    helper_model = outbound.helper_model(conversation, context.settings, context.upstream)
     context = replace(
         context,
         turn=turn.id,
+        persons_words=_persons_words(conversation, turn),
         is_private=bool(turn.wishes.secrecy),
         private_texts=turn.wishes.private_texts,
         ask_model=helper_model.ask_from_thread if helper_model else None,
@@ -128,6 +132,15 @@ def _within(settings: Settings, chars: int | None) -> Settings:
         return settings
     scaled = {key: value * chars // total for key, value in budgets.items()}
     return settings.model_copy(update={"recall": settings.recall.model_copy(update=scaled)})
+
+
+def _persons_words(conversation: Conversation, turn: CurrentTurn) -> PersonsWords:
+    steps = conversation.steps
+    said = [at for at, step in enumerate(steps) if step.kind == "words"]
+    reply = next((step.text for step in reversed(steps[: said[-1] if said else 0]) if step.kind == "reply"), "")
+    # The turn has them also after a compaction, and when the provider holds the history.
+    newest = [turn.target.turn.words] if turn.target and turn.target.turn.words else []
+    return PersonsWords([*(steps[at].text for at in said[-MESSAGES_THAT_BACK:]), *newest], reply)
 
 
 def choose_tools(

@@ -17,6 +17,8 @@ from gateway.proxy.state import Prepared, Progress
 from gateway.recall.text.privacy import PLACEHOLDER, repeats, without_repeats
 
 MOST_ERRORS = 32  # of one turn
+_HELD_BACK = "what was said to a local model was kept from this hosted one; [recall] share_local = true shares it"
+_WAITING = "a change waits for your approval: see `memory-gateway pending`"
 
 
 def build_rows(prepared: Prepared, progress: Progress, *, finished: bool) -> RequestRows:
@@ -113,7 +115,8 @@ def _replay_record(prepared: Prepared, progress: Progress, turn: Turn | None, *,
         paused=wishes.paused,
         items=len(injection.picked.items)
         + (history.parent.items if history.parent and not prepared.turn.is_new else 0),
-        rounds=rounds,
+        upstream=prepared.context.upstream,
+        rounds=prepared.context.services.replay_secrets.seal(rounds),
         results=tuple(results),
         call_order=tuple(call.id for call in reply.rounds[-1].calls) if results else (),
         tools=prepared.tools.fixed,
@@ -191,5 +194,9 @@ def _receipt(prepared: Prepared, progress: Progress) -> Receipt:
         chars=len(injection.block),
         tool_calls=tuple(progress.effects.calls),
         rounds=tuple(round.usage for round in progress.reply.rounds),
-        notes=tuple(progress.effects.notes),
+        notes=(
+            *progress.effects.notes,
+            *[_HELD_BACK] * bool(context.held_back),
+            *[_WAITING] * bool(progress.effects.waiting),
+        ),
     )

@@ -1,7 +1,7 @@
 """Who is asking, and what their tool calls have led to. The proxy and the MCP server both use these."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gateway.core.policy import Decision, decide
 from gateway.core.records import Locality, Provenance, View
@@ -10,6 +10,7 @@ from gateway.memory.actions import Actions
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
 from gateway.memory.withdraw.meanwhile import Exposure
+from gateway.memory.write.backing import PersonsWords
 from gateway.memory.write.changes import Author
 
 
@@ -26,7 +27,9 @@ class RequestContext:
     granted: bool = False  # by `run`
     may_write: bool = True  # False for a subagent or a side request
     upstream: Locality = ""
+    held_back: set[Locality] = field(default_factory=set)  # see `View`
     read_tool_output: bool = False
+    persons_words: PersonsWords | None = None
     turn: str | None = None  # the id of the turn under way
     previous_turn: str | None = None
     is_private: bool = False  # the person keeps all or part of this turn out of memory
@@ -48,7 +51,10 @@ class RequestContext:
         return self.may_write and decision.on and not decision.read_only
 
     def view(self) -> View:
-        return self.services.view(self.owner, self.workspace)
+        view = self.services.view(self.owner, self.workspace)
+        return replace(
+            view, upstream=self.upstream, share_local=self.settings.recall.share_local, held_back=self.held_back
+        )
 
     def provenance(self, *, by_model: bool) -> Provenance:
         return Provenance(
@@ -70,6 +76,7 @@ class RequestContext:
             read_only=not self.can_write() or (by_model and self.is_private),
             exposure=self.exposure,
             by_model=by_model,
+            backing=self.persons_words if by_model and self.read_tool_output else None,
             makes_room=makes_room,
         )
         return Actions(self.services, self.owner, author)
@@ -83,5 +90,6 @@ class ToolEffects:
     notes: list[str] = field(default_factory=list)  # for the receipt: why memory works less than fully
     shown: list[str] = field(default_factory=list)  # ids that results quoted or changed
     withdrawn: list[str] = field(default_factory=list)  # ids that the calls corrected or forgot
+    waiting: int = 0  # changes that wait for approval
     used: list[str] = field(default_factory=list)  # ids that were recalled
     marks: dict[str, int] = field(default_factory=dict)  # how far consolidation has read each turn

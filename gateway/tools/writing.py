@@ -27,6 +27,7 @@ def write(context: RequestContext, effects: ToolEffects, args: arguments.Write) 
     if args.opposite and not args.supersede:
         raise BadInput("opposite needs supersede: the id of the memory that this contradicts")
     _compress(context, effects, draft)
+    context = _with_turns_read(context, effects)
     sources = model_help.source_turns(draft.content, context.owner.turns(effects.marks).values())  # if it consolidates
     return _report(
         context, effects, context.actions("memory_write").drawing_on(sources).remember(draft, args.supersede)
@@ -75,7 +76,7 @@ def batch(context: RequestContext, effects: ToolEffects, args: arguments.Batch) 
             targets, containing = ((step.id,), "") if step.id else ((), step.oldText or "")
             change = replace(change, targets=targets, containing=containing, within=args.scope, optional=True)
         changes.append(change)
-    result = context.actions("memory_batch", makes_room=False).apply(*changes)
+    result = _with_turns_read(context, effects).actions("memory_batch", makes_room=False).apply(*changes)
     if result.outcome == "pending":
         return _report(context, effects, result)
     _note(effects, result)
@@ -97,6 +98,7 @@ def batch(context: RequestContext, effects: ToolEffects, args: arguments.Batch) 
 def import_(context: RequestContext, effects: ToolEffects, args: arguments.Import) -> Json:
     intake = import_text(context.actions("memory_import"), args.bundle, args.scope)
     effects.shown += intake.ids
+    effects.waiting += intake.report.pending
     return {
         "imported": intake.report.memories.added,
         "perScope": intake.per_scope,
@@ -106,9 +108,18 @@ def import_(context: RequestContext, effects: ToolEffects, args: arguments.Impor
     }
 
 
+def _with_turns_read(context: RequestContext, effects: ToolEffects) -> RequestContext:
+    """Let what the person said in the turns that the model is consolidating back its changes too."""
+    if not (effects.marks and context.persons_words):
+        return context
+    read = (turn.words for turn in context.owner.turns(effects.marks).values())
+    return replace(context, persons_words=context.persons_words.after(read))
+
+
 def _note(effects: ToolEffects, result: Result) -> None:
     """Record which ids the model has been told of, and which were withdrawn."""
     effects.shown += [result.candidate] if result.outcome == "pending" else result.ids
+    effects.waiting += result.outcome == "pending"
     for effect in result.effects:
         effects.withdrawn += (effect.id,) if effect.kind == "forgotten" else effect.replaces
     effects.withdrawn += result.silenced
@@ -126,6 +137,7 @@ def _compress(context: RequestContext, effects: ToolEffects, draft: Draft) -> No
     excess = budget.usage(held) + len(draft.content) - rules.char_limit
     # A merge could not carry several lifetimes.
     movable = [each for each in held if each.kind != "profile" and not (each.ttl or each.valid_until)]
+    movable = list(filter(context.view().sees_memory, movable))
     if not rules.char_limit or excess <= 0 or not movable or context.ask_model is None:
         return
     try:
@@ -135,7 +147,10 @@ def _compress(context: RequestContext, effects: ToolEffects, draft: Draft) -> No
         return
     merges = model_help.compression_changes(answer, movable)
     writes.apply_each(
-        context.owner, ([each] for each in merges), replace(context.actions("compress").author, turn=None), rules
+        context.owner,
+        ([each] for each in merges),
+        replace(context.actions("compress").author, turn=None, backing=None),
+        rules,
     )
 
 
@@ -145,7 +160,7 @@ def _report(context: RequestContext, effects: ToolEffects, result: Result) -> Js
         return {
             "status": "pending",
             "candidate": result.candidate,
-            "note": f"Not in effect yet: {result.reason}.",
+            "note": f"Not in effect yet: {result.reason}. Tell the person: `memory-gateway pending` lists it.",
         }
     main = next(effect for effect in reversed(result.effects) if effect.kind != "retired")
     report: Json = {"status": main.kind, "id": main.id}

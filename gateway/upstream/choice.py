@@ -20,9 +20,14 @@ class Upstream:
     def is_echo(self) -> bool:
         return self is ECHO
 
-    @property
-    def locality(self) -> Locality:
-        return "echo" if self.is_echo else "local" if is_loopback(URL(self.settings.url).host) else "hosted"
+    def locality_of(self, model: str) -> Locality:
+        """Return where that model of this upstream runs."""
+        if self.is_echo:
+            return "echo"
+        host, is_local = URL(self.settings.url).host, self.settings.local
+        if is_local is None:
+            is_local = is_loopback(host) or host in ("0.0.0.0", "host.docker.internal")
+        return "local" if is_local and not model.endswith((":cloud", "-cloud")) else "hosted"  # Ollama relays those
 
     def url(self, path: str, *, had_v1: bool, api: Dialect) -> str:
         base = URL(self.settings.url)

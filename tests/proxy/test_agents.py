@@ -88,7 +88,7 @@ async def test_a_grant_allows_one_run_with_its_own_upstream_until_it_ends(start_
     [turn] = gateway.stored()
     assert (turn.sessions, turn.workspace, turn.reply) == ((RUN, "trip"), "/p", "Reply 1.")
 
-    by_name = gateway.talk(prefix="/s/trip")
+    by_name = gateway.talk(prefix="/s/trip", model="echo")
     await by_name.say(FACT)
     assert by_name.memory == "off; reason=not-allowed"
     assert (await gateway.http.post("/u/own/s/work/v1/chat/completions", json={})).status == 404

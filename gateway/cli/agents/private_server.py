@@ -25,7 +25,7 @@ DRAIN_SECONDS = 5  # the agent has gone by then, so only the storing of its last
 def private_server(services: Services) -> Iterator[dict[str, str]]:
     token = tokens.new_token(ADMIN_PREFIX)
     with _logging_to_file(services), _loop_in_thread() as loop:
-        application = app.build(services, {**os.environ, "MEMORY_GATEWAY_ADMIN_TOKEN": token})
+        application = app.build(services, os.environ, api_token=token)
         runner = asyncio.run_coroutine_threadsafe(_start(application), loop).result()
         try:
             yield {"url": f"http://127.0.0.1:{runner.addresses[0][1]}", "token": token}

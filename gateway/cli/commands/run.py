@@ -69,6 +69,7 @@ def panel(
 def mcp(
     session: Annotated[str, typer.Option(metavar="NAME", help="The session name that the policy judges.")],
     workspace: Annotated[str | None, typer.Option(help="Default: the git repository it starts in.")] = None,
+    local: Annotated[bool, typer.Option("--local", help="The client's model runs on this machine.")] = False,
     owner_name: Owner = None,
     config: ConfigPath = None,
     policy: PolicyPath = None,
@@ -87,7 +88,9 @@ def mcp(
     services = open_services(config, policy)
     require_good_settings(services)
     owner = owner_named(services, owner_name)
-    server = ToolServer(services, owner, session.strip(), current_workspace(owner, workspace), str(Path.cwd()))
+    server = ToolServer(
+        services, owner, session.strip(), current_workspace(owner, workspace), str(Path.cwd()), local=local
+    )
     with suppress(KeyboardInterrupt):
         asyncio.run(server.run())
     services.store.close()

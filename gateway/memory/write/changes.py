@@ -5,6 +5,7 @@ from typing import Literal
 
 from gateway.core.records import Kind, Memory, Outcome, Provenance, Scope, View
 from gateway.memory.withdraw.meanwhile import Exposure
+from gateway.memory.write.backing import PersonsWords
 from gateway.memory.write.redact import redact
 
 EffectKind = Literal[
@@ -103,6 +104,7 @@ class Author:
     exposure: Exposure | None = None  # what its model has seen
     read_only: bool = False
     by_model: bool = False  # waits for approval, where that is on
+    backing: PersonsWords | None = None  # what they do not back waits for approval
     held: str = ""  # why it must wait for approval in any case
     is_import: bool = False  # an import or a file: it cannot bring back what was erased
     makes_room: bool = True  # may retire other memories when the budget is full

@@ -68,6 +68,11 @@ class Revision:
         ids = (self.by_content.get((scope, name, text), "") for name in projects.names(workspace))
         return next((twin for twin in map(self.memories.get, ids) if twin and is_valid(twin, self.now)), None)
 
+    def _reaches_further(self, twin: Memory) -> bool:
+        """Whether saying it again frees a memory from where it was first saved, or makes a model's the person's."""
+        authors = (twin.provenance.author, self.author.provenance.author)
+        return authors == ("model", "person") or not self.author.view.sees_memory(twin)
+
     def _targets(self, change: Change) -> list[Memory | Turn] | None:
         """Find the records that a change aims at. None if a batch step has no single one, which is no error."""
         view = self.author.view
@@ -116,7 +121,10 @@ class Revision:
             raise Refusal("invalid", f"{stale[0].id} is already {stale[0].status}{hint}")
         if change.claim and not targets:
             targets = self._stand_in(change.claim, new, twin)
-        if twin and not targets and not is_expired(twin, self.now):
+        if twin and not targets and self._reaches_further(twin):
+            self.put(replace(twin, confirmed=self.now, provenance=self.author.provenance))
+            self.effects.append(Effect("confirmed", twin.id))
+        elif twin and not targets and not is_expired(twin, self.now):
             self.effects.append(Effect("duplicate", twin.id))
         elif twin and (not targets or (targets == [twin] and _restates(new, twin))):
             old = twin if draft.inherits_lifetime else draft
@@ -134,6 +142,9 @@ class Revision:
     def _drafted(self, draft: Draft, old: Memory | None) -> Memory:
         workspace = old.workspace if old and old.workspace else self.author.view.workspace
         scope, kind = _placement(replace(draft, scope="workspace") if self._is_in_character else draft, old, workspace)
+        is_unbacked = self.author.backing is not None and not self.author.backing.state(draft.content)
+        if is_unbacked and scope == "global" and not (draft.scope or old):
+            scope = "workspace"  # with the other requests that have none, and out of the projects
         for id in draft.conflicts:
             self._record(id, turns=False)
         blank = old or Memory(id="", time=0, content="")

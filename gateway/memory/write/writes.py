@@ -165,7 +165,7 @@ class _Attempts:
             if refusal.cause in ("erased", "read-only"):
                 candidate = replace(candidate, text="")
         else:
-            held = author.held or ("" if approved else _rule_from_another(revision))
+            held = author.held or ("" if approved else _rule_from_another(revision) or self._unbacked(revision))
             if held or (author.by_model and self.rules.approval):
                 return self._hold(candidate, changes, held)
             result = self._keep(revision, candidate)
@@ -192,6 +192,14 @@ class _Attempts:
             raise Refusal("duplicate", f"nothing to change ({found or 'no steps'})")
         if self.rules.char_limit:
             self._fit_budget(revision, author)
+
+    def _unbacked(self, revision: Revision) -> str:
+        """Return why a change by a model that has read tool output must wait, or ""."""
+        if (backing := revision.author.backing) is None:
+            return ""
+        turns = (self.silencer.turn(each.id) for each in revision.effects if each.kind == "forgotten")
+        forgotten = {turn.id: turn.words or turn.reply for turn in turns if turn}
+        return backing.objection(self.memories, revision.changed, forgotten)
 
     def _brings_back(self, change: Change, author: Author) -> bool:
         """Whether it is a copy of an erased memory, or a model's use of what was erased while it answered."""
