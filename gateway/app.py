@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 
 from aiohttp import StreamReader, web
 
@@ -20,6 +21,7 @@ from gateway.jobs import upkeep
 from gateway.jobs.summaries import Summaries
 from gateway.memory.keyring import ADMIN_PREFIX
 from gateway.memory.replay_secrets import ReplaySecrets
+from gateway.memory.saving import store_all_waiting
 from gateway.memory.services import Services
 from gateway.proxy.bodies import MAX_BYTES
 from gateway.proxy.failures import error_response as proxy_error
@@ -95,6 +97,8 @@ def build(
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         await workers.close()
+        with suppress(StoreUnavailable):  # the last chance for a turn that waits in RAM
+            await asyncio.to_thread(store_all_waiting, services)
         await client.close()
 
     app = web.Application(middlewares=[refuse_foreign, _track_bodies], client_max_size=MAX_BYTES)

@@ -85,9 +85,11 @@ def waiting(services: Services, owner: OwnerMemory) -> list[Entry]:
 
 def as_stored(owner: OwnerMemory, reader: Reader, entries: list[Entry]) -> Waiting:
     found = Waiting({}, {})
-    for rows in (entry.rows for entry in entries):
-        tombstones = Exposure(rows.store_seq, ()).tombstones(reader)
-        rows = rows.scrubbed(EraseFilter({each.id for each in tombstones}))
+    if not entries:
+        return found
+    tombstones = Exposure(min(entry.rows.store_seq for entry in entries), ()).tombstones(reader)
+    erased = EraseFilter({each.id for each in tombstones})
+    for rows in (entry.rows.scrubbed(erased) if tombstones else entry.rows for entry in entries):
         if rows.target:
             found.turns[rows.target.turn.id] = rows.target.turn
         for record in replay.identified(owner, rows.replay_record, rows.provider_state, rows.provider_state_ids):

@@ -111,6 +111,13 @@ async def test_the_spool_is_bounded_and_an_entry_stored_twice_changes_nothing(ga
     assert gateway.turns() == [("Weather?", "Checking.\n\nSunny.")]
 
 
+async def test_a_turn_that_waits_in_ram_is_stored_when_the_server_stops(gateway):
+    with write_locked(gateway.services), mock.patch.object(spool, "write_atomically", side_effect=OSError("full")):
+        await gateway.talk().say("Hello")
+    await gateway.restart()
+    assert gateway.turns() == [("Hello", "Reply 1.")]
+
+
 async def test_one_owners_failed_write_does_not_mark_anothers_reply(gateway):
     keys = [gateway.services.keyring.create(name, "key")[1] for name in ("ann", "bob")]
     ann, bob = (gateway.talk(headers={"X-Memory-Key": key}) for key in keys)
