@@ -17,6 +17,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from gateway import app
+from gateway.cli.first_day import offers
 from gateway.cli.output import say
 from gateway.core.addresses import announced, note_served
 from gateway.core.errors import BadInput
@@ -178,4 +179,5 @@ def _start_message(services: Services, url: str, given: str | None) -> list[str]
         "",
         "Memory is off until a session is allowed: `memory-gateway allow NAME`.",
         "`memory-gateway sessions` shows the names that clients have sent.",
+        *offers(services),
     ]

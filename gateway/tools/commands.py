@@ -143,7 +143,7 @@ def _export(context: RequestContext, form: str) -> str:
     memories = lookup.in_use(context.owner, context.view())
     suffix = "json" if form == "json" else "md"
     path = context.services.home.exports / context.owner.name / f"{new_id(time.strftime('%Y-%m-%d'))}.{suffix}"
-    write_atomically(path, bundle.render(memories, form).encode())
+    write_atomically(path, bundle.render(memories, form, dict(context.owner.catalog.memories)).encode())
     return f"Wrote {len(memories)} memories to {path}"
 
 

@@ -156,7 +156,11 @@ async def test_memories_are_imported_paged_searched_and_exported(page, gateway):
     await open_panel(page, gateway)
     dialog = page.get_by_role("dialog")
     await press(page, "Import")
-    await dialog.get_by_label("Bundle").fill(json.dumps({"version": 1, "records": records}))
+    text = json.dumps({"version": 1, "records": records})
+    await dialog.get_by_label("File").set_input_files(
+        {"name": "a.json", "mimeType": "text/json", "buffer": text.encode()}
+    )
+    await expect(dialog.get_by_label("Bundle")).to_have_value(text)
     await press(dialog, "Import")
     await expect(dialog.get_by_role("status")).to_contain_text(re.compile("Imported: 61.*record 62"))
     await page.keyboard.press("Escape")

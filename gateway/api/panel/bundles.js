@@ -30,7 +30,7 @@ export function exportDialog() {
     h(
       "p",
       t(
-        "The file holds the memories in use, with their scopes and tags. For turns and history too, run memory-gateway export.",
+        "The file holds the memories in use, with their workspaces, kinds and dates. For turns and history too, run memory-gateway export.",
       ),
     ),
     h(".pair", field(t("Format"), format), field(t("Scope"), scope)),
@@ -41,6 +41,10 @@ export function exportDialog() {
 export function importDialog(onImported) {
   const placeholder = '{"version": 1, "records": [{"scope": "global", "content": "…"}]}';
   const bundle = h("textarea.code", { rows: 8, required: true, autofocus: true, placeholder, spellcheck: "false" });
+  const file = h("input", { type: "file", accept: ".json,application/json" });
+  file.addEventListener("change", async () => {
+    if (file.files.length) bundle.value = await file.files[0].text();
+  });
   const scope = select([["", t("As each record says")], ...Object.entries(scopes())], "");
   const [workspace, suggestions] = workspaceInput();
   const report = h("div", { role: "status" });
@@ -66,8 +70,9 @@ export function importDialog(onImported) {
   }
 
   const content = [
+    field(t("File"), file),
     field(t("Bundle"), bundle, t("Paste a JSON export of this gateway or of dsh-long-term-memory.")),
-    h(".pair", field(t("Scope"), scope), field(t("Workspace"), workspace, t("For records of the workspace scope."))),
+    h(".pair", field(t("Scope"), scope), field(t("Workspace"), workspace, t("For records of the workspace scope, in place of their own."))),
     suggestions,
     report,
   ];

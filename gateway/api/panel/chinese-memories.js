@@ -115,6 +115,7 @@ export default {
   // Import and export
   Import: "导入",
   Export: "导出",
+  File: "文件",
   "Import memories": "导入记忆",
   "Export memories": "导出记忆",
   Format: "格式",
@@ -125,8 +126,8 @@ export default {
   "Exported {count} memory.|Exported {count} memories.": "已导出 {count} 条记忆。",
   "Imported: {imported}. Already there: {skipped}.": "已导入 {imported} 条，{skipped} 条已存在。",
   "Not taken:": "未导入：",
-  "The file holds the memories in use, with their scopes and tags. For turns and history too, run memory-gateway export.":
-    "文件包含使用中的记忆及其范围和标签。如需连同对话和历史版本一起导出，请运行 memory-gateway export。",
+  "The file holds the memories in use, with their workspaces, kinds and dates. For turns and history too, run memory-gateway export.":
+    "文件包含使用中的记忆及其工作区、类型和日期。如需连同对话和历史版本一起导出，请运行 memory-gateway export。",
   "Paste a JSON export of this gateway or of dsh-long-term-memory.": "粘贴本网关或 dsh-long-term-memory 导出的 JSON。",
-  "For records of the workspace scope.": "用于范围为工作区的记录。",
+  "For records of the workspace scope, in place of their own.": "用于范围为工作区的记录，取代其原有的工作区。",
 };

@@ -14,6 +14,7 @@ from gateway.cli import server_api
 from gateway.cli.doctor import Finding
 from gateway.cli.doctor.upstream_checks import check_upstreams
 from gateway.cli.environment import find_home, open_services, owner_named, running_server
+from gateway.cli.first_day import offers
 from gateway.cli.folders import hints
 from gateway.core import tokens
 from gateway.core.errors import GatewayError, NotFound, StoreUnavailable, WrongKey
@@ -60,6 +61,7 @@ def examine(
                 owner = owner_named(services, owner_name)
                 findings += [_store(services, owner), *_clashes(owner), *_other_names(owner)]
                 policy = services.policy_for(owner)
+            findings += (Finding("ok", "history", offer) for offer in offers(services) if not owner_name)
     except NotFound:
         raise
     except GatewayError as error:

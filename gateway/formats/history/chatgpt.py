@@ -30,10 +30,10 @@ class _Metadata(Shape):
 class _Message(Shape):
     id: str = ""
     author: _Author
-    content: _Content = _Content.model_validate({})
+    content: _Content = Field(default_factory=_Content)
     create_time: Time = None
     recipient: Label = "all"
-    metadata: _Metadata = _Metadata.model_validate({})
+    metadata: _Metadata = Field(default_factory=_Metadata)
 
 
 class _Node(Shape):
@@ -57,8 +57,7 @@ def read(intake: Intake, value: Any) -> Transcript | None:
         return None
     session = f"chatgpt-{conversation.conversation_id or conversation.id}"
     nodes = {id: (node.parent, node.message) for id, node in conversation.mapping.items()}
-    leaf = conversation.current_node if conversation.current_node in nodes else next(reversed(nodes), None)
-    branch = list(filter(None, path_to(leaf, nodes)))
+    branch = list(filter(None, path_to(conversation.current_node, nodes)))
     if len(branch) < sum(bool(message) for _, message in nodes.values()):
         intake.note("Where a message was edited or regenerated, only the branch that was last open was taken.")
     entries = []

@@ -49,8 +49,8 @@ class _Line(Shape):
     is_meta: bool = False
     is_compact_summary: bool = False
     is_api_error_message: bool = False
-    message: _Message = _Message.model_validate({})
-    attachment: _Attachment = _Attachment.model_validate({})
+    message: _Message = Field(default_factory=_Message)
+    attachment: _Attachment = Field(default_factory=_Attachment)
 
 
 def read(intake: Intake, values: Values, path: Path) -> Iterator[Transcript]:

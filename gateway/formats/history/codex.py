@@ -36,7 +36,7 @@ class _Payload(_Item):
     cwd: str = ""
     role: Label = ""
     message: str = ""
-    item: _Item = _Item.model_validate({})
+    item: _Item = Field(default_factory=_Item)
     num_turns: int = 1
 
 

@@ -53,7 +53,7 @@ def read(intake: Intake, values: Values, path: Path) -> Iterator[Transcript]:
             time=header.start_time,
             folder=_folder(intake, path.absolute().parent.parent, header.project_hash),
             agent="gemini",
-            client="qwen-code",  # which began as a fork of it, and attaches files in the same words
+            client="gemini-cli",
         )
 
 

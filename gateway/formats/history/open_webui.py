@@ -34,7 +34,7 @@ class _History(Shape):
 class _Chat(Shape):
     id: str = ""
     created_at: Time = None
-    history: _History = _History.model_validate({})
+    history: _History = Field(default_factory=_History)
     messages: list[_Message] = Field(default_factory=list)
     chat: "_Chat | None" = None  # old exports lack this wrapper
 
@@ -43,8 +43,7 @@ def read(intake: Intake, value: Any) -> Transcript:
     outer = _Chat.model_validate(value)
     chat = outer.chat or outer
     nodes = {id: (message.parent_id, message) for id, message in chat.history.messages.items()}
-    leaf = chat.history.current_id if chat.history.current_id in nodes else next(reversed(nodes), None)
-    branch = path_to(leaf, nodes) or chat.messages
+    branch = path_to(chat.history.current_id, nodes) or chat.messages
     entries = [entry for message in branch if message.role in ROLES for entry in _entries(message)]
     return Transcript(id=outer.id or chat.id, entries=entries, time=outer.created_at, client="open-webui")
 

@@ -31,7 +31,7 @@ class _Line(Shape):
     parent_id: str = ""
     cwd: str = ""
     timestamp: Time = None
-    message: _Message = _Message.model_validate({})
+    message: _Message = Field(default_factory=_Message)
 
 
 def read(intake: Intake, values: Values, path: Path) -> Iterator[Transcript]:

@@ -40,8 +40,8 @@ class _Line(Shape):
     timestamp: Time = None
     is_sidechain: bool = False
     forked_from: Any = None
-    message: _Message = _Message.model_validate({})
-    system_payload: _Payload = _Payload.model_validate({})
+    message: _Message = Field(default_factory=_Message)
+    system_payload: _Payload = Field(default_factory=_Payload)
 
 
 def read(intake: Intake, values: Values, path: Path) -> Iterator[Transcript]:

@@ -51,7 +51,9 @@ def plain_key(key: str) -> str:
 class Shape(BaseModel):
     """An object of another program's. A field matches its key in any case, with or without underscores."""
 
-    model_config = ConfigDict(alias_generator=plain_key, loc_by_alias=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        alias_generator=plain_key, loc_by_alias=False, coerce_numbers_to_str=True, defer_build=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -85,7 +87,10 @@ def texts(blocks: Iterable[Block]) -> list[str]:
 
 
 def path_to(leaf: str | None, nodes: Mapping[str, tuple[str | None, T]]) -> list[T]:
-    """Return the values from the root down to a leaf. Each node is its parent's id and a value."""
+    """Return the values from the root down to a leaf, by default the last. Each node is its parent's id and a value."""
+    if leaf not in nodes:
+        parents = {parent for parent, _ in nodes.values()}
+        leaf = next(reversed([id for id in nodes if id not in parents] or list(nodes)), None)
     path: dict[str, T] = {}
     while leaf is not None and leaf in nodes and leaf not in path:
         parent, path[leaf] = nodes[leaf]

@@ -83,6 +83,12 @@ def test_open_webui_gives_the_open_branch(imported, said, is_wrapped):
     assert said() == SAID
 
 
+def test_without_a_current_node_the_order_of_keys_does_not_matter(imported, said):
+    chat = chatgpt("a", "One?", "Two.")
+    imported([chat | {"mapping": dict(reversed(chat["mapping"].items()))}])
+    assert said() == [("One?", "Two.")]
+
+
 def test_an_export_that_breaks_off_keeps_what_came_before(imported, said):
     out = imported(json.dumps([chatgpt("a", "One \ud83d."), chatgpt("b", "Two.")]).encode()[:-20]).out
 

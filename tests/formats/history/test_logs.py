@@ -48,6 +48,14 @@ def test_the_agents_are_shown_before_anything_is_stored(cli, person, said, monke
     assert sorted(said()) == sorted(SAID * 6)
 
 
+def test_the_import_is_offered_while_the_store_is_empty(cli, person):
+    assert "import --agents" in cli("doctor").out
+    assert "No conversations were found" in cli("import", "--agents").out
+    assert "import --agents" in cli("doctor").out
+    cli("import", logs.pi(person))
+    assert "import --agents" not in cli("doctor").out
+
+
 def test_opencode_is_read_while_it_runs(cli, person, said):
     with closing(sqlite3.connect(logs.opencode(person), isolation_level=None)) as database:
         database.execute("UPDATE session SET revert = NULL")  # only the write-ahead log has this
