@@ -19,7 +19,7 @@ import anthropic
 import openai
 
 FACTS = {
-    "chat": ("My cat is called Pepper", "What is my cat called?", "Pepper"),
+    "chat": ("The office cat is called Pepper", "What is the office cat called?", "Pepper"),
     "responses": (
         "The staging database listens on port 6543",
         "Which port does the staging database listen on?",
@@ -32,7 +32,7 @@ TOKENS = 30
 
 def ask(gateway: str, session: str, model: str, words: str, api: str = "chat", *, stream: bool = False) -> str:
     """Hold a conversation of one turn through the API's official client, and return the reply."""
-    base, key = f"{gateway}/s/{session}", os.environ.get("OPENAI_API_KEY", "none")
+    base, key = f"{gateway}/s/{session}/w/{api}", os.environ.get("OPENAI_API_KEY", "none")
     client, messages = openai.OpenAI(base_url=f"{base}/v1", api_key=key), [{"role": "user", "content": words}]
     options = {"model": model, "stream": stream, "extra_body": {"temperature": 0}}
     if api == "chat":
@@ -72,7 +72,9 @@ def main() -> None:
                     if not stream:
                         ask(gateway, f"told-by-{api}", args.model, fact, api)
                     checks[f"{name} knows"] = answer in ask(gateway, name, args.model, question, api, stream=stream)
-                checks["an excluded session does not"] = answer not in ask(gateway, "private", args.model, question)
+                checks["an excluded session does not"] = answer not in ask(
+                    gateway, "private", args.model, question, api
+                )
             finally:
                 server.terminate()
                 server.communicate()

@@ -16,8 +16,8 @@ from gateway.proxy import headers
 from gateway.proxy.access import Access, authenticate
 from gateway.proxy.failures import refusal, report_failure
 from gateway.proxy.outbound import Outbound, read_outbound
-from gateway.proxy.pipeline import prepare
-from gateway.proxy.relay import ClientSink, pass_through
+from gateway.proxy.pipeline import build_body, prepare
+from gateway.proxy.relay import ClientSink, pass_replayed, pass_through
 from gateway.proxy.route import Route, route_of
 from gateway.proxy.saver import TurnSaver
 from gateway.proxy.state import Bypass, Prepared, Progress
@@ -77,6 +77,9 @@ class Proxy:
             return await pass_through(outbound, plan.status)
 
         progress = Progress.start(plan, self.traffic.counters)
+        if not plan.conversation.dialect.asks_for_reply(plan.conversation.body):
+            return await self._replay_only(plan, progress, outbound)
+
         sink, saver = ClientSink(outbound, progress), TurnSaver(plan, progress, self.workers)
         try:
             last_answer = await run_tool_loop(plan, progress, outbound.ask, sink, saver, self.workers)
@@ -100,7 +103,16 @@ class Proxy:
             saver.give_up()
             return await pass_through(outbound, f"degraded; reason={report_failure(self.traffic.counters, error)}")
         finally:
+            sink.close()
             await saver.save(finished=False)  # for any other way out, such as a client that left
+
+    async def _replay_only(self, plan: Prepared, progress: Progress, outbound: Outbound) -> web.StreamResponse:
+        """Answer a request that asks the model for no reply, such as a token count. Nothing of it is stored."""
+        try:
+            edited = await self.workers.run(plan.context.owner.name, "body", build_body, plan, progress)
+        except Exception as error:
+            return await pass_through(outbound, f"degraded; reason={report_failure(self.traffic.counters, error)}")
+        return await pass_replayed(outbound, edited, [each.block for each in plan.history.records if each.block])
 
     async def _prepare(self, access: Access, outbound: Outbound) -> Prepared | Bypass:
         """Run `prepare` on a thread. Whatever goes wrong there, the client's own request still goes through."""

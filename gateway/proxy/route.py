@@ -24,8 +24,7 @@ class Route:
 
     @property
     def dialect(self) -> Dialect | None:
-        found = dialect_at(self.path, self.query)
-        return None if found and found.only_reads_history else found
+        return dialect_at(self.path, self.query)
 
     @property
     def error_dialect(self) -> Dialect:

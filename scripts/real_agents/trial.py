@@ -122,8 +122,8 @@ class Trial:
         filling = self.say(f"Carry on, {self.name}.", Step(input_tokens=program.full_context or 100))
         requests = [*(each for turn in turns for each in turn.main), *filling.main[:1]]
         results["append-only"] = all(itertools.starmap(self._extends, itertools.pairwise(requests)))
-        if program.compact_command:
-            self.start((program.compact_command,))
+        if program.compact_command and self.start((program.compact_command,)).main:
+            self.prompts.append(program.compact_command)  # Gemini CLI sends it to the model as well
         turns += [filling, self.say(f"One last thing, {self.name}.", options=program.compact_options)]
         if program.full_context or program.compact_command or program.compact_options:
             results["compaction"] = any(each.kind == "summary" for each in self.model.exchanges)

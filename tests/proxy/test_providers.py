@@ -161,6 +161,53 @@ async def test_the_last_cache_marker_moves_to_the_end_of_each_hidden_round(gatew
 
 
 @pytest.mark.parametrize(
+    ("dialect", "path", "fields"),
+    [
+        ("messages", "/messages/count_tokens", {}),
+        ("messages", "/messages", {"max_tokens": 0}),
+        ("responses", "/responses/input_tokens", {}),
+        ("responses", "/responses/compact", {}),
+    ],
+)
+async def test_a_request_for_no_reply_gets_replay_and_leaves_nothing(gateway, provider, dialect, path, fields):
+    gateway.remember("The kayak is in the garage")
+    gateway.remember("The violin is in the attic")
+    provider.will(call("memory_list"), "Garage.", web.json_response({"input_tokens": 7}))
+    chat, key = gateway.talk(dialect, tools=True), "input" if dialect == "responses" else "messages"
+    await chat.say("Where is the kayak?")
+    before = provider.last.body
+    history = [*chat.history, {"role": "user", "content": "And the violin?"}]
+    response = await post(gateway, f"/v1{path}", tools=before["tools"][:1], **{key: history}, **fields)
+    assert await response.json() == {"input_tokens": 7}
+    sent = provider.last.body
+    assert (sent[key][:3], sent[key][-1], sent["tools"]) == (before[key], history[-1], before["tools"])
+    assert (len(gateway.turns()), len(gateway.stored(RECEIPTS))) == (1, 1)
+
+
+async def test_a_compacted_history_comes_back_without_blocks_and_is_not_archived_again(gateway, provider):
+    gateway.remember("The kayak is in the garage")
+    chat = gateway.talk("responses")
+    await chat.say("Where is the kayak?")
+    compaction = {"type": "compaction", "encrypted_content": "sealed"}
+    provider.will(lambda seen: response_with(seen.body["input"][0], compaction))
+    chat.history = (await (await post(gateway, "/v1/responses/compact", input=chat.history)).json())["output"]
+    assert ("garage" in str(provider.last.body), "garage" in str(chat.history)) == (True, False)
+    await chat.say("Is the kayak dry?")
+    assert [words for words, _ in gateway.turns()] == ["Where is the kayak?", "Is the kayak dry?"]
+    assert provider.last.blocks == [provider.last.block] != [""]
+
+
+async def test_a_count_that_is_refused_with_replay_goes_as_the_client_sent_it(gateway, provider):
+    gateway.remember("The kayak is in the garage")
+    chat = gateway.talk("messages")
+    await chat.say("Where is the kayak?")
+    provider.will(web.Response(status=400))
+    response = await post(gateway, "/v1/messages/count_tokens", messages=chat.history)
+    assert (response.status, response.headers["X-Memory"]) == (200, "degraded; reason=replay-refused")
+    assert provider.last.body == {"messages": chat.history}
+
+
+@pytest.mark.parametrize(
     "message",
     [
         "messages.1.content.0: Invalid `data` in `redacted_thinking` block",

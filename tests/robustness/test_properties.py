@@ -17,7 +17,7 @@ from tests.robustness.helpers import post, request_body
 from tests.support import answers
 from tests.support.gateways import open_services, stored
 from tests.support.provider import Say
-from tests.support.talk import DIALECTS
+from tests.support.talk import ALL_DIALECTS
 
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 THINGS = ("kayak", "violin", "espresso", "telescope", "bonsai", "origami", "sourdough", "quilt")
@@ -51,16 +51,17 @@ def test_any_chunking_gives_the_same_events(events, line_end, data):
         assert b"".join(event.raw for event in found) == stream
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", ALL_DIALECTS)
 @settings(seeded, max_examples=15)
 @given(st.text(min_size=1, max_size=20), st.sampled_from([b"\n", b"\r\n"]), st.data())
 def test_any_chunking_gives_the_client_the_same_reply(dialect, text, line_end, data):
     say = Say(text, [("memory_list", {}), ("weather", {"city": text})], reasoning=True)
-    stream = b"".join(answers.MAKERS[dialect](say, 1, {}, "signed")[1]).replace(b"\n", line_end)
+    stream = b"".join(answers.MAKERS[dialect](say, 1, {}, "signed")[1]).replace(b"\r\n", b"\n")
+    stream, api = stream.replace(b"\n", line_end), dialect_at(answers.PATHS[dialect], "alt=sse")
 
     def relayed(chunks):
-        reply = dialect_at(answers.PATHS[dialect]).new_reply(frozenset({"memory_list"}))
-        sent = b"".join(map(reply.feed, events_of(chunks)))
+        reply, framer = api.new_reply(frozenset({"memory_list"})), api.new_framer()
+        sent = b"".join(reply.feed(event) for chunk in chunks for event in framer.events(chunk))
         return sent, reply.end_round(), reply.closing(), reply.text
 
     chunked = relayed(cut(stream, data.draw(st.sets(st.integers(0, len(stream)), max_size=30))))
@@ -69,7 +70,7 @@ def test_any_chunking_gives_the_client_the_same_reply(dialect, text, line_end, d
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", ALL_DIALECTS)
 async def test_any_mix_of_edit_regenerate_branch_and_restart_keeps_replay_right(gateway, provider, dialect, seed):
     """Whichever reply a request goes on from, the model's history starts with what it had for that reply."""
     chance, numbers = random.Random(f"{dialect}{seed}"), itertools.count()
