@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 from gateway.core.jsonio import Json
 from gateway.dialects.base import Dialect, mapping
-from gateway.dialects.chat import Chat
-from gateway.dialects.gemini import Gemini
-from gateway.dialects.messages import Messages
-from gateway.dialects.ollama import Ollama
-from gateway.dialects.responses import Responses
+from gateway.dialects.chat.request import Chat
+from gateway.dialects.gemini.request import Gemini
+from gateway.dialects.messages.request import Messages
+from gateway.dialects.ollama.request import Ollama
+from gateway.dialects.responses.request import Responses
 
 CHAT, RESPONSES, MESSAGES = Chat(), Responses(), Messages()
 DIALECTS = (CHAT, RESPONSES, MESSAGES, Gemini(), Ollama())

@@ -8,7 +8,7 @@ from gateway.core.records import Usage
 from gateway.dialects import sse
 from gateway.dialects.base import mapping, number, objects, string
 from gateway.dialects.chunked import ChunkedReply
-from gateway.dialects.gemini_parts import call_of, is_spoken, parts_of
+from gateway.dialects.gemini.parts import call_of, is_spoken, parts_of
 from gateway.dialects.reply import Round
 from gateway.dialects.sse import BrokenReply, Event
 

@@ -21,8 +21,8 @@ from gateway.dialects.base import (
     without_last_holding,
 )
 from gateway.dialects.chunked import call_key, results_in_order
-from gateway.dialects.gemini_parts import call_of, field, is_result, many, parts_of, spelling, spoken_texts
-from gateway.dialects.gemini_reply import GeminiFramer, GeminiReply
+from gateway.dialects.gemini.parts import call_of, field, is_result, many, parts_of, spelling, spoken_texts
+from gateway.dialects.gemini.reply import GeminiFramer, GeminiReply
 from gateway.dialects.reply import Reply
 
 _VERSION = re.compile(r"/v1(?:alpha|beta)\d*(?=/(?!openai/))")

@@ -9,9 +9,9 @@ from gateway.core.jsonio import Json
 from gateway.core.records import ToolResult
 from gateway.dialects import sse
 from gateway.dialects.base import Dialect, Entry, ToolSpec, mapping, number, objects, string, texts_of
-from gateway.dialects.chat import function_tools
+from gateway.dialects.chat.request import function_tools
 from gateway.dialects.chunked import call_key, results_in_order
-from gateway.dialects.ollama_reply import LineFramer, OllamaReply, encode_line
+from gateway.dialects.ollama.reply import LineFramer, OllamaReply, encode_line
 from gateway.dialects.reply import Reply
 
 DEFAULT_WINDOW = 4096  # tokens, on a machine with under 24 GiB of video memory

@@ -4,7 +4,7 @@ from gateway.core.jsonio import Json
 from gateway.core.records import Usage
 from gateway.dialects import sse
 from gateway.dialects.base import mapping, number, objects, parse_object, string, texts_of
-from gateway.dialects.chat_deltas import StreamedCall, StreamedMessage
+from gateway.dialects.chat.deltas import StreamedCall, StreamedMessage
 from gateway.dialects.reply import Reply, Round
 from gateway.dialects.sse import BrokenReply, Event
 

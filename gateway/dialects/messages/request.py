@@ -17,7 +17,7 @@ from gateway.dialects.base import (
     string,
     texts_of,
 )
-from gateway.dialects.messages_reply import MessagesReply
+from gateway.dialects.messages.reply import MessagesReply
 from gateway.dialects.reply import Reply
 
 _REASONING = ("thinking", "redacted_thinking")

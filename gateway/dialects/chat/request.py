@@ -19,7 +19,7 @@ from gateway.dialects.base import (
     string,
     texts_of,
 )
-from gateway.dialects.chat_reply import DONE, ChatReply
+from gateway.dialects.chat.reply import DONE, ChatReply
 from gateway.dialects.reply import Reply
 
 

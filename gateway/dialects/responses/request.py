@@ -19,7 +19,7 @@ from gateway.dialects.base import (
     texts_of,
 )
 from gateway.dialects.reply import Reply
-from gateway.dialects.responses_reply import OWN_NAMESPACE, ResponsesReply, error_fields, is_hosted
+from gateway.dialects.responses.reply import OWN_NAMESPACE, ResponsesReply, error_fields, is_hosted
 
 _FROM_THE_MODEL = ("reasoning", "item_reference", "mcp_list_tools", "mcp_approval_request")
 _TOOL_LISTS = ("additional_tools", "tool_search_output")
