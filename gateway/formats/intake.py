@@ -162,6 +162,11 @@ class Intake:
     def leave_out(self, what: str) -> None:
         self.report.left_out[what] = self.report.left_out.get(what, 0) + 1
 
+    def pass_over(self, kind: str, known: Container[str] = ()) -> None:
+        """Count a message that is neither the person's nor a reply, unless its kind is known to be that."""
+        if kind not in known:
+            self.leave_out(f"messages of the unknown kind {kind[:40]!r}")
+
     def note(self, text: str) -> None:
         if text not in self.report.notes:
             self.report.notes.append(text)

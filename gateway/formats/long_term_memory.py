@@ -85,6 +85,10 @@ def import_bundle(intake: Intake, values: Iterable[tuple[str, Any]]) -> None:
             details = fields.pop(bundle.DETAILS, None) if isinstance(value, dict) else None
             if is_ours := details is not None and not (intake.author and intake.author.by_model):
                 memory, replaced = _own_memory(intake, fields, details)
+                if memory.kind == "rule":  # a bundle may be anybody's, so its rules wait for approval
+                    memory = replace(
+                        memory, provenance=replace(memory.provenance, author="import", import_id=intake.id)
+                    )
                 successors |= dict.fromkeys(replaced, memory.id)
             else:
                 memory = _memory(intake, fields, intake.scope, None)

@@ -36,10 +36,10 @@ def is_array(start: bytes) -> bool:
 def first_lines(file: IO[bytes]) -> list[Any]:
     """Return the values of the first lines, with None for each that is no JSON or is very long."""
     lines = numbered(iter(partial(file.readline, _LONGEST_SAMPLED), b""))
-    return [_value_or_none(line) for _, line in islice(lines, SAMPLED)]
+    return [value_or_none(line) for _, line in islice(lines, SAMPLED)]
 
 
-def _value_or_none(line: bytes) -> Any:
+def value_or_none(line: bytes) -> Any:
     with suppress(ValueError):
         return json_of(line)
     return None

@@ -114,3 +114,14 @@ def test_a_later_export_carries_its_corrections_until_it_is_undone(cli, services
     assert in_use(cli) == ["Staging listens on port 7543"]
     cli("import", "--undo")
     assert in_use(cli) == ["Staging listens on port 6432"]
+
+
+def test_a_bundles_rule_waits_for_approval_in_another_store(cli, services, tmp_path, monkeypatch):
+    remember(services, "Never push to main", kind="rule")
+    cli("export", path := tmp_path / "bundle.json")
+    assert cli("import", path, "--json").json()["pending"] == 0
+
+    monkeypatch.setenv("MEMORY_GATEWAY_HOME", str(tmp_path / "other"))
+    assert (cli("import", path, "--json").json()["pending"], in_use(cli)) == (1, [])
+    cli("import", "--undo")
+    assert cli("pending", "--json").json() == []

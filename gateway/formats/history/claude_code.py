@@ -58,6 +58,8 @@ def read(intake: Intake, values: Values, path: Path) -> Iterator[Transcript]:
     for line in intake.checked(_Line, values, required=ROLES):
         if line.is_sidechain:
             continue
+        if line.uuid and texts(line.message.content):
+            intake.pass_over(line.type, (*ROLES, "system"))
         entry = _entry(line)
         if entry:
             session, folder = line.session_id or session, folder or line.cwd

@@ -70,6 +70,8 @@ def read(intake: Intake, values: Values, path: Path) -> Iterator[Transcript]:
             item = payload.item if payload.type == "item_completed" else payload
             if role := _EVENTS.get(item.type.replace("_", "")):
                 shown.append(Entry(role, texts(item.content) or [payload.message], line.timestamp, folder=folder))
+            elif texts(item.content):
+                intake.pass_over(item.type, ("reasoning",))
     own, first = (headers[0], headers[-1]) if headers else [_Payload.model_validate({"id": path.stem})] * 2
     # A fork repeats its parent's messages with new times, so they are known by their place in the first thread.
     thread = first.forked_from_id or first.id

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 from pathlib import Path
 
 from pydantic import Field
@@ -12,8 +12,9 @@ from gateway.core.reading import read_text
 from gateway.formats.history.transcript import Content, Entry, Label, Shape, Time, Transcript, Values, texts
 from gateway.formats.intake import Intake
 
-# A command or a request for help. A path, such as /etc/hosts, is the person's.
-_OWN = re.compile(r"\s*(?:/(?!memory\b)[\w:-]+(?:\s|\Z)|\?|<session_context>|<hook_context>)")
+_COMMAND = re.compile(r"\s*[/?]")  # unless the model answered it
+# A compression writes its summary as the user's, this as the reply, and then the latest messages again under new ids.
+_AFTER_SUMMARY = "Got it. Thanks for the additional context!"
 
 
 class _Message(Shape):
@@ -37,19 +38,24 @@ class _Line(_Message):
 def read(intake: Intake, values: Values, path: Path) -> Iterator[Transcript]:
     header = _Line.model_validate({"sessionId": path.stem})
     messages: dict[str, _Message] = {}
+    is_copying = False
     for line in intake.checked(_Line, values):
+        is_copying = is_copying and bool(line.type)
         if line.project_hash:
             header = line
         if (listed := (line.change or line).messages) is not None:
-            messages = {each.id or str(at): each for at, each in enumerate(listed)}
+            if not (messages and any(map(_follows_summary, listed))):
+                messages = {each.id or str(at): each for at, each in enumerate(listed)}
         elif line.rewind_to:
             messages = {id: messages[id] for id in takewhile(line.rewind_to.__ne__, messages)}
-        elif line.type:
+        elif messages and _follows_summary(line):
+            is_copying = bool(messages.popitem())
+        elif line.type and not is_copying:
             messages[line.id or str(len(messages))] = line
     if header.kind != "subagent":
         yield Transcript(
             id=header.session_id,
-            entries=list(filter(None, map(_entry, messages.values()))),
+            entries=list(_entries(intake, list(messages.values()))),
             time=header.start_time,
             folder=_folder(intake, path.absolute().parent.parent, header.project_hash),
             agent="gemini",
@@ -57,11 +63,21 @@ def read(intake: Intake, values: Values, path: Path) -> Iterator[Transcript]:
         )
 
 
-def _entry(message: _Message) -> Entry | None:
-    if message.type == "gemini":
-        return Entry("assistant", texts(message.content), message.timestamp, message.id)
-    parts = [part for part in texts(message.display_content) or texts(message.content) if not _OWN.match(part)]
-    return Entry("user", parts, message.timestamp, message.id) if message.type == "user" else None
+def _follows_summary(message: _Message) -> bool:
+    return message.type == "gemini" and texts(message.content) == [_AFTER_SUMMARY]
+
+
+def _entries(intake: Intake, messages: list[_Message]) -> Iterator[Entry]:
+    for message, following in zip_longest(messages, messages[1:]):
+        parts = texts(message.display_content) or texts(message.content)
+        if _follows_summary(message) or (following and _follows_summary(following)):
+            continue
+        if message.type == "gemini":
+            yield Entry("assistant", parts, message.timestamp, message.id)
+        elif message.type != "user":
+            intake.pass_over(message.type, ("info", "warning", "error"))
+        elif not (parts and _COMMAND.match(parts[0])) or (following and following.type == "gemini"):
+            yield Entry("user", parts, message.timestamp, message.id)
 
 
 def _folder(intake: Intake, project: Path, digest: str) -> str:

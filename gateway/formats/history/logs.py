@@ -8,7 +8,6 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import IO, Any
 
-from gateway.core.reading import json_of, numbered
 from gateway.formats import streaming
 from gateway.formats.history import claude_code, codex, gemini_cli, opencode, pi, qwen_code
 from gateway.formats.history.transcript import Transcript, Values, plain_key
@@ -140,18 +139,16 @@ def _is_document(path: Path) -> bool:
 
 
 def _lines(intake: Intake, log: Log, file: IO[bytes]) -> Values:
-    """Yield each line's value. Only the last may be unfinished, since the agent could be writing it."""
-    problem = None
-    for number, line in numbered(file):
-        if problem:
-            intake.skip(*problem)
-        place, problem = f"{log.path.name} line {number}", None
-        try:
-            yield place, json_of(line)
-        except ValueError as error:
-            problem = (place, str(error))
-    if problem:
-        intake.leave_out("unfinished last lines, which a later import takes")
+    """Yield each line's value. The last may be unfinished, since the agent could be writing it."""
+
+    def finished() -> Iterator[bytes]:
+        for line in file:
+            if line.endswith(b"\n") or not line.strip() or streaming.value_or_none(line) is not None:
+                yield line
+            else:
+                intake.leave_out("unfinished last lines, which a later import takes")
+
+    return intake.read_lines(finished(), f"{log.path.name} ")
 
 
 def _agent_of(values: Iterable[Any]) -> str:

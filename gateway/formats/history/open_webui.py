@@ -44,6 +44,8 @@ def read(intake: Intake, value: Any) -> Transcript:
     chat = outer.chat or outer
     nodes = {id: (message.parent_id, message) for id, message in chat.history.messages.items()}
     branch = path_to(chat.history.current_id, nodes) or chat.messages
+    for message in branch:
+        intake.pass_over(message.role, (*ROLES, "system", "tool"))
     entries = [entry for message in branch if message.role in ROLES for entry in _entries(message)]
     return Transcript(id=outer.id or chat.id, entries=entries, time=outer.created_at, client="open-webui")
 

@@ -41,6 +41,10 @@ def read(intake: Intake, values: Values, path: Path) -> Iterator[Transcript]:
             session, folder = line.id or session, line.cwd
             continue
         role = ROLES.get(line.message.role) if line.type == "message" else None
+        if not role and texts(line.message.content):
+            intake.pass_over(
+                line.message.role if line.type == "message" else line.type, ("toolresult", "custom", "system")
+            )
         entry = Entry(role, texts(line.message.content), line.timestamp, line.id) if role else None
         tree.add(line.id, line.parent_id, entry, is_prompt=role == "user")
     yield Transcript(id=session, entries=tree.open_branch(), folder=folder, agent="pi", client="pi")

@@ -47,6 +47,8 @@ class _Line(Shape):
 def read(intake: Intake, values: Values, path: Path) -> Iterator[Transcript]:
     tree, session, folder = LogTree(), path.stem, ""
     for line in intake.checked(_Line, values, required=ROLES):
+        if texts(line.message.parts):
+            intake.pass_over(line.type, (*ROLES, "system", "tool_result"))
         if not line.is_sidechain:
             session, folder, entry = line.session_id or session, folder or line.cwd, _entry(line)
             tree.add(line.uuid, line.parent_uuid, entry, is_prompt=bool(entry) and line.type == "user")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gateway.core.records import Turn
 from gateway.memory.cards import put_turn
 from gateway.memory.owner_memory import OwnerMemory
-from gateway.memory.withdraw.tombstones import digest_of, is_erased
+from gateway.memory.withdraw.tombstones import SAID, digest_of, is_erased, words_key
 from gateway.memory.write.redact import redact
 from gateway.store.rows import Writer
 from gateway.store.tables import TOMBSTONES, TURNS
@@ -26,22 +26,31 @@ class _Stored(NamedTuple):
 
 
 class Repeats:
-    """Finds the stored copy of a turn that has another id: it came through the gateway, or by another way."""
+    """Finds the stored or erased copy of a turn that has another id: it came through the gateway, or by another way."""
 
     def __init__(self, owner: OwnerMemory) -> None:
-        self._stored: defaultdict[tuple[int, int], list[_Stored]] = defaultdict(list)
+        self._owner = owner
+        self._stored: defaultdict[tuple[str, int], list[_Stored]] = defaultdict(list)
         self._found: dict[str, str] = {}
         with owner.reading() as reader:
             for turn in reader.scan(TURNS):
                 opening = None if turn.provenance.author == "import" else _opening(turn.reply)
-                stored = _Stored(turn.id, turn.time, "".join(turn.sessions[-1:]), opening)
-                self._stored[_key(turn.words), int(turn.time // NEAR_SECONDS)].append(stored)
+                self._add(
+                    words_key(owner, turn.words), _Stored(turn.id, turn.time, "".join(turn.sessions[-1:]), opening)
+                )
+            for tombstone in (each for each in reader.scan(TOMBSTONES) if SAID in each.extra):
+                key, time = tombstone.extra[SAID]
+                self._add(key, _Stored(tombstone.id, time, "", ""))
+
+    def _add(self, key: str, stored: _Stored) -> None:
+        self._stored[key, int(stored.time // NEAR_SECONDS)].append(stored)
 
     def stored_id(self, turn: Turn) -> str:
         """Return the id of the turn's stored copy, or else its own. A stored turn is the copy of only one."""
         if not self._stored or turn.id in self._found:
             return self._found.get(turn.id, turn.id)
-        key, period, opening = _key(redact(turn.words)), int(turn.time // NEAR_SECONDS), _opening(turn.reply)
+        key, period = words_key(self._owner, redact(turn.words)), int(turn.time // NEAR_SECONDS)
+        opening = _opening(turn.reply)
         matches = [
             (each.id != turn.id, not _agree(each.opening, opening), abs(each.time - turn.time), each, near)
             for near in (self._stored.get((key, period + step), []) for step in (-1, 0, 1))
@@ -54,10 +63,6 @@ class Repeats:
         *_, copy, near = min(matches, key=lambda match: match[:3])
         near.remove(copy)
         return self._found.setdefault(turn.id, copy.id)
-
-
-def _key(words: str) -> int:
-    return hash("".join(words.split()))
 
 
 def _opening(reply: str) -> str:

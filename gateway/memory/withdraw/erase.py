@@ -16,7 +16,7 @@ from gateway.memory.services import Services
 from gateway.memory.withdraw.erase_filter import EraseFilter
 from gateway.memory.withdraw.meanwhile import EXPIRED
 from gateway.memory.withdraw.plan import QUOTING, Plan, Selection, follow_links, make_plan, named
-from gateway.memory.withdraw.tombstones import digest_of
+from gateway.memory.withdraw.tombstones import digest_of, when_said
 from gateway.memory.write.changes import Draft
 from gateway.store.rewriting import compact
 from gateway.store.rows import Writer
@@ -108,7 +108,8 @@ def _erase_rows(owner: OwnerMemory, tx: Writer, table: Table[Any], records: Iter
             tx.put(table, left, lookup=left.outcome if isinstance(left, Candidate) else None)
         if not isinstance(left, Receipt):
             digest = _digest(owner, record, plan.erase_filter)
-            tx.put(TOMBSTONES, Tombstone(id=record.id, time=now, digest=digest, extra=extra), lookup=digest)
+            tombstone = Tombstone(id=record.id, time=now, digest=digest, extra=extra | when_said(owner, record))
+            tx.put(TOMBSTONES, tombstone, lookup=digest)
     return count
 
 

@@ -86,6 +86,27 @@ def test_an_old_gemini_document_and_its_resumed_log_are_one_conversation(cli, se
     assert said() == SAID
 
 
+def test_geminis_compression_loses_and_doubles_nothing(cli, person, said):
+    texts = ("<state_snapshot>NOISE</state_snapshot>", "Got it. Thanks for the additional context!", *SAID[1])
+    copies = [{"id": f"c{n}", "type": ("user", "gemini")[n % 2], "content": text} for n, text in enumerate(texts)]
+    after = [
+        {"$patch": {"removeIds": ["g-2"]}},
+        {"$set": {"messages": copies}},
+        {"id": "z", "type": "user", "content": "Next."},
+    ]
+
+    cli("import", write_lines(person / "session-1.jsonl", [*logs.gemini_lines(), *copies, *after]))
+
+    assert said() == [*SAID, ("Next.", "")]
+
+
+def test_a_message_of_an_unknown_kind_is_counted(cli, person):
+    path = write_lines(
+        person / "s.jsonl", [logs.claude_line(1, "user", "One."), logs.claude_line(2, "narrator", "Two.")]
+    )
+    assert "unknown kind 'narrator': 1" in cli("import", path).out
+
+
 def test_only_a_last_line_may_be_torn(cli, person, said):
     path = claude_talk(person, "One.", "Two.", "Three.", "Four.")
     lines = path.read_bytes().splitlines()
@@ -154,7 +175,7 @@ async def test_a_turn_that_came_through_the_gateway_is_not_doubled_and_stays_era
     for words in ("Go on.", "The Quenby audit is on Friday.", "Go on."):
         texts += [words, (await talk.say(words)).text]
     await asyncio.to_thread(cli, "erase", "--text", "Quenby", "--yes")
-    live = gateway.turns()
+    live, texts[3] = gateway.turns(), f"{texts[3]} The log has more of it."
     path = claude_talk(person, *texts, "Go on.", texts[1], start=time.time())
 
     report = (await asyncio.to_thread(cli, "import", path, "--json")).json()
