@@ -8,15 +8,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from gateway.core.lifetimes import day_number
 from gateway.core.records import Turn, TurnCard, View
 from gateway.memory.caches import SearchCache
 from gateway.memory.cards import update_turn
-from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.owner_memory import OwnerMemory, put_state
 from gateway.store.rows import Writer
 from gateway.store.tables import TURNS
 
 MAX_CODE_POINTS = 8000
 MAX_TURNS = 100
+_REMINDED = "reminded-on"  # the day on which a block last asked for consolidation
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,14 @@ class Passage:
 def has_backlog(cache: SearchCache, view: View, count: int) -> bool:
     unread = filter(view.sees_turn, _unread(cache, view))
     return count > 0 and next(islice(unread, count - 1, None), None) is not None
+
+
+def was_reminded_today(owner: OwnerMemory, now: float) -> bool:
+    return bool(owner.cached_state(_REMINDED) == day_number(now))
+
+
+def note_reminder(tx: Writer, now: float) -> None:
+    put_state(tx, _REMINDED, day_number(now))
 
 
 def _unread(cache: SearchCache, view: View) -> Iterator[TurnCard]:

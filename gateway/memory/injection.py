@@ -11,7 +11,7 @@ from gateway.core.records import SCOPES, Memory, Mention, Placement, ReplayRecor
 from gateway.core.settings import RecallSettings, Settings
 from gateway.memory.caches import SearchCache, newest_version
 from gateway.memory.cards import update_memory
-from gateway.memory.consolidation import has_backlog
+from gateway.memory.consolidation import has_backlog, was_reminded_today
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.write.scan import screened
 from gateway.recall import render, resume, standing
@@ -117,7 +117,7 @@ def build_injection(
             related = Picked()
         else:
             left_off, related = _left_off_and_related(exchanges, query, asked, already, recall)
-        may_remind = "memory_consolidate" in already.tools and not already.reminded
+        may_remind = "memory_consolidate" in already.tools and not (already.reminded or was_reminded_today(owner, now))
         remind = may_remind and has_backlog(cache, view, settings.tools.remind_after)
 
     about, requests = _standing_lines(pinned, statements, style)

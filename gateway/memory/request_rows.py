@@ -148,6 +148,8 @@ def _put(
         _save_receipt(tx, rows.receipt, max_receipts)
     count_uses(owner, tx, rows.used, rows.time)
     consolidation.mark_read(tx, rows.marks)
+    if rows.replay_record and rows.replay_record.reminded:
+        consolidation.note_reminder(tx, rows.time)
 
 
 def _save_receipt(tx: Writer, receipt: Receipt, limit: int) -> None:

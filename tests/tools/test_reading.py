@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -132,7 +133,7 @@ async def test_the_cursor_moves_only_when_the_reply_that_read_it_has_finished(ga
     assert not is_unread()
 
 
-async def test_the_reminder_comes_once_from_remind_after_turns_on_where_the_tool_is_offered(gateway, provider, said):
+async def test_the_reminder_comes_once_a_day_from_remind_after_turns_on(gateway, provider, said, monkeypatch):
     async def is_reminded(talk):
         await talk.say(f"Hello {len(provider.seen)}")
         return "memory_consolidate" in provider.last.block
@@ -141,4 +142,8 @@ async def test_the_reminder_comes_once_from_remind_after_turns_on_where_the_tool
         said(f"Note {number}")
     chat = gateway.talk(prefix="/s/work/w/here", tools=True)
     assert [await is_reminded(chat) for _ in range(3)] == [False, True, False]
+    assert not await is_reminded(gateway.talk(prefix="/s/work/w/here", tools=True))  # not again today
+    tomorrow = time.time() + 86400
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
     assert not await is_reminded(gateway.talk(prefix="/s/work/w/here"))
+    assert await is_reminded(gateway.talk(prefix="/s/work/w/here", tools=True))
