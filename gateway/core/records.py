@@ -240,6 +240,8 @@ class Candidate:
     provenance: Provenance = Provenance()
     ids: tuple[str, ...] = ()  # the records that it wrote, changed or quotes
     changes: tuple[dict[str, Any], ...] = ()  # what to apply on approval; empty once decided
+    effects: tuple[tuple[str, str], ...] = ()  # what it did, and to which id
+    undoes: str = ""  # the id of the candidate that it took back
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -276,6 +278,7 @@ class Receipt:
     recalled: tuple[Mention, ...] = ()
     passed_over: tuple[Mention, ...] = ()
     chars: int = 0  # of the injected block
+    tool_chars: int = 0  # of the tool schemas, in each round
     tool_calls: tuple[str, ...] = ()
     rounds: tuple[Usage, ...] = ()
     notes: tuple[str, ...] = ()

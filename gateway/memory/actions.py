@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from gateway.core.errors import BadInput, NotFound
 from gateway.core.records import Candidate, Memory, Provenance, Turn, View
 from gateway.core.times import parse_duration, parse_moment
-from gateway.memory import contradictions, lookup, statements, workspaces
+from gateway.memory import contradictions, lookup, statements, undoing, workspaces
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
 from gateway.memory.write import writes
@@ -123,6 +123,18 @@ class Actions:
     def restore(self, id: str) -> Result:
         """Undo a forget or a correction, by the id of what was withdrawn."""
         return self.apply(Change(action="restore", targets=(self.full_id(id),)))
+
+    def last_change(self) -> undoing.Undo:
+        """Return the person's last change, with the steps that take it back."""
+        return undoing.last_change(self.owner)
+
+    def undo(self, last: undoing.Undo) -> None:
+        undoer = replace(self, author=replace(self.author, origin="undo", undoes=last.change.id, makes_room=False))
+        if last.steps and undoer.apply(*last.steps).outcome != "applied":
+            raise Refused("what it changed has changed again since", "outdated")
+        if last.dropped_in:
+            statements.undrop(self.owner, last.dropped_in.id)
+            undoer.log("stand", last.dropped_in.id)
 
     def history(self, id: str) -> History:
         """Return every version of a memory with its source turns, or one turn."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 
 from gateway.core.policy import is_listed
 from gateway.core.records import PAUSE_SECONDS, Candidate, Turn, View
@@ -16,6 +16,19 @@ class Log:
     changes: list[Candidate]  # the oldest first
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Cost:
+    """What memory added to the requests since some time."""
+
+    requests: int
+    block_chars: int  # each block once, though later requests send it again
+    tool_schema_chars: int
+    hidden_rounds: int
+    input_tokens: int
+    cached_tokens: int
+    cached_share: float | None  # None if no provider reported tokens
+
+
 def log(owner: OwnerMemory, view: View, session: str | None, limit: int) -> Log:
     """Return the latest `limit` turns, by conversation, and as many changes. `session` may be a glob."""
 
@@ -25,6 +38,21 @@ def log(owner: OwnerMemory, view: View, session: str | None, limit: int) -> Log:
 
     changes = list(islice(filter(is_wanted, lookup.candidates(owner)), limit))
     return Log(list(_conversations(islice(filter(is_wanted, lookup.turns(owner)), limit)))[::-1], changes[::-1])
+
+
+def cost(owner: OwnerMemory, since: float) -> Cost:
+    receipts = list(takewhile(lambda each: each.time >= since, lookup.receipts(owner)))
+    rounds = [usage for each in receipts for usage in each.rounds]
+    sent, cached = sum(each.input for each in rounds), sum(each.cached for each in rounds)
+    return Cost(
+        requests=len(receipts),
+        block_chars=sum(each.chars for each in receipts),
+        tool_schema_chars=sum(each.tool_chars * len(each.rounds) for each in receipts),
+        hidden_rounds=sum(len(each.rounds[1:]) for each in receipts),
+        input_tokens=sent,
+        cached_tokens=cached,
+        cached_share=round(cached / sent, 3) if sent else None,
+    )
 
 
 def _conversations(newest_first: Iterable[Turn]) -> Iterator[list[Turn]]:

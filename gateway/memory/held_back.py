@@ -42,6 +42,7 @@ def held_back(services: Services, owner: OwnerMemory, receipt: Receipt) -> list[
     if (turn := owner.turns([receipt.turn]).get(receipt.turn or "")) is None:
         return []
     view, recall = services.view(owner, receipt.workspace), services.settings.current().recall
+    view = replace(view, upstream=turn.provenance.upstream, share_local=recall.share_local)
     mentioned = {*receipt.profile, *(each.id for each in (*receipt.recalled, *receipt.passed_over))}
     mentioned |= set(turn.shown) if turn.time == receipt.time else set()  # what ended or amended an item
     query = Query(text=turn.words, now=receipt.time, view=EVERYTHING, limit=MOST_LISTED, exchanges=False)
@@ -85,9 +86,14 @@ def _withdrawn(owner: OwnerMemory, reader: Reader, cache: SearchCache) -> Index:
 def _causes(record: Memory | Turn, view: View, recall: RecallSettings, seen: set[str]) -> Iterator[tuple[str, str]]:
     """Yield each reason that kept the record out, with what would change it."""
     restore = f"`memory-gateway restore {record.id}` brings it back."
-    if isinstance(record, Turn) and not replace(view, all_turns=True, all_memories=True).sees_turn(record):
+    there = replace(view, workspace=record.workspace)
+    if not _sees(replace(there, upstream=""), record):
         yield "its session or workspace is excluded", "`memory-gateway exclude NAME --undo` lifts that."
         return
+    if not _sees(there, record) and record.provenance.upstream == "echo":
+        yield "said to the echo", "What is said to the echo reaches no real model."
+    elif not _sees(there, record):
+        yield "local only, since it was said to a local model", "`[recall] share_local = true` would let it through."
     if isinstance(record, Turn) and record.silenced_by:
         yield "forgotten or corrected", restore
     elif isinstance(record, Memory) and record.status != "active":
@@ -103,6 +109,10 @@ def _causes(record: Memory | Turn, view: View, recall: RecallSettings, seen: set
         yield _elsewhere(record), f'`[recall] turns = "{setting}"` would let it through.{_merging(record, view)}'
     if recall.mode != "relevant":
         yield f"the recall mode is {recall.mode}", '`[recall] mode = "relevant"` recalls by keyword.'
+
+
+def _sees(view: View, record: Memory | Turn) -> bool:
+    return view.sees_memory(record) if isinstance(record, Memory) else view.sees_turn(record)
 
 
 def _elsewhere(record: Memory | Turn) -> str:

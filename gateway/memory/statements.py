@@ -1,6 +1,6 @@
 """Standing statements as the person sees them, and the turns that a request to forget is about."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -82,8 +82,17 @@ def standing_in(owner: OwnerMemory, turn: str, view: View) -> list[Standing]:
 
 def drop(owner: OwnerMemory, found: Standing) -> None:
     """Stop a statement from standing, and leave its turn in recall."""
-    while turn := owner.turns([found.card.id]).get(found.card.id):
-        changed = replace(turn, dropped=(*turn.dropped, found.statement.start))
+    _change_dropped(owner, found.card.id, lambda dropped: (*dropped, found.statement.start))
+
+
+def undrop(owner: OwnerMemory, turn: str) -> None:
+    """Let the statement of a turn that was dropped last stand again."""
+    _change_dropped(owner, turn, lambda dropped: dropped[:-1])
+
+
+def _change_dropped(owner: OwnerMemory, id: str, edit: Callable[[tuple[int, ...]], tuple[int, ...]]) -> None:
+    while turn := owner.turns([id]).get(id):
+        changed = replace(turn, dropped=edit(turn.dropped))
         terms = turn_terms(changed)
         with owner.writing() as tx:
             if tx.get(TURNS, turn.id) == turn:  # else its reply has grown meanwhile

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import takewhile
 
+from gateway.core import jsonio
 from gateway.core.jsonio import Json
 from gateway.core.records import Receipt, ReplayRecord, ToolResult, Turn
-from gateway.dialects.base import parse_object
+from gateway.dialects.base import Dialect, parse_object
 from gateway.dialects.conversation import reply_fingerprint
 from gateway.memory import replay
 from gateway.memory.attempts import mark_of
@@ -15,6 +17,7 @@ from gateway.memory.withdraw.erase_filter import strings
 from gateway.memory.withdraw.meanwhile import Exposure, Given
 from gateway.proxy.state import Prepared, Progress
 from gateway.recall.text.privacy import PLACEHOLDER, repeats, without_repeats
+from gateway.tools import registry
 
 MOST_ERRORS = 32  # of one turn
 _HELD_BACK = "what was said to a local model was kept from this hosted one; [recall] share_local = true shares it"
@@ -192,6 +195,7 @@ def _receipt(prepared: Prepared, progress: Progress) -> Receipt:
         recalled=injection.mentions(),
         passed_over=injection.picked.passed_over,
         chars=len(injection.block),
+        tool_chars=_tool_chars(prepared.conversation.dialect, prepared.tools.sent, prepared.tools.version),
         tool_calls=tuple(progress.effects.calls),
         rounds=tuple(round.usage for round in progress.reply.rounds),
         notes=(
@@ -200,3 +204,8 @@ def _receipt(prepared: Prepared, progress: Progress) -> Receipt:
             *[_WAITING] * bool(progress.effects.waiting),
         ),
     )
+
+
+@lru_cache(maxsize=64)
+def _tool_chars(dialect: Dialect, names: tuple[str, ...], version: int) -> int:
+    return len(jsonio.dumps(dialect.with_tools({}, registry.specs(names, version))["tools"])) if names else 0

@@ -42,8 +42,7 @@ def correct(context: RequestContext, effects: ToolEffects, args: arguments.Corre
         raise BadInput("the claim and the truth are the same")
     named = lookup.records(context.owner, [claim]).get(claim)
     if isinstance(named, Turn) and view.sees_turn(named):
-        forget_turn = Change(action="forget", targets=(named.id,))
-        return _report(context, effects, context.actions("memory_correct").apply(forget_turn, change))
+        return _report(context, effects, context.actions("memory_correct").correct(named.id, draft))
     if named or (claim.startswith(("m_", "t_")) and " " not in claim):
         change = replace(change, targets=(claim,))
     else:

@@ -46,10 +46,12 @@ def test_the_first_screen_shows_a_rule_and_a_correction(serve, tmp_path, name):
     assert "Recalled:" in output
 
 
-async def test_the_other_commands(serve, tmp_path, provider):
+async def test_the_other_commands(serve, tmp_path, provider, monkeypatch):
     with_agent, serving, steering = shell_blocks("README.md")[2:]
-    # The address of a real provider is never called from a test.
-    serve(*shlex.split(re.sub(r"https://\S+", provider.url, serving))[2:])
+    # A test calls no real provider, and installs no service.
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run(re.sub(r"https://\S+", provider.url, serving).replace("service install", "service install --dry-run"), tmp_path)
+    assert provider.url in serve().output
     (agent := tmp_path / "claude").write_text('#!/bin/sh\necho "$ANTHROPIC_BASE_URL"\n')
     agent.chmod(0o755)
     assert "http://127.0.0.1:" in await to_thread(run, with_agent, tmp_path, tmp_path)

@@ -32,6 +32,7 @@ GROUPS = {
     "looking": (
         "See what it knows",
         {
+            "status": "Show whether it runs, what it last did, and what it holds.",
             "log": "List recent conversations, turns and changes.",
             "search": "Search memories and archived turns.",
             "list": "List saved memories.",
@@ -46,6 +47,7 @@ GROUPS = {
             "remember": "Save a memory.",
             "correct": "Replace a wrong memory or turn.",
             "forget": "Stop recalling memories or turns.",
+            "undo": "Take back your last change.",
             "restore": "Bring back what was withdrawn, or a backup.",
         },
     ),
@@ -89,6 +91,7 @@ Examples:
   memory-gateway upstream add openai https://api.openai.com/v1
   memory-gateway allow work
   memory-gateway service install
+  memory-gateway status
   memory-gateway COMMAND --help
 """
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from gateway.cli import status as status_report
 from gateway.cli.environment import AsJson, Id, Only, Owner, ScopeOption, open_actions, open_owner
 from gateway.cli.folders import workspace_named
 from gateway.cli.output import place_of, preview, print_json, print_table, say
@@ -57,6 +58,15 @@ def drop(id: Id, owner_name: Owner = None) -> None:
 def keep(id: Id, owner_name: Owner = None) -> None:
     """Save a statement as a memory, for every workspace."""
     say(f"Kept as {open_actions(owner_name).keep_statement(id).effects[0].id}.")
+
+
+def status(owner_name: Owner = None, as_json: AsJson = False) -> None:
+    """Show whether the gateway runs, what it last did, what it holds, and what memory cost in the last week.
+
+    The exit status is 0 whether or not it runs.
+    """
+    found = status_report.gather(owner_name)
+    return print_json(found) if as_json else say(*status_report.lines(found))
 
 
 def log(

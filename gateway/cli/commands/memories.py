@@ -1,6 +1,7 @@
 """The commands that change memories."""
 
 import shlex
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -11,9 +12,12 @@ from gateway.cli.commands.safety import restore_file
 from gateway.cli.environment import AsJson, Id, Owner, ScopeOption, Yes, open_actions, open_owner
 from gateway.cli.folders import current_workspace
 from gateway.cli.output import place_of, preview, print_json, say
+from gateway.core.errors import BadInput
 from gateway.core.records import Kind
-from gateway.memory import statements
+from gateway.core.times import local_minute
+from gateway.memory import lookup, statements
 from gateway.memory.actions import Actions, new_draft
+from gateway.memory.withdraw.links import text_of
 from gateway.memory.write.changes import Result
 
 
@@ -120,6 +124,26 @@ def restore(
         print_json(result.effects)
     else:
         say(*(f"{'Restored' if each.kind == 'restored' else 'Set aside'} {each.id}." for each in result.effects))
+
+
+def undo(yes: Yes = False, owner_name: Owner = None) -> None:
+    """Show your last change, and take it back. Run it again for the one before.
+
+    It covers what you saved, corrected, forgot, restored, kept or dropped, here or in a conversation or the panel.
+    """
+    actions = open_actions(owner_name)
+    last = actions.last_change()
+    change, records = last.change, lookup.records(actions.owner, last.change.ids)
+    say(f"Your last change, {local_minute(change.time)}: {change.action} ({change.origin})")
+    effects = {id: "now" if kind == "replaced" else kind for kind, id in change.effects}
+    for id in filter(records.__contains__, change.ids):
+        say(f"  {effects.get(id, 'in' if last.dropped_in else 'was')} {id}  {preview(text_of(records[id]))}")
+    if not yes and not sys.stdin.isatty():
+        raise BadInput("Nothing was undone. Add --yes, or run this in a terminal.")
+    if not yes and not typer.confirm("Take it back?", err=True):
+        raise BadInput("Nothing was undone.")
+    actions.undo(last)
+    say("Undone.")
 
 
 def _muted(result: Result) -> str:

@@ -41,6 +41,11 @@ def record(owner: OwnerMemory, entry: Import, *, is_empty: bool = False) -> None
         put_state(tx, _IMPORTS, others[-IMPORTS_KEPT:] + ([] if is_empty else [asdict(entry)]))
 
 
+def last_time(owner: OwnerMemory) -> float:
+    """Return when the last import that can be taken back began, or 0."""
+    return float(imports[-1]["time"]) if (imports := owner.state(_IMPORTS)) else 0
+
+
 def plan(owner: OwnerMemory) -> Undoing:
     with owner.reading() as reader:
         return _plan(owner, reader)

@@ -19,6 +19,7 @@ def log_act(owner: OwnerMemory, author: Author, action: str, *ids: str) -> None:
         workspace=author.view.workspace,
         provenance=author.provenance,
         ids=ids,
+        undoes=author.undoes,
     )
     with owner.writing() as tx:
         tx.put(CANDIDATES, entry, lookup=entry.outcome)

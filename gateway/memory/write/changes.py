@@ -41,10 +41,11 @@ class Change:
     - correct: the same, tagged as a correction; with no targets, `claim` is what it overrules.
     - merge: `draft` restates `targets`, so their turns stay audible.
     - forget, restore: `targets` are memories or turns.
+    - retract: `targets` are memories saved by mistake, so what was said stays audible.
     - adopt: takes `memory` as it is, with its id, times and status.
     """
 
-    action: Literal["write", "correct", "merge", "forget", "restore", "adopt"]
+    action: Literal["write", "correct", "merge", "forget", "restore", "retract", "adopt"]
     draft: Draft | None = None
     memory: Memory | None = None
     targets: tuple[str, ...] = ()
@@ -102,6 +103,7 @@ class Author:
     other_sources: tuple[str, ...] = ()  # further turns that it draws on
     provenance: Provenance = field(default_factory=Provenance)
     exposure: Exposure | None = None  # what its model has seen
+    undoes: str = ""  # the id of the candidate that it takes back
     read_only: bool = False
     by_model: bool = False  # waits for approval, where that is on
     backing: PersonsWords | None = None  # what they do not back waits for approval

@@ -45,6 +45,10 @@ class Revision:
         elif change.action == "forget":
             for target in targets:
                 self._forget(target)
+        elif change.action == "retract":
+            for memory in (each for each in targets if isinstance(each, Memory)):
+                self.put(replace(memory, status="forgotten"))
+                self.effects.append(Effect("forgotten", memory.id))
         else:
             for target in targets:
                 self._restore(target)

@@ -172,8 +172,9 @@ class _Attempts:
         # Running an import twice adds nothing, not even to the log.
         if approved or not (author.is_import and result.cause in ("duplicate", "erased")):
             ids = tuple(dict.fromkeys((*result.ids, *candidate.ids)))
+            done = tuple((each.kind, each.id) for each in result.effects if each.kind not in NO_CHANGE)
             self.log[candidate.id] = replace(
-                candidate, outcome=result.outcome, reason=result.reason, ids=ids, changes=()
+                candidate, outcome=result.outcome, reason=result.reason, ids=ids, changes=(), effects=done
             )
         return result
 
@@ -284,6 +285,7 @@ def _candidate(changes: Sequence[Change], author: Author, now: float) -> Candida
         source_turn=author.turn,
         other_sources=author.other_sources,
         provenance=author.provenance,
+        undoes=author.undoes,
         ids=tuple(id for change in changes for id in change.targets if is_id(id)),
     )
 

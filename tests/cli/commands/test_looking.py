@@ -110,3 +110,16 @@ async def test_why_in_a_conversation_quotes_nothing_that_it_may_not_see(gateway,
     assert gone in answer
     assert "5433" not in answer
     assert "Quillgate" not in answer
+
+
+async def test_why_names_what_stays_with_a_local_model(gateway, provider, command):
+    upstreams = (
+        f'[upstreams.{name}]\nurl = "{provider.url}"\nlocal = {local}'
+        for name, local in (("a", "true"), ("b", "false"))
+    )
+    gateway.configure("\n".join(upstreams))
+    await gateway.talk(prefix="/u/a/s/work").say(FACT)
+    await gateway.talk(prefix="/u/b/s/work").say(QUESTION)
+    [held] = (await command("why", "--json")).json()["held_back"]
+    assert held["reason"].startswith("local only")
+    assert "share_local" in held["remedy"]

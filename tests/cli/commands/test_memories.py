@@ -5,6 +5,9 @@ import shlex
 
 import pytest
 
+from tests.support.disk import message, write_lines
+from tests.support.provider import call
+
 WRONG, RIGHT = "The staging database is on port 5433", "The staging database is on port 6543"
 QUESTION = "Which port is the staging database on?"
 
@@ -75,3 +78,72 @@ def test_forget_takes_all_of_several_ids_or_none(cli):
     assert len(cli("list", "--json").json()) == 2
     assert ", ".join(ids) in cli("forget", *ids).out
     assert cli("list", "--json").json() == []
+
+
+async def test_undo_walks_back_through_every_kind_of_change(gateway, provider, said, command):
+    turn, _ = await said(WRONG), await said("Never push to main")
+    await said("From now on, always write British English")
+
+    def state():
+        owner = gateway.services.owners.get()
+        memories = {each.content for each in owner.memories() if each.status == "active"}
+        return memories, {(each.id, bool(each.silenced_by), each.dropped) for each in gateway.stored()}
+
+    before = []
+
+    async def change(*arguments):
+        before.append(state())
+        ran = await command(*arguments)
+        assert state() != before[-1]
+        return ran
+
+    kayak = (await change("remember", "The kayak is in the garage", "--json")).json()["id"]
+    twin = (await change("remember", WRONG, "--workspace", "shop", "--json")).json()["id"]
+    moved = (await change("correct", kayak, "The kayak is at the lake", "--json")).json()["id"]
+    await change("restore", kayak)
+    await change("restore", moved)
+    await change("forget", moved, twin)
+    await change("restore", twin)
+    await change("correct", turn, RIGHT)
+    first, second = (await command("profile", "--json")).json()
+    await change("profile", "drop", first["id"])
+    await change("profile", "keep", second["id"])
+    while before:
+        await command("undo", "--yes")
+        assert state() == before.pop()
+    assert "no change" in (await command("undo", "--yes", ok=False)).err
+
+
+async def test_undo_takes_the_persons_change_and_not_a_models(gateway, provider, command):
+    chat = gateway.talk(tools=True)
+    await chat.say("/memory remember Owns a kayak")
+    provider.will(call("memory_write", content="Plays the oboe"))
+    await chat.say("Note my hobby")
+    ran = await command("undo", ok=False)
+    assert "Owns a kayak" in ran.out
+    assert "Add --yes" in ran.err
+    await command("undo", "--yes")
+    assert [each["content"] for each in (await command("list", "--json")).json()] == ["Plays the oboe"]
+
+
+def test_undo_restores_only_what_that_forget_took(cli):
+    kayak, oboe = (cli("remember", text, "--json").json()["id"] for text in ("Owns a kayak", "Plays the oboe"))
+    cli("forget", kayak)
+    cli("forget", kayak, oboe)
+    cli("undo", "--yes")
+    assert [each["id"] for each in cli("list", "--json").json()] == [oboe]
+
+
+def test_undo_does_not_reach_past_an_erase(cli):
+    cli("remember", "Owns a kayak")
+    cli("erase", cli("remember", "Plays the oboe", "--json").json()["id"], "--yes")
+    assert "An erase is for good" in cli("undo", "--yes", ok=False).err
+    assert len(cli("list", "--json").json()) == 1
+
+
+def test_undo_leaves_an_import_to_its_own_command(cli, tmp_path):
+    cli("remember", "Owns a kayak")
+    cli("import", write_lines(tmp_path / "chat.jsonl", [message("We land at nine")]))
+    assert "import --undo" in cli("undo", "--yes", ok=False).err
+    cli("import", "--undo", "--yes")
+    assert "Owns a kayak" in cli("undo", "--yes").out
