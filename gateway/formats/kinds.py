@@ -10,15 +10,15 @@ _TELLING = {
     "memorygateway": "export",
     "mapping": "ChatGPT",
     "chatmessages": "Claude",
+    "role": "messages",
+    "session": "messages",
+    "content": "records",
+    "来源": "collection",
     "conversationsmemory": "Claude's memories",
     "projectmemories": "Claude's memories",
     "datafiles": "Claude's index",
     "chat": "Open WebUI",
     "history": "Open WebUI",
-    "role": "messages",
-    "session": "messages",
-    "content": "records",
-    "来源": "collection",
 }
 _OF_A_MEMORY = {"scope", "tags", "hits"}
 _OF_A_LOG = {"type", "event", "uuid", "sessionid", "timestamp", "ts", "sender", "speaker", "author", "message"}
