@@ -11,8 +11,9 @@ from gateway.backup import packs
 from gateway.backup.packs import Header, Secrets
 from gateway.core.errors import GatewayError
 from gateway.core.home import Home, locked
-from gateway.core.records import Candidate, new_id
+from gateway.core.records import Candidate, Memory, Turn, new_id
 from gateway.core.times import local_day
+from gateway.memory import lookup
 from gateway.memory.derived_files import DerivedFiles
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.withdraw.erase_filter import EraseFilter
@@ -41,7 +42,7 @@ class Snapshots(DerivedFiles):
             with locked(folder):
                 for path in packs_in(folder):
                     try:
-                        _clean(path, Secrets(owner.store.seal), owner.name, deepcopy(erased))
+                        _clean(path, Secrets(owner.store.seal), owner.name, _with_strays(path, owner, erased))
                     except (OSError, GatewayError) as error:
                         problems.append(f"{path} could not be cleaned, so delete it ({error})")
         return problems
@@ -82,6 +83,17 @@ def without(rows: Iterable[Row], erased: dict[str, EraseFilter]) -> Iterator[Row
             yield row
         elif left is not None:
             yield replace(row, record=left, lookup=left.outcome if isinstance(left, Candidate) else row.lookup)
+
+
+def _with_strays(path: Path, owner: OwnerMemory, erased: EraseFilter) -> EraseFilter:
+    """Return a filter that also takes the pack's repeats that the store lacks, to which no link has led."""
+    wider, holders = deepcopy(erased), set()
+    for row in packs.read(path, Secrets(owner.store.seal))[1] if erased.clues else ():
+        if row.owner == owner.name and isinstance(record := row.record, Memory | Turn):
+            texts = (record.words, record.reply) if isinstance(record, Turn) else (record.content,)
+            holders |= {record.id} if erased.has_clue(texts) else set()
+    wider.ids |= holders - lookup.records(owner, holders).keys()
+    return wider
 
 
 def _clean(path: Path, secrets: Secrets, owner: str, erased: EraseFilter) -> None:

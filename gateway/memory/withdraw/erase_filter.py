@@ -77,7 +77,7 @@ class EraseFilter:
 
         def cleaned(mention: Mention) -> Mention:
             texts = (" ".join(mention.words), mention.reason)
-            is_hit = mention.id in self.ids or self.in_text(texts) or self._has_clue(texts)
+            is_hit = mention.id in self.ids or self.in_text(texts) or self.has_clue(texts)
             return Mention(id=mention.id, reason="erased", score=mention.score) if is_hit else mention
 
         if self._names((receipt.id, receipt.turn)) or self.covers(receipt) or self.in_text(receipt.notes):
@@ -96,7 +96,7 @@ class EraseFilter:
         repeats = not self.contents.isdisjoint(map(fold, (*texts, *candidate.text.splitlines())))
         named = self._names((candidate.id, candidate.source_turn, *candidate.ids)) or self.covers(candidate)
         # A write that was refused or rejected has no memory to go with, so a looser match will do.
-        is_close = candidate.outcome != "applied" and self._has_clue(texts)
+        is_close = candidate.outcome != "applied" and self.has_clue(texts)
         is_close |= candidate.outcome == "refused" and self.quoted_in(texts)
         if not (named or repeats or is_close or self.in_text(texts)):
             return candidate
@@ -110,7 +110,7 @@ class EraseFilter:
             self._names((record.id, record.turn, *record.shown))
             or self.covers(record)
             or self.quoted_in(texts)
-            or self._has_clue(strings(record.rounds))
+            or self.has_clue(strings(record.rounds))
         ):
             return record
         if record.provider_id:  # the provider keeps this history, and waits for an answer to each call
@@ -120,7 +120,7 @@ class EraseFilter:
             left = replace(record, block="", rounds=(), results=(), call_order=(), shown=())
         return record if left == record else left
 
-    def _has_clue(self, texts: Iterable[str]) -> bool:
+    def has_clue(self, texts: Iterable[str]) -> bool:
         return bool(self.clues) and any(not self.clues.isdisjoint(_RUNS.findall(fold(text))) for text in texts)
 
     def _names(self, ids: Iterable[str | None]) -> bool:

@@ -1,9 +1,11 @@
 """Erase, forget and reject reach what was made from a row, and nothing else."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 
+from gateway.backup import backups
 from gateway.memory.actions import Actions
 from gateway.memory.withdraw import erase
 from gateway.memory.withdraw.plan import Selection
@@ -247,3 +249,18 @@ async def test_a_correction_that_names_the_old_value_still_mutes_it(gateway, pro
     )
     await gateway.talk(tools=True).say("That is out of date, fix it.")
     assert gateway.stored()[0].silenced_by
+
+
+@pytest.mark.every_store
+async def test_a_repeat_that_only_a_replaced_store_holds_goes_too(gateway, provider, tmp_path):
+    id = gateway.remember(SAID)
+    backups.back_up(gateway.services, tmp_path / "backup")
+    provider.will(f"K{NUMBER}", "Sun.")
+    for words in (ASK, "What does basil need?"):
+        await gateway.talk().say(words)
+    replaced = backups.restore(gateway.services, tmp_path / "backup").saved
+    erased(gateway, ids=(id,))
+
+    backups.restore(gateway.services, Path(replaced))
+    assert not is_stored(gateway, NUMBER)
+    assert gateway.turns() == [("What does basil need?", "Sun.")]
