@@ -66,12 +66,13 @@ def read(intake: Intake, values: Values, path: Path) -> Iterator[Transcript]:
             if dropped := prompts[max(0, len(prompts) - payload.num_turns) :]:
                 del shown[dropped[0] :]
             sent.clear()
-        elif line.type == "event_msg":
+        elif line.type != "response_item":
             item = payload.item if payload.type == "item_completed" else payload
-            if role := _EVENTS.get(item.type.replace("_", "")):
-                shown.append(Entry(role, texts(item.content) or [payload.message], line.timestamp, folder=folder))
-            elif texts(item.content):
-                intake.pass_over(item.type, ("reasoning",))
+            if line.type == "event_msg" and (role := _EVENTS.get(item.type.replace("_", ""))):
+                parts = [block.text for block in item.content if block.text] or [payload.message]
+                shown.append(Entry(role, parts, line.timestamp, folder=folder))
+            elif texts(payload.item.content):
+                intake.pass_over(item.type if line.type == "event_msg" else line.type, ("reasoning", "item_started"))
     own, first = (headers[0], headers[-1]) if headers else [_Payload.model_validate({"id": path.stem})] * 2
     # A fork repeats its parent's messages with new times, so they are known by their place in the first thread.
     thread = first.forked_from_id or first.id
