@@ -18,15 +18,9 @@ from pathlib import Path
 import anthropic
 import openai
 
-FACTS = {
-    "chat": ("The office cat is called Pepper", "What is the office cat called?", "Pepper"),
-    "responses": (
-        "The staging database listens on port 6543",
-        "Which port does the staging database listen on?",
-        "6543",
-    ),
-    "messages": ("The spare key is under the blue flowerpot", "Where is the spare key?", "flowerpot"),
-}
+APIS = ("chat", "responses", "messages")  # each gets a workspace of its own
+FACT, ANSWER = "The staging database listens on port 6543", "6543"
+QUESTION = "Which port does the staging database listen on?"
 TOKENS = 30
 
 
@@ -67,13 +61,13 @@ def main() -> None:
                 assert server.stdout
                 gateway = server.stdout.readline().decode().split()[-1]
                 checks = {}
-                for (api, (fact, question, answer)), stream in itertools.product(FACTS.items(), (False, True)):
+                for api, stream in itertools.product(APIS, (False, True)):
                     name = f"{api}{'-streamed' * stream}"
                     if not stream:
-                        ask(gateway, f"told-by-{api}", args.model, fact, api)
-                    checks[f"{name} knows"] = answer in ask(gateway, name, args.model, question, api, stream=stream)
-                checks["an excluded session does not"] = answer not in ask(
-                    gateway, "private", args.model, question, api
+                        ask(gateway, f"told-by-{api}", args.model, FACT, api)
+                    checks[f"{name} knows"] = ANSWER in ask(gateway, name, args.model, QUESTION, api, stream=stream)
+                checks["an excluded session does not"] = ANSWER not in ask(
+                    gateway, "private", args.model, QUESTION, api
                 )
             finally:
                 server.terminate()
