@@ -83,6 +83,7 @@ class Agent:
     # these, a wrapper holds the person's words; of the `answer_tools`, the whole result is theirs.
     speaking_tools: dict[str, str] = field(default_factory=dict)
     answer_tools: Texts = ()
+    drops_replies: bool = False  # in mid-turn it may abandon a reply, and ask again with more in the history
     reply_tags: Texts = ()  # elements of a reply that are not shown, such as tool calls written as XML
     marks: Marks = Marks()
     when_recognised: Marks = Marks()

@@ -23,6 +23,7 @@ class TurnTarget:
     start: int = 0  # the length of that part
     lookup: str | None = None  # by which a retry finds it; None when a tool loop goes on
     extends: str = ""  # the mark of the stored turn that it adds to
+    overrules: bool = False  # of two requests that go on from the same part, the client keeps the later
     spare_id: str = field(default_factory=lambda: new_id("t"))  # in case another request takes the turn first
 
     def with_reply(self, text: str, shown: Iterable[str]) -> Turn:
@@ -55,11 +56,14 @@ def target_for_words(owner: OwnerMemory, reader: Reader, turn: Turn, waiting: Ma
     return TurnTarget(same, lookup=lookups[0])
 
 
-def target_in_turn(stored: Turn, before: ReplayRecord, attempt: Attempt, said_so_far: Callable[[], str]) -> TurnTarget:
+def target_in_turn(
+    stored: Turn, before: ReplayRecord, attempt: Attempt, said_so_far: Callable[[], str], *, overrules: bool = False
+) -> TurnTarget:
     """Aim at the turn of the request `before`, after its reply. `said_so_far` gives that reply as the client has it."""
-    if stored.attempt.key == attempt.key or before.turn_mark in ("", mark_of(stored)):
+    overrules = overrules and before.turn_mark.endswith(f":{digest_of(stored.reply[: before.turn_length])}")
+    if overrules or stored.attempt.key == attempt.key or before.turn_mark in ("", mark_of(stored)):
         turn = replace(stored, reply=stored.reply[: before.turn_length], attempt=attempt)
-        return TurnTarget(turn, len(turn.reply), extends=mark_of(stored))
+        return TurnTarget(turn, len(turn.reply), extends=mark_of(stored), overrules=overrules)
     # Another try has taken the turn, and the client has gone on with this one.
     id = new_id("t", bytes.fromhex(attempt.key))
     turn = replace(stored, id=id, reply=redact(said_so_far()), attempt=attempt, read=0)
@@ -116,6 +120,8 @@ def settle(reader: Reader, target: TurnTarget) -> tuple[Turn, bool]:
         return turn, not theirs.finished and (mine.time == theirs.time or len(stored.reply) <= target.start)
     if mark_of(stored) == target.extends:
         return turn, True
+    if target.overrules and stored.reply.startswith(turn.reply[: target.start]):
+        return turn, mine.time >= theirs.time
     is_held = theirs.time >= mine.time and stored.reply.startswith(turn.reply)
     return (
         (turn, False)

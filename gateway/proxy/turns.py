@@ -52,7 +52,8 @@ def locate_turn(
         # The client's tool loop goes on. Under other session names the history was forked, and starts a turn.
         stored = archive.first_stored(reader, [parent.turn], waiting)  # None if it has been erased
         so_far = partial(_replied_so_far, conversation, wishes)
-        target = attempts.target_in_turn(stored, parent, attempt, so_far) if stored else None
+        overrules = conversation.client.drops_replies and bool(conversation.id)
+        target = attempts.target_in_turn(stored, parent, attempt, so_far, overrules=overrules) if stored else None
         target = target and replace(target, turn=archive.with_tool_output(target.turn, context.read_tool_output))
     else:
         turn = Turn(

@@ -72,6 +72,15 @@ async def test_continue_makes_one_reply_and_keeps_what_the_model_saw(gateway, pr
     assert gateway.turns()[:-1] == [(QUESTION, "It is sixty-five.")]
 
 
+async def test_a_reply_that_codex_drops_in_mid_turn_leaves_one_turn(gateway, provider):
+    provider.will(Say("Asking.", [("weather", {})]), "Dropped.", "Forty.")
+    talk = gateway.talk("responses", headers={"User-Agent": "codex_exec/1", "thread-id": "a"}, tools=True)
+    await talk.answer(await talk.say("Count the pebbles."))
+    talk.history[-1] = {"role": "user", "content": "<subagent_notification>Forty.</subagent_notification>"}
+    await talk.ask()
+    assert gateway.turns() == [("Count the pebbles.", "Asking.\n\nForty.")]
+
+
 async def test_a_prefilled_tag_opens_reasoning(gateway, provider):
     provider.will("Ninety?</think> Nine drops.")
     talk = gateway.talk()
