@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 from gateway.cli import server_api
 from gateway.cli.environment import find_home, open_services, owner_named, running_server
+from gateway.cli.service.definitions import State
 from gateway.cli.service.installing import definition_for
 from gateway.cli.upstreams import UpstreamStatus, upstream_statuses
 from gateway.core.addresses import last_served
@@ -21,6 +22,11 @@ from gateway.memory.activity import Cost
 from gateway.memory.services import Services
 
 FAILURES_SHOWN = 3
+_SERVICE = {
+    "none": "none; `service install` starts the gateway at login and after a crash",
+    "installed": "installed",
+    "other": "installed for another home or installation, or edited; `service install` replaces it",
+}
 
 
 @dataclass(slots=True, kw_only=True)
@@ -30,7 +36,7 @@ class Status:
     version: str  # of this installation
     running_version: str | None = None
     home: str
-    service_installed: bool = False
+    service: State = "none"
     upstreams: list[UpstreamStatus] = field(default_factory=list)
     allowed: list[str] = field(default_factory=list)
     last_request: Answered | None = None
@@ -56,7 +62,7 @@ def gather(owner_name: str | None) -> Status:
         cause = "it does not answer" if isinstance(error, server_api.NotRunning) else error
         status.problems.append(f"The running gateway could not be asked: {cause}")
     try:
-        status.service_installed = definition_for(home).path.exists()
+        status.service = definition_for(home).state()
         services = open_services()
         _add_settings(status, services, server.get("upstream"))
         _add_store(status, services, owner_name)
@@ -97,6 +103,7 @@ def _add_store(status: Status, services: Services, owner_name: str | None) -> No
 def lines(status: Status) -> Iterator[str]:
     rows = {
         "Gateway": _gateway(status),
+        "Service": [_SERVICE[status.service]],
         "Home": [status.home],
         "Upstream": [_upstream(each) for each in status.upstreams]
         or ["none, so only the echo answers; `upstream add NAME URL` saves one, and `run` needs none"],
@@ -115,18 +122,10 @@ def lines(status: Status) -> Iterator[str]:
 
 def _gateway(status: Status) -> list[str]:
     if not status.running:
-        start = (
-            "`service install` starts it again"
-            if status.service_installed
-            else "start it with `service install` or `serve`"
-        )
-        return [f"not running, version {status.version}", f"nothing listens at {status.address}; {start}"]
-    outdated = status.running_version != status.version
-    return [
-        f"running at {status.address}, version {status.running_version}",
-        *[f"version {status.version} is installed; restart it to use that"] * outdated,
-        "a service is installed" if status.service_installed else "not a service; `service install` starts it at login",
-    ]
+        return [f"not running, version {status.version}; `service install` or `serve` starts it"]
+    outdated = [f"version {status.version} is installed; restart it to use that"]
+    running = f"running at {status.address}, version {status.running_version}"
+    return [running, *outdated * (status.running_version != status.version)]
 
 
 def _upstream(each: UpstreamStatus) -> str:

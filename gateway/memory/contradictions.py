@@ -9,7 +9,6 @@ from gateway.recall.text.terms import content_terms
 
 SEARCHED = 10
 MOST_FOUND = 3
-SAME_SUBJECT = 0.5  # of the terms of each
 
 
 def of(owner: OwnerMemory, memory: Memory, view: View) -> list[tuple[str, str]]:
@@ -28,7 +27,9 @@ def of(owner: OwnerMemory, memory: Memory, view: View) -> list[tuple[str, str]]:
 
 def _differs(old: str, new: str) -> bool:
     old_terms, new_terms = content_terms(old).keys(), content_terms(new).keys()
-    if len(old_terms & new_terms) < SAME_SUBJECT * max(len(old_terms), len(new_terms), 1):
+    shared, most = len(old_terms & new_terms), max(len(old_terms), len(new_terms))
+    # Half will do only between two that open alike, as "live in Lisbon" and "live in Berlin" do.
+    if not shared or 2 * shared + (next(iter(old_terms)) == next(iter(new_terms))) <= most:
         return False
     is_denied = cues.has("denial", cues.plain(old)) != cues.has("denial", cues.plain(new))
     return is_denied or bool(old_terms - new_terms and new_terms - old_terms)

@@ -60,6 +60,8 @@ def held_back(services: Services, owner: OwnerMemory, receipt: Receipt) -> list[
             record = owner.catalog.memories.get(item.record.id, item.record)
             causes = list(_causes(record, view, recall, seen))
             if record.id not in strong_ids:
+                if found.keys() & strong_ids:
+                    break  # weak matches explain nothing beside a strong one
                 causes.append(("under the gate", UNDER_THE_GATE))
             if causes:
                 reason, remedy = "; ".join(each for each, _ in causes), " ".join(each for _, each in causes).strip()

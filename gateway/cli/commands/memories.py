@@ -134,10 +134,11 @@ def undo(yes: Yes = False, owner_name: Owner = None) -> None:
     actions = open_actions(owner_name)
     last = actions.last_change()
     change, records = last.change, lookup.records(actions.owner, last.change.ids)
-    say(f"Your last change, {local_minute(change.time)}: {change.action} ({change.origin})")
+    say(f"Your last change, {local_minute(change.time)} ({change.origin}):")
     effects = {id: "now" if kind == "replaced" else kind for kind, id in change.effects}
     for id in filter(records.__contains__, change.ids):
-        say(f"  {effects.get(id, 'in' if last.dropped_in else 'was')} {id}  {preview(text_of(records[id]))}")
+        what = effects.get(id, "dropped a statement of" if last.dropped_in else "was")
+        say(f"  {what} {id}  {preview(text_of(records[id]))}")
     if not yes and not sys.stdin.isatty():
         raise BadInput("Nothing was undone. Add --yes, or run this in a terminal.")
     if not yes and not typer.confirm("Take it back?", err=True):

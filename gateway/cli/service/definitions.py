@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 from xml.sax.saxutils import escape
 
 from gateway.cli.server import DRAIN_SECONDS
@@ -14,6 +15,7 @@ NAME = "memory-gateway"
 STOP_SECONDS = DRAIN_SECONDS + 20
 
 Command = tuple[str, ...]
+State = Literal["none", "installed", "other"]  # "other" is for another home or installation, or was edited
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,6 +26,11 @@ class Definition:
     load: tuple[Command, ...]  # run once the file is written
     unload: tuple[Command, ...]  # run before it is replaced or removed
     notes: tuple[str, ...]
+
+    def state(self) -> State:
+        if not self.path.exists():
+            return "none"
+        return "installed" if self.path.read_bytes() == self.text.encode(self.encoding) else "other"
 
 
 def systemd_unit(command: Sequence[str], config_folder: Path) -> Definition:

@@ -168,8 +168,8 @@ def _select(owner: OwnerMemory, reader: Reader, found: Plan) -> None:
             found.select((each for each in memories if max(each.time, each.confirmed) < before), "is older")
             erase_filter.ids.update(each.id for each in reader.scan(CANDIDATES, newest_first=True, after=(before, "")))
     elif not selection.ids:
-        place = "that session" if selection.session else "that workspace" if selection.workspace else "this store"
-        reason = "holds the text" if selection.text else f"is of {place}"
+        place = "is of that session" if selection.session else "is of that workspace"
+        reason = "holds the text" if selection.text else "was selected" if selection.everything else place
         found.select(filter(erase_filter.takes, memories), reason)
         found.select(filter(erase_filter.takes, reader.scan(TURNS)), reason)
     if selection.session is not None and not selection.turns_only:

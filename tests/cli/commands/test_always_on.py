@@ -141,6 +141,8 @@ def test_install_and_uninstall(cli, user, systemctl, monkeypatch):
     monkeypatch.delenv("BROKEN")
     cli("service", "install")
     assert "Restart=on-failure" in unit.read_text()
+    assert cli("status", "--json").json()["service"] == "installed"
+    assert cli("--home", user / "moved", "status", "--json").json()["service"] == "other"
     cli("service", "uninstall", "--dry-run")
     assert systemctl.read_text().endswith("--user daemon-reload\n--user enable --now memory-gateway\n")
     cli("service", "uninstall")

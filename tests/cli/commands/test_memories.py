@@ -40,6 +40,7 @@ def test_remember_says_how_to_put_a_preference_in_the_profile(cli):
         ("We deploy on Fridays", "We do not deploy on Fridays", True),
         ("我的猫叫胡椒", "我的猫叫盐巴", True),
         (WRONG, "The staging server needs a VPN and a hardware token", False),
+        ("Connect to the staging database", RIGHT, False),
         (WRONG, f"{WRONG} and uses TLS", False),
     ],
 )
