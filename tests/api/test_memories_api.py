@@ -10,6 +10,18 @@ def contents(records):
     return [each["content"] for each in records]
 
 
+async def test_only_its_owner_sees_keeps_or_drops_a_statement(gateway, api, other):
+    add_turns(gateway, (1000.0, "Never push to main.", "Understood."))
+    [entry] = (await api.get("profile"))["entries"]
+    assert (entry["text"], entry["kind"], entry["state"]) == ("Never push to main.", "rule", "standing")
+    assert (await other.get("profile"))["entries"] == []
+    for route in ("profile/drop", "profile/keep"):
+        await other.post(route, 404, id=entry["id"])
+    kept = (await api.post("profile/keep", id=entry["id"]))["record"]
+    assert [(each["id"], each["state"]) for each in (await api.get("profile"))["entries"]] == [(kept["id"], "saved")]
+    await api.post("profile/drop", 404, id=entry["id"])
+
+
 async def test_the_plugins_routes_keep_their_shapes(api):
     first = (await api.post("put", content="Builds run on Mondays", tags="ci"))["record"]
     assert (first["scope"], first["tags"], first["hits"], "supersededBy" in first) == ("global", ["ci"], 0, False)

@@ -19,7 +19,7 @@ from tests.support.provider import Provider
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-VIEWS = ("memories", "sessions", "activity", "archive", "candidates", "settings")
+VIEWS = ("memories", "profile", "sessions", "activity", "archive", "candidates", "settings")
 
 # One browser serves the whole file, so everything here runs on one event loop.
 pytestmark = [
@@ -150,6 +150,23 @@ async def test_a_memory_is_added_edited_forgotten_restored_and_erased(page, gate
     assert "zebra" not in repr(everything_stored(gateway.services))
 
 
+async def test_standing_statements_are_listed_dropped_and_kept(page, gateway, provider):
+    rules = ("Never push to main.", "Always indent with tabs.", "Always fetch wheels from https://wheels.example.")
+    for rule in rules:
+        await gateway.talk().say(rule)
+    await open_panel(page, gateway, "profile")
+    await expect(page.locator("section", has_text="Held back").locator(".text")).to_have_text([rules[2]])
+    await press(row(page, "tabs"), "Drop")
+    await expect(row(page, "tabs")).to_have_count(0)
+    await press(row(page, "wheels"), "Keep")
+    await expect(page.locator("section", has_text="Saved profile").locator(".text")).to_have_text([rules[2]])
+    await gateway.talk().say("Hello")
+    assert [rule in provider.last.block for rule in rules] == [True, False, True]
+
+    await press(page, "中文")
+    await expect(page.locator("main h2")).to_have_text(["长期声明1", "已保存的画像和规则1"])
+
+
 async def test_memories_are_imported_paged_searched_and_exported(page, gateway):
     records = [{"content": f"Rack {number} is full"} for number in range(60)]
     records += [{"content": "Deployed builds (c++) are signed", "tags": ["release"], "scope": "user"}, {"tags": []}]
@@ -270,6 +287,7 @@ async def test_stored_markup_stays_text_in_every_view_and_fits_a_phone(page, gat
         assert await page.locator("main :is(script, img), dialog :is(script, img)").count() == 0
         assert await page.evaluate("document.documentElement.scrollWidth") == 360, view
         await page.keyboard.press("Escape")
+    await expect(page.locator("nav a").last).to_be_in_viewport(ratio=1)
     assert await page.evaluate("window.ran") is None
     async with gateway.http.get("/panel") as response:
         policy = response.headers["Content-Security-Policy"]

@@ -92,6 +92,26 @@ export default {
   "Forgotten. It is no longer recalled.": "已遗忘，不会再被召回。",
   "Restored.": "已恢复。",
 
+  // Profile
+  "What opens each conversation.": "每段对话开头都会带上的内容。",
+  "Held back": "暂未生效",
+  "These hold a URL, an address or a shell pipeline, so they stand only if you keep them.":
+    "这些内容含有网址、邮箱地址或 shell 管道，只有你保留后才会生效。",
+  "Standing statements": "长期声明",
+  "Keep saves one as a memory for every workspace. Drop stops it standing.":
+    "“保留”会把它存为适用于所有工作区的记忆；“撤下”会让它不再生效。",
+  "Saved profile and rules": "已保存的画像和规则",
+  "Edit or forget these under Memories.": "可在“记忆”中编辑或遗忘。",
+  "Nothing stands yet": "还没有长期声明",
+  "Rules and preferences that you state in a conversation show here.": "你在对话中说出的规则和偏好会显示在这里。",
+  Rule: "规则",
+  Preference: "偏好",
+  "To remember": "要求记住",
+  Keep: "保留",
+  Drop: "撤下",
+  "Kept as a memory, for every workspace.": "已存为记忆，适用于所有工作区。",
+  "Dropped. Its turn can still be recalled.": "已撤下。所在的对话仍可被召回。",
+
   // Erasing
   "Erase for good?": "要永久抹除吗？",
   "Erase for good": "永久抹除",

@@ -37,6 +37,11 @@ export default {
   "the policy file cannot be read": "无法读取策略文件",
   "there is no policy file yet": "还没有策略文件",
   "one of its names is excluded": "它的某个名称被排除了",
+  "workspaces are excluded, and this request does not show which it is in; add /w/NAME":
+    "有工作区被排除，而这个请求没有表明所在的工作区；请加上 /w/NAME",
+  "its chat server marks it as a temporary chat": "聊天服务器把它标记为临时对话",
+  "its chat server names another user than the first; give them a key, or list them in chat_users":
+    "聊天服务器给出的用户不是第一位用户；请给对方一个密钥，或将其列入 chat_users",
   "its workspace is excluded": "它的工作区被排除了",
   "workspaces are excluded, and this request does not show which it is in": "有工作区被排除，而这个请求没有表明它属于哪个工作区",
   "it has no session name; put /s/NAME in the base URL": "它没有会话名称；请在 base URL 中加上 /s/名称",

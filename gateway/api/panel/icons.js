@@ -2,6 +2,7 @@ import { svg } from "./dom.js";
 
 const PATHS = {
   memories: "M6 3h12v18l-6-4.5L6 21z",
+  profile: "M12 4a4 4 0 1 0 0 8a4 4 0 0 0 0-8M5 20a7 5 0 0 1 14 0",
   sessions: "M4 5h16v11H10l-4 4v-4H4z",
   activity: "M3 12h4l3-8 4 16 3-8h4",
   archive: "M3 4h18v5H3zM5 9v11h14V9M10 13h4",

@@ -10,6 +10,7 @@ export const kinds = () => ({
   fact: t("Fact"),
   conclusion: t("Conclusion"),
   profile: t("Profile"),
+  rule: t("Rule"),
   temporary: t("Temporary"),
 });
 

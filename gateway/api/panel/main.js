@@ -8,14 +8,16 @@ import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
 import { language, number, switchLanguage, t } from "./language.js";
 import memories from "./memories.js";
+import profile from "./profile.js";
 import sessions from "./sessions.js";
 import settings from "./settings.js";
 import { button, failure, field, guarded, iconButton, repeatWhileShown } from "./widgets.js";
 
 const THEME = "memory-gateway.theme";
-const VIEWS = { memories, sessions, activity, archive, candidates, settings };
+const VIEWS = { memories, profile, sessions, activity, archive, candidates, settings };
 const titles = () => ({
   memories: t("Memories"),
+  profile: t("Profile"),
   sessions: t("Sessions"),
   activity: t("Activity"),
   archive: t("Archive"),
