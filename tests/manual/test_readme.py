@@ -47,9 +47,13 @@ def test_the_first_screen_shows_a_rule_and_a_correction(serve, tmp_path, name):
 
 
 async def test_the_other_commands(serve, tmp_path, provider, monkeypatch):
-    with_agent, serving, steering = shell_blocks("README.md")[2:]
-    # A test calls no real provider, and installs no service.
+    with_agent, serving, importing, steering = shell_blocks("README.md")[2:]
+    # A test calls no real provider, installs no service, and reads no real agent's logs.
     monkeypatch.setenv("HOME", str(tmp_path))
+    for name in list(os.environ):
+        if name.startswith(("CLAUDE_", "CODEX_", "GEMINI_", "QWEN_", "PI_", "XDG_")):
+            monkeypatch.delenv(name)
+    assert "No conversations were found" in run(importing, tmp_path)
     run(re.sub(r"https://\S+", provider.url, serving).replace("service install", "service install --dry-run"), tmp_path)
     assert provider.url in serve().output
     (agent := tmp_path / "claude").write_text('#!/bin/sh\necho "$ANTHROPIC_BASE_URL"\n')
