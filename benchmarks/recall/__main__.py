@@ -8,15 +8,15 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.recall.baseline import PlainBm25
-from benchmarks.recall.data import Answer, Corpus, pooled, read_off_topic, read_set
+from benchmarks.recall.data import Answer, Corpus, Question, pooled, read_off_topic, read_set
 from benchmarks.recall.pastes import make_pastes
 from benchmarks.recall.product import imported
 
-SETS = ("longmemeval", "locomo", "memorybank-zh", "tiny-en", "tiny-zh", "pastes", "one-store")
+SETS = ("longmemeval", "locomo", "prefeval", "memorycode", "memorybank-zh", "tiny-en", "tiny-zh", "pastes", "one-store")
 # The defaults were chosen on these first stores of each set, and on the whole of any other set.
-TUNED_ON = {"longmemeval": 50, "locomo": 3}
+TUNED_ON = {"longmemeval": 50, "locomo": 3, "prefeval": 5, "memorycode": 15}
 MORE_OFF_TOPIC = Path(__file__).with_name("more_off_topic.json")
-COLUMNS = ("hit@4", "held out", "off-topic", "more off-topic", "untold", "characters")
+COLUMNS = ("found", "held out", "off-topic", "more off-topic", "untold", "characters", "largest")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Request:
     row: str
     text: str
     columns: tuple[str, ...]
-    evidence: frozenset[tuple[str, str]] | None = None  # None when nothing should be recalled
+    question: Question | None = None  # None when nothing should be recalled
 
 
 @dataclass
@@ -32,15 +32,18 @@ class Figures:
     values: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, request: Request, answer: Answer) -> None:
-        found = answer.messages if request.evidence is None else answer.messages & request.evidence
+        found = answer.answers(request.question) if request.question else answer.has_related
         for column in request.columns:
-            self.values[column].append(100 * bool(found))
-        if request.evidence is not None:
-            self.values["characters"].append(answer.chars)
+            self.values[column].append(100 * found)
+        if request.question:
+            self.values["characters"].append(len(answer.text))
+        self.values["largest"].append(len(answer.text))
 
     def cell(self, column: str) -> str:
         if not (values := self.values[column]):
             return "-"
+        if column == "largest":
+            return f"{max(values):,.0f}"
         return f"{fmean(values):,.0f}" if column == "characters" else f"{fmean(values):.1f}"
 
 
@@ -49,9 +52,9 @@ def _questions(
 ) -> Iterator[Request]:
     for number, question in enumerate(corpus.questions):
         text = wrap(number, question.text) if wrap else question.text
-        columns = ("hit@4", "held out") if held_out else ("hit@4",)
+        columns = ("found", "held out") if held_out else ("found",)
         own_row = f"{row}, paraphrases" if question.category == "paraphrase" else row
-        yield Request(own_row, text, columns, question.evidence)
+        yield Request(own_row, text, columns, question)
 
 
 def _off_topic(row: str, folder: Path) -> list[Request]:
@@ -118,12 +121,12 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.sets) - set(SETS):
         parser.error(f"no such set: {', '.join(sorted(unknown))}")
-    print("Percentages, but for characters. Plain BM25 is in brackets.\n")
+    print("Percentages, but for the mean and the largest block, in characters. Plain BM25 is in brackets.\n")
     print(f"| set | questions | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 2)}|")
     for name in arguments.sets or SETS:
         for row, (ours, plain) in sorted(measure(name, arguments.folder).items()):
             cells = [f"{ours.cell(each)} ({plain.cell(each)})" if ours.values[each] else "-" for each in COLUMNS]
-            print(f"| {row} | {len(ours.values['hit@4'])} | {' | '.join(cells)} |", flush=True)
+            print(f"| {row} | {len(ours.values['found'])} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

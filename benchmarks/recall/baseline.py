@@ -38,4 +38,4 @@ class PlainBm25:
             idf = math.log(1 + (len(scores) - len(holders) + 0.5) / (len(holders) + 0.5))
             scores[holders] += idf * counts * (K1 + 1) / (counts + self._damping[holders])
         best = [self._messages[at] for at in np.argsort(-scores, kind="stable")[:4] if scores[at] > 0]
-        return Answer(frozenset(map(identity, best)), sum(len(message["text"]) for message in best))
+        return Answer(frozenset(map(identity, best)), "\n".join(message["text"] for message in best), bool(best))

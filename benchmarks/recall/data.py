@@ -2,9 +2,11 @@
 
 import json
 import lzma
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 USER_NAMES = ("user", "用户")
 ASSISTANT_NAMES = ("assistant", "AI")
@@ -18,6 +20,7 @@ class Question:
     text: str
     evidence: frozenset[tuple[str, str]]  # the session and text of each message that answers it
     category: str
+    needed: tuple[str, ...] = ()  # texts, one of which must be in the block word for word
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,14 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Answer:
-    messages: frozenset[tuple[str, str]]
-    chars: int
+    messages: frozenset[tuple[str, str]]  # that it quotes
+    text: str
+    has_related: bool
+
+    def answers(self, question: Question) -> bool:
+        if question.needed:
+            return any(_letters(each) in _letters(self.text) for each in question.needed)
+        return bool(self.messages & question.evidence)
 
 
 def read_set(folder: Path, name: str) -> list[Corpus]:
@@ -71,10 +80,21 @@ def _corpus(prefix: str, line: str) -> Corpus:
             question["q"],
             frozenset(identity(messages[id]) for id in question["evidence"] if id in messages),
             str(question["category"]),
+            _needed(question, messages),
         )
         for question in store["questions"]
     ]
     return Corpus(list(messages.values()), questions)
+
+
+def _needed(question: dict[str, Any], messages: dict[str, Message]) -> tuple[str, ...]:
+    if question["category"] == "preference":  # PrefEval, whose preferences each have a message to themselves
+        return tuple(messages[id]["text"] for id in question["evidence"])
+    return tuple(question.get("quote", ()))
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W+", " ", text).strip()
 
 
 def identity(message: Message) -> tuple[str, str]:

@@ -14,6 +14,7 @@ from gateway.formats.intake import Intake
 from gateway.formats.messages import import_messages
 from gateway.memory.injection import AlreadyShown, build_injection
 from gateway.memory.owner_memory import OwnerMemory
+from gateway.recall.render import RELATED
 from gateway.store.engines import Sqlite
 from gateway.store.store import Store
 
@@ -28,12 +29,12 @@ def imported(corpus: Corpus) -> Iterator[Callable[[str], Answer]]:
         def ask(text: str) -> Answer:
             with owner.reading() as reader:
                 result = build_injection(owner, reader, text, View(), AlreadyShown(), settings, now)
-            found = (
-                (item.record.sessions[-1], item.record.text(item.side).strip())
-                for item in result.picked.items
-                if isinstance(item.record, Turn) and item.side
-            )
-            return Answer(frozenset(found), len(result.block))
+            quotes = [quote for item in result.picked.items for quote in item.quotes]
+            found = {(each.record, each.side) for each in quotes if isinstance(each.record, Turn) and each.side}
+            # What stands is counted only where it is the whole message.
+            found |= {(turn, "words") for turn in owner.turns(result.profile).values() if turn.words in result.block}
+            messages = frozenset((turn.sessions[-1], turn.text(side).strip()) for turn, side in found)
+            return Answer(messages, result.block, f"\n{RELATED}\n" in result.block)
 
         try:
             yield ask

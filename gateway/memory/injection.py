@@ -236,7 +236,9 @@ def _left_off_and_related(
 ) -> tuple[list[Item], Picked]:
     """Share the four places between where the person left off and what their words find."""
     hits, near_misses = find_hits(exchanges, query, asked)
-    is_asked = resume.asks_to_resume(query.text, is_first=already.is_first, in_workspace=bool(query.view.workspace))
+    is_asked = resume.asks_to_resume(
+        query.text, hits, is_first=already.is_first, in_workspace=bool(query.view.workspace)
+    )
     left_off = []
     if recall.resume != "never" and query.chars:
         if already.is_compacted:

@@ -14,7 +14,7 @@ from gateway.recall import standing
 from gateway.recall.keywords.index import Standing
 from gateway.recall.text.content import Word, rarity_of
 from gateway.recall.text.speech import own_sentences
-from gateway.recall.text.statements import Statement, find_statements
+from gateway.recall.text.statements import Statement, statements_in
 from gateway.recall.text.terms import content_terms, turn_terms
 from gateway.store.tables import TURNS
 
@@ -102,7 +102,7 @@ def _change_dropped(owner: OwnerMemory, id: str, edit: Callable[[tuple[int, ...]
 
 def draft_of(text: str) -> Draft:
     """Make a memory of the person's words: a rule as a rule, and what is about them in the user scope."""
-    statement = next(iter(find_statements(text, own_sentences(text), "", "")), None)
+    statement = next(iter(statements_in(text)), None)
     if statement is None:
         return Draft(content=text)
     if statement.kind == "preference":

@@ -13,8 +13,9 @@ from gateway.recall.exchanges import SHORT_REPLY, Exchanges
 from gateway.recall.hits import Quote
 from gateway.recall.text import cues
 from gateway.recall.text.content import Word, content_words, rarity_of
-from gateway.recall.text.marks import OPENING_CHARS, SHORT_MESSAGE, Mark
+from gateway.recall.text.marks import SHORT_MESSAGE, Mark
 from gateway.recall.text.speech import own_sentences
+from gateway.recall.text.statements import OPENING_CHARS
 from gateway.recall.text.terms import Trait
 from gateway.recall.text.words import Form
 
@@ -24,9 +25,11 @@ SUBJECT_CHARS = 300  # of each quote
 SUBJECT_WORDS = 16
 LEAST_RARITY = 0.9  # of a word of the subject
 MOST_TERMS = 50  # a longer message shares words with anything
+MOST_HOLDERS = 2000  # of each word, so that the work does not grow with the store
 CANDIDATES = 4  # that are read
 ONE_WORD = 2.1  # the rarity at which one shared word names the subject
 SEVERAL_WORDS = 2.8
+OWN_SUBJECT = 8  # the rarity of a message that is about something by itself
 SHARE_OF_CHANGE = 0.15  # of what the newer one says
 SHARE_WITHOUT_CUE = 0.5  # of each, where nothing but the value differs
 CLOSE = 0.6  # of the best match; among those, the newest counts
@@ -59,13 +62,16 @@ def _dissent(exchanges: Exchanges, record: Memory | Turn | TurnCard, subject: st
             break  # what it answers has been forgotten
         is_next = before is card
         gives_value = Mark.VALUE in marks and Mark.FOLLOWS in marks and cues.has("value", cues.plain(subject))
-        if Mark.TELLS in marks and Mark.DISSENTS in marks and (is_next or gives_value):
+        if Mark.DISSENTS in marks and ((is_next and Mark.TELLS in marks) or gives_value):
             return later
-        if Mark.CHANGES in marks and Mark.FOLLOWS in marks and (turn := exchanges.turn(later.id)):
-            is_bare = rarity_of(word for word in content_words(turn.words) if not _is_value(word)) < 2 * SEVERAL_WORDS
-            if is_bare and gives_value:
+        # "Went and counted, 163" has no cue at all: only another value, and hardly a subject of its own.
+        if gives_value and (is_next or Mark.CHANGES in marks) and (turn := exchanges.turn(later.id)):
+            said = rarity_of(word for word in content_words(turn.words) if not _is_value(word))
+            after_rule = any(each.statement.kind == "rule" for each in index.standing_in(before))
+            is_aside = Mark.CHANGES not in marks and (Mark.STANDS in marks or after_rule)
+            if said < OWN_SUBJECT and len(turn.reply) <= OPENING_CHARS and not (is_aside or cues.asks(turn.words)):
                 return later
-        if Mark.FOLLOWS not in marks:
+        if Mark.FOLLOWS not in marks or Mark.VALUE in marks:  # a later value would amend this one
             break
         before = later
     return None
@@ -87,7 +93,7 @@ def _candidates(exchanges: Exchanges, since: float, old: Sequence[Word]) -> list
     """Return the few later turns that share the most with the subject, from the index alone."""
     index, columns = exchanges.index, exchanges.index.columns
     words = sorted(_with_related(old).values(), key=lambda word: -word.rarity)[: 2 * SUBJECT_WORDS]
-    found = index.holders(words)
+    found = index.holders(words, newest=MOST_HOLDERS)
     found = found.only((columns.length[found.slots] <= MOST_TERMS) & (columns.time[found.slots] > since))
     marks, is_reply = columns.marks[found.slots], columns.traits[found.slots] & Trait.REPLY.value != 0
     found = found.only((marks & _CUED.value != 0) | ((marks & Mark.TELLS.value != 0) & ~is_reply))
@@ -134,6 +140,7 @@ def _changing_part(turn: Turn) -> str:
 
 
 def _subject_words(text: str) -> list[Word]:
+    text = cues.remove("any_subject", text)
     words = [word for word in content_words(text) if word.rarity >= LEAST_RARITY or word.term in _related_words()]
     return sorted(words, key=lambda word: -word.rarity)[:SUBJECT_WORDS]
 

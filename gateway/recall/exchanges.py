@@ -75,16 +75,21 @@ class Exchanges:
         if (last := self.turn(discussion[-1].id)) is None:
             return []
         quotes = [Quote(last, "words", last.words, "ending"), *self.reply_of(discussion[-1], last, "ending")]
-        if len(discussion) == 1:
+        is_choice = Mark.SETTLES in self.index.marks_of(discussion[-1])
+        if len(discussion) == 1 and is_choice:
             return quotes
+        self.load([each.id for each in discussion])
+        earlier = [turn, *filter(None, (self.turn(each.id) for each in discussion[:-1]))]
+        if not is_choice:
+            return quotes if _share_a_topic(earlier, quotes) else []
         # "Ok, do that" says nothing without the proposal.
         if Mark.NAMES_CHOICE not in self.index.marks_of(discussion[-1]) and (before := self.turn(discussion[-2].id)):
             quotes = [*self.reply_of(discussion[-2], before, "ending"), *quotes]
-        is_tied = Mark.OFFERS in self.index.marks_of(card) or _share_a_topic(turn, quotes)
+        is_tied = Mark.OFFERS in self.index.marks_of(card) or _share_a_topic([turn], quotes)
         return quotes if is_tied else []
 
 
-def _share_a_topic(turn: Turn, quotes: Sequence[Quote]) -> bool:
-    terms = {word.term for word in content_words(f"{turn.words[:600]}\n{turn.reply[:2000]}")}
+def _share_a_topic(turns: Sequence[Turn], quotes: Sequence[Quote]) -> bool:
+    terms = {word.term for turn in turns for word in content_words(f"{turn.words[:600]}\n{turn.reply[:2000]}")}
     later = content_words("\n".join(quote.text[:600] for quote in quotes))
     return any(word.term in terms and word.rarity >= TOPIC_WORD for word in later)

@@ -11,15 +11,17 @@ from gateway.recall.hits import Hit, Item, Quote
 from gateway.recall.query.query import Query
 from gateway.recall.text import cues
 from gateway.recall.text.content import content_words, rarity_of
+from gateway.recall.text.intents import LIKELY, intents_of
 from gateway.recall.text.marks import Mark
 
 LONGEST_REQUEST = 200  # characters; a longer one brings its own task
+LONGEST_HINT = 80  # of one that has no cue
 OTHER_WORDS = 4  # content words beside a "go on"
 NAMING = 2.0  # the rarity that a request must share with a conversation to name it
 CONVERSATIONS_TRIED = 20
 
 
-def asks_to_resume(words: str, *, is_first: bool, in_workspace: bool) -> bool:
+def asks_to_resume(words: str, hits: Sequence[Hit], *, is_first: bool, in_workspace: bool) -> bool:
     if len(words) > LONGEST_REQUEST:
         return False
     plain = cues.plain(words).strip()
@@ -28,7 +30,9 @@ def asks_to_resume(words: str, *, is_first: bool, in_workspace: bool) -> bool:
     if not is_first:
         return False
     goes_on = cues.has("go_on", plain) and len(content_words(cues.remove("go_on", plain))) <= OTHER_WORDS
-    return goes_on or (in_workspace and cues.has("hello", plain))
+    has_subject = any(rarity_of(hit.words) >= 2 * NAMING for hit in hits)
+    seems_to = not has_subject and len(words) <= LONGEST_HINT and intents_of(words).resume > LIKELY
+    return goes_on or seems_to or (in_workspace and cues.has("hello", plain))
 
 
 def left_off(exchanges: Exchanges, query: Query, hits: Sequence[Hit]) -> list[Item]:

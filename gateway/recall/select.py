@@ -202,7 +202,8 @@ def _cut_to_size(chosen: list[_Choice], chars: int) -> tuple[Item, ...]:
     for done, (choice, at) in enumerate(sorted(places, key=lambda place: wanted(place[0].quotes[place[1]]))):
         quote = choice.quotes[at]
         room = min(wanted(quote), left // (len(places) - done))
-        keeps_end = quote.side == "reply" and quote.role != "match"
+        is_proposal = any(each.role == "ending" for each in choice.quotes)  # "ok, do it" needs its recommendation
+        keeps_end = quote.side == "reply" and (quote.role != "match" or is_proposal)
         text = conclusion(quote.text, room) if keeps_end else excerpt(quote.text, choice.hit.words, room)
         choice.quotes[at] = quote._replace(text=text)
         left -= len(text)

@@ -23,8 +23,20 @@ def discussion_after(index: Index, card: TurnCard) -> list[TurnCard]:
         marks = index.marks_of(later)
         if Mark.SETTLES in marks and (has_options or Mark.FOLLOWS in marks):
             return turns
+        # A choice needs no cue: after replies that weigh things up, a few words get a brief reply.
+        if Mark.BRIEF in marks:
+            was_weighing = has_options or Mark.BRIEF not in index.marks_of([card, *turns][-2])
+            if was_weighing and Mark.FOLLOWS in marks and Mark.TELLS in marks and Mark.STANDS not in marks:
+                return turns
+            if not has_options:
+                break
         # While options are open, a full question still belongs to them, unless its reply lays out new ones.
         if Mark.FOLLOWS not in marks and (not has_options or Mark.OFFERS in marks):
             break
         has_options |= Mark.OFFERS in marks
     return []
+
+
+def is_disputed(index: Index, card: TurnCard) -> bool:
+    following = index.threads.neighbour(card, 1)
+    return following is not None and Mark.DISSENTS in index.marks_of(following)

@@ -10,7 +10,7 @@ import re
 import numpy as np
 
 from gateway.core.records import Memory, TurnCard
-from gateway.recall.keywords.discussions import discussion_after
+from gateway.recall.keywords.discussions import discussion_after, is_disputed
 from gateway.recall.keywords.entities import is_named
 from gateway.recall.keywords.index import Index
 from gateway.recall.keywords.postings import Floats
@@ -63,7 +63,7 @@ def margins(index: Index, query: Query, visible: VisibilityFilter, ranking: Rank
     evidence += RECALLING if recalling else -MAYBE_PASTED * search.beside_paste
     stated = (ranking.states * rarities).max(axis=1, initial=0) == rarest
     evidence += stated * (STATED + STATED_AND_PERSONAL * (search.stance is Stance.PERSONAL))
-    evidence += _naming(index, ranking) + _lasting(index, ranking, query)
+    evidence += _naming(index, ranking) + _role(index, ranking, query)
     # Memories, the person's words and the assistant's are counted apart, so long replies do not drown a fact.
     size = np.maximum(SMALLEST_STORE, np.log10(1 + visible.corpus_size(ranking.slots)))
     margin: Floats = evidence + ALLOWANCE - STORE * size
@@ -80,16 +80,21 @@ def margins(index: Index, query: Query, visible: VisibilityFilter, ranking: Rank
     return margin
 
 
-def _lasting(index: Index, ranking: Ranking, query: Query) -> Floats:
-    """Lower the gate for the few turns that hold a standing statement or lead to a decision, or are its own."""
+def _role(index: Index, ranking: Ranking, query: Query) -> Floats:
+    """Weigh what each turn did: the few that settle something for good need less evidence."""
     bonus = np.zeros(len(ranking.slots), np.float32)
     for row, slot in enumerate(ranking.slots.tolist()):
         if isinstance(card := index.records[slot], TurnCard):
-            marks = index.marks_of(card)
+            marks, by_person = index.marks_of(card), slot == index.slot_of[card.id]
             stands = Mark.STANDS in marks and bool(ranking.states[row].any())
             decides = Mark.NAMES_CHOICE in marks or bool(discussion_after(index, card))
+            corrected = by_person and is_disputed(index, card)
+            changes = Mark.CHANGES in marks and Mark.BRIEF in marks
             is_own = bool(query.conversation) and card.conversation == query.conversation
-            bonus[row] = max(STANDING * stands, DECISION * decides, OWN_CONVERSATION * is_own)
+            bonus[row] = max(
+                STANDING * (stands or changes), DECISION * (decides or corrected), OWN_CONVERSATION * is_own
+            )
+            bonus[row] -= MAYBE_PASTED * (Mark.QUOTES in marks and not ranking.recalling)
     return bonus
 
 

@@ -129,12 +129,12 @@ class Index:
             columns.partition[slot] = columns.digest[slot] = NOWHERE
             self.records[slot] = None
 
-    def holders(self, words: Sequence[Word]) -> Holders:
+    def holders(self, words: Sequence[Word], newest: int | None = None) -> Holders:
         """For each word, the messages that hold it. Removed ones may be among them, in no partition."""
-        found = self.holders_of_keys([word.keys[0] for word in words])
+        found = self._postings.find([word.keys[0] for word in words], newest)
         if not (further_keys := [key for word in words for key in word.keys[1:]]):
             return found
-        further = iter(self.holders_of_keys(further_keys).by_term())
+        further = iter(self._postings.find(further_keys, newest).by_term())
         holds_all = np.ones(len(found.slots), np.bool_)
         for word, span in zip(words, found.spans, strict=True):
             for _ in word.keys[1:]:

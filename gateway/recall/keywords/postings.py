@@ -64,14 +64,18 @@ class Postings:
             run = run.compress(partitions.take(run.astype(np.uint32) >> _TALLY_BITS))
         self._runs.append(run)
 
-    def find(self, keys: Sequence[int]) -> Holders:
+    def find(self, keys: Sequence[int], newest: int | None = None) -> Holders:
+        """Return each key's holders, or only so many of the `newest`."""
         limits = np.array([key << 32 | low for key in keys for low in (0, _LOW_HALF)], np.uint64).view(np.int64)
         bounds = [(run, run.searchsorted(limits).tolist()) for run in self._runs]
         pieces, edges, size = [limits[:0]], [0], 0
         for at in range(0, len(limits), 2):
+            too_many = sum(cuts[at + 1] - cuts[at] for _, cuts in bounds) - newest if newest else 0
             for run, cuts in bounds:
-                if cuts[at] < cuts[at + 1]:
-                    pieces.append(run[cuts[at] : cuts[at + 1]])
+                start = cuts[at] + max(0, too_many)
+                too_many -= cuts[at + 1] - cuts[at]
+                if start < cuts[at + 1]:
+                    pieces.append(run[start : cuts[at + 1]])
                     size += len(pieces[-1])
             edges.append(size)
         postings = np.concatenate(pieces)

@@ -6,13 +6,14 @@ from typing import NamedTuple
 from gateway.core import jsonio
 from gateway.core.records import Turn
 from gateway.recall.text import cues
+from gateway.recall.text.intents import LIKELY, SURE, UNLIKELY, Intents, intents_of
 from gateway.recall.text.privacy import PLACEHOLDER, read_privacy
-from gateway.recall.text.speech import READ_CHARS, own_sentences
-from gateway.recall.text.statements import SHORT_REPLY, Statement, find_statements
+from gateway.recall.text.speech import READ_CHARS, is_all_own, own_sentences
+from gateway.recall.text.statements import OPENING_CHARS, SHORT_REPLY, Statement, find_statements, statements_in
 from gateway.recall.text.words import chunk_keys
 
-OPENING_CHARS = 200  # of a reply, where it shows how it took the message
 SHORT_MESSAGE = 160  # characters
+BRIEF_REPLY = 120  # characters, a Chinese one counting as three
 
 
 class Mark(IntFlag):
@@ -29,6 +30,8 @@ class Mark(IntFlag):
     PRIVATE = auto()  # it was stored although the person asked otherwise, as by an import
     RETRACTS = auto()  # and it takes back the turn before
     STANDS = auto()  # it holds a standing statement
+    QUOTES = auto()  # someone else, or a paste
+    BRIEF = auto()  # its reply is a sentence or two
 
 
 class Marks(NamedTuple):
@@ -49,7 +52,8 @@ def marks_of(turn: Turn) -> Marks:
     opening = cues.plain(turn.reply[:OPENING_CHARS]).strip()
     if turn.speaker or turn.reply_speaker:  # an imported chat between other people
         return Marks()
-    if private := _private_marks(turn, opening):
+    guess = intents_of(turn.words, turn.reply)
+    if private := _private_marks(turn, opening, guess):
         return Marks(private)
 
     sentences = own_sentences(turn.words)
@@ -57,20 +61,26 @@ def marks_of(turn: Turn) -> Marks:
     whole = cues.plain(turn.words[:SHORT_MESSAGE]).strip()
     is_short, is_brief_reply = len(turn.words) <= SHORT_MESSAGE, len(turn.reply) <= 2 * SHORT_REPLY
     names_choice = is_short and cues.has("names_choice", opening)
-    found = find_statements(turn.words, sentences, turn.reply, opening)
-    statements = tuple(each for each in found if each.start not in turn.dropped)
+    found = find_statements(turn.words, sentences, turn.reply, guess)
+    statements = tuple(each for each in found if not any(each.holds(at) for at in turn.dropped))
+    dissents = cues.has("dissent", own[:SHORT_MESSAGE]) or cues.has("concedes", opening)
+    changes = cues.has("change", own) or (bool(own) and is_short and cues.has("confirms_change", opening))
+    settles = bool(own) and is_short and (names_choice or cues.has("settles", own))
+    needed = LIKELY if len(turn.reply) <= OPENING_CHARS else SURE  # a long reply is more often to a new circumstance
     marks = {
         Mark.TELLS: bool(own),
-        Mark.VALUE: cues.has("value", own),
-        Mark.DISSENTS: cues.has("dissent", own[:SHORT_MESSAGE]) or cues.has("concedes", opening),
-        Mark.CHANGES: cues.has("change", own) or (bool(own) and is_short and cues.has("confirms_change", opening)),
-        Mark.FOLLOWS: is_short and _follows(whole, own),
-        Mark.SETTLES: bool(own) and is_short and (names_choice or cues.has("settles", own)),
+        Mark.VALUE: cues.has("value", whole if is_short else own),
+        Mark.DISSENTS: guess.correct > needed or dissents,
+        Mark.CHANGES: guess.change + guess.correct > needed or changes,
+        Mark.FOLLOWS: is_short and (guess.correct + guess.choose > LIKELY or _follows(whole, own)),
+        Mark.SETTLES: guess.choose > LIKELY or settles,
         Mark.NAMES_CHOICE: names_choice,
-        Mark.OFFERS: cues.has("offers", cues.plain(turn.reply[: 3 * OPENING_CHARS])),
+        Mark.OFFERS: _offers(whole if is_short else "", turn.reply),
         Mark.UNKNOWING: is_brief_reply and cues.has("does_not_know", opening),
         Mark.RESUMES: is_short and (cues.has("resume", whole) or cues.has("hello", whole)),
         Mark.STANDS: bool(statements),
+        Mark.QUOTES: any(guess) and not statements and not is_all_own(turn.words),
+        Mark.BRIEF: _width(turn.reply) <= BRIEF_REPLY,
     }
     return Marks(Mark(sum(mark for mark, holds in marks.items() if holds)), statements, turn.errors)
 
@@ -79,9 +89,15 @@ def asks_to_remember(words: str) -> bool:
     """Whether the words will stand because the person asks for that, whatever the reply."""
     if not cues.has("remember", cues.plain(words[:READ_CHARS])):
         return False
-    return any(
-        each.kind == "asked" and not each.is_risky for each in find_statements(words, own_sentences(words), "", "")
-    )
+    return any(each.kind == "asked" and not each.is_risky for each in statements_in(words))
+
+
+def _width(text: str) -> int:
+    return len(text[: BRIEF_REPLY + 1].encode(errors="replace"))
+
+
+def _offers(question: str, reply: str) -> bool:
+    return cues.has("either_or", question) or cues.has("offers", cues.plain(reply[: 3 * OPENING_CHARS]))
 
 
 def _follows(whole: str, own: str) -> bool:
@@ -91,16 +107,22 @@ def _follows(whole: str, own: str) -> bool:
         return True
     if cues.has("new_task", whole):
         return cues.has("points_back", whole)
-    return bool(own) or cues.has("leans_back", whole)
+    return bool(own) or cues.has("leans_back", whole) or not (cues.asks(whole) or cues.has("question", whole))
 
 
-def _private_marks(turn: Turn, opening: str) -> Mark:
+def _private_marks(turn: Turn, opening: str, guess: Intents) -> Mark:
     """Mark what the request path would have kept out, and what only the reply shows to be such a request."""
     start = cues.plain(turn.words[:600])
-    if PLACEHOLDER in start or not (cues.has("may_be_private", start) or cues.has("off_record", start)):
+    if PLACEHOLDER in start:
+        return Mark(0)
+    # Hiding a turn from recall is the cheaper error, and a brief reply shows that there was no task.
+    retracts = guess.retract == max(guess) > UNLIKELY and len(turn.reply) <= SHORT_MESSAGE
+    if (retracts or guess.retract + guess.off_record > SURE) and is_all_own(turn.words):
+        return Mark.PRIVATE | Mark.RETRACTS if guess.retract > guess.off_record else Mark.PRIVATE
+    is_promised = cues.has("will_not_keep", opening) and (guess.retract > 0.1 or cues.has("may_be_private", start))
+    if not (is_promised or cues.has("may_be_private", start) or cues.has("off_record", start)):
         return Mark(0)
     privacy = read_privacy(turn.words)
-    is_promised = cues.has("will_not_keep", opening)
     only_retracts = is_promised and len(turn.words) <= SHORT_MESSAGE and len(turn.reply) <= SHORT_MESSAGE
     if privacy.forget == () or (only_retracts and not privacy.private and not cues.asks(turn.words)):
         return Mark.PRIVATE | Mark.RETRACTS

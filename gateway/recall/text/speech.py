@@ -11,6 +11,7 @@ from typing import NamedTuple
 from gateway.recall.text import cues
 
 READ_CHARS = 2000  # of a message; further in, it is a paste
+SHORT_QUOTATION = 24  # characters: a word or a name, and no sentence
 
 _QUOTATION = re.compile(
     r'"[^"]*"?|“[^”]*”?|„[^”“]*[”“]?|「[^」]*」?|«[^»]*»?|`[^`\n]+`|(?<!\w)\'(?:[^\'\n]|\'(?=\w))+\'(?!\w)'
@@ -55,6 +56,15 @@ def own_sentences(words: str) -> list[Sentence]:
         if is_paste:
             break
     return found
+
+
+def is_all_own(words: str) -> bool:
+    """Whether a message holds no paste, no make-believe and nobody else's words."""
+    plain = cues.plain(words)
+    has_long_quotation = any(len(quoted[0]) > SHORT_QUOTATION for quoted in _QUOTATION.finditer(words))
+    if has_long_quotation or _FENCE.search(words) or "\n" in words.strip():
+        return False
+    return not any(cues.has(cue, plain) for cue in ("paste", "pasted_above", "make_believe", "other_speaker"))
 
 
 def _is_a_rule_about_pastes(plain: str) -> bool:

@@ -1,6 +1,7 @@
 """Finds standing statements: the person's lasting rules, preferences and facts, and what they asked to have kept.
 
-A sentence is scored by its own cues and by the reply, whose model has already understood it.
+A sentence is scored by its own cues and by the reply, whose model has already understood it. In a short message the
+classifier has the last word: it finds what has no cue, and overrules a cue that is only a look-alike.
 """
 
 import re
@@ -8,11 +9,13 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from gateway.recall.text import cues
-from gateway.recall.text.speech import Sentence
+from gateway.recall.text.intents import LIKELY, SURE, UNLIKELY, Intents, intents_of
+from gateway.recall.text.speech import Sentence, is_all_own, own_sentences
 
 StatementKind = Literal["rule", "asked", "preference"]
 
 NEEDED = 2  # a cue alone, a hint with an acknowledgement, or a promise in the reply
+OPENING_CHARS = 200  # of a reply, where it shows how it took the message
 MOST_CHARS = 320  # of one statement
 MOST_IN_A_TURN = 5
 SHORT_REPLY = 240  # characters; a longer one did a task, and its "Got it" means no more than that
@@ -37,18 +40,51 @@ class Statement(NamedTuple):
     score: int
     everywhere: bool  # the person said that it holds in every project
 
+    def holds(self, position: int) -> bool:
+        return self.start <= position < self.start + len(self.text)
+
     @property
     def is_risky(self) -> bool:
         """Whether it holds a URL, an address or a shell pipeline. Such a one stands only once the person keeps it."""
         return _RISKY.search(self.text) is not None
 
 
-def find_statements(words: str, sentences: Sequence[Sentence], reply: str, opening: str) -> list[Statement]:
-    """`opening` is the start of the reply, made `plain`."""
+def find_statements(words: str, sentences: Sequence[Sentence], reply: str, guess: Intents) -> list[Statement]:
     own = " ".join(sentence.plain for sentence in sentences)
-    if not own or (cues.has("passing", own) and len(words) <= MOST_CHARS):
+    if len(words) <= MOST_CHARS and cues.has("passing", own):
         return []
-    witness = _witness(opening, is_short=len(reply) <= SHORT_REPLY)
+    found = _by_cues(words, sentences, own, reply) if own else []
+    if not any(guess):
+        return found
+    is_about_self = any(each.kind == "preference" for each in found)
+    if guess.correct + guess.choose > (SURE if is_about_self else LIKELY):  # the reply's promise is about one fact
+        return []
+    if guess.lasting >= (LIKELY if found else SURE) and is_all_own(words):
+        odds: dict[StatementKind, float] = {"rule": guess.rule, "asked": guess.remember, "preference": guess.self}
+        kind = "preference" if is_about_self else max(odds, key=odds.__getitem__)
+        # A complaint may be put as a question. A fact about the person does without the request that follows it.
+        telling = [each for each in sentences if each is sentences[0] or not cues.has("new_task", each.plain)]
+        if kind == "preference" and not telling:
+            return []
+        start, end = (telling[0].start, telling[-1].end) if kind == "preference" else (0, len(words))
+        score = max((each.score for each in found), default=NEEDED - 1)
+        return [Statement(start, _trimmed(words[start:end]), kind, score, cues.has("everywhere", own))]
+    is_plain = _opens_with_cue(cues.plain(words)) or (is_about_self and is_all_own(words))
+    return found if is_plain or guess.lasting + guess.change >= UNLIKELY else []
+
+
+def statements_in(words: str) -> list[Statement]:
+    """Return those of a message that has no reply yet."""
+    return find_statements(words, own_sentences(words), "", intents_of(words))
+
+
+def _opens_with_cue(plain: str) -> bool:
+    """Whether it is as plain as "never push to main" or "I avoid pork"."""
+    return any(weight == NEEDED and (found := cues.find(cue, plain)) and not found.start() for cue, _, weight in _CUES)
+
+
+def _by_cues(words: str, sentences: Sequence[Sentence], own: str, reply: str) -> list[Statement]:
+    witness = _witness(cues.plain(reply[:OPENING_CHARS]).strip(), is_short=len(reply) <= SHORT_REPLY)
     scored = [(sentence, *_best_cue(sentence.plain, len(words))) for sentence in sentences]
     if not any(weight for _, _, weight in scored) and (cues.has("dissent", own) or cues.has("settles", own)):
         return []  # the reply's promise is about this one fact

@@ -18,14 +18,14 @@ import numpy as np
 
 from gateway.core.pacing import paced
 from gateway.core.records import Memory, Turn
-from gateway.recall.text import cues
+from gateway.recall.text import cues, intents
 from gateway.recall.text.content import content_words
 from gateway.recall.text.marks import Marks, marks_of
 from gateway.recall.text.rarity import rarities
 from gateway.recall.text.words import SLICE, chunk_keys, chunks, key_of, tokens
 
-# Stored terms are made again when this code's number, the cues or the stemmer's release differ.
-TERMS_VERSION = zlib.crc32(f"6 {cues.CHECKSUM} {version('PyStemmer')}".encode())
+# Stored terms are made again when this code's number, the cues, the classifier or the stemmer's release differ.
+TERMS_VERSION = zlib.crc32(f"7 {cues.CHECKSUM} {intents.CHECKSUM} {version('PyStemmer')}".encode())
 
 # A tally's four bits: how often the term occurs, up to seven, and whether the writer used it of themself.
 COUNT = 0b0111

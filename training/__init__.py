@@ -1,0 +1,1 @@
+"""Trains the classifier in gateway/recall/text/intents.py."""
