@@ -84,9 +84,8 @@ def check(examples: list[Example]) -> None:
     held_back = [each for each in examples if zlib.crc32(each.words.encode()) % 5 == 0]
     model = fit([each for each in examples if zlib.crc32(each.words.encode()) % 5])
     guessed = Design(held_back, model.row_of).probabilities(model.weights) >= 0.5
-    print(
-        f"{len(held_back)} examples held back, at a probability of 0.5\n\n| intent | precision | recall |\n|---|---|---|"
-    )
+    print(f"{len(held_back)} examples held back, at a probability of 0.5\n")
+    print("| intent | precision | recall |\n|---|---|---|")
     for number, name in enumerate(intents.Intents._fields):
         is_it, guess = np.array([each.intent == number for each in held_back]), guessed[:, number]
         print(f"| {name} | {is_it[guess].mean():.0%} | {guess[is_it].mean():.0%} |")

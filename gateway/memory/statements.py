@@ -13,7 +13,6 @@ from gateway.memory.write.changes import Draft
 from gateway.recall import standing
 from gateway.recall.keywords.index import Standing
 from gateway.recall.text.content import Word, rarity_of
-from gateway.recall.text.speech import own_sentences
 from gateway.recall.text.statements import Statement, statements_in
 from gateway.recall.text.terms import content_terms, turn_terms
 from gateway.store.tables import TURNS
@@ -114,9 +113,7 @@ def draft_of(text: str) -> Draft:
 def in_place_of(turn: Turn, truth: Draft) -> Draft:
     """Let the correction of a turn open conversations, if it is a rule or a preference, or if it mends one."""
     terms = content_terms(truth.content).keys()
-    found = (
-        each for text in (truth.content, turn.words) for each in find_statements(text, own_sentences(text), "", "")
-    )
+    found = (each for text in (truth.content, turn.words) for each in statements_in(text))
     if (statement := next((each for each in found if terms & content_terms(each.text).keys()), None)) is None:
         return truth
     scope: Scope = "workspace" if turn.workspace and not statement.everywhere else "global"

@@ -132,5 +132,5 @@ async def test_a_conversation_goes_on_with_the_same_messages_and_tools(start_gat
     assert talk.memory.startswith("on")
     assert provider.rejected == []
     assert provider.last.history[: len(before)] == before
-    assert provider.last.tool_names == rules.tool_names(last)
+    assert provider.last.body["tools"] == last["tools"]
     assert "Friday" in provider.last.block

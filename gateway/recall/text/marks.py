@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gateway.core import jsonio
 from gateway.core.records import Turn
 from gateway.recall.text import cues
-from gateway.recall.text.intents import LIKELY, SURE, UNLIKELY, Intents, intents_of
+from gateway.recall.text.intents import LIKELY, SURE, Intents, intents_of
 from gateway.recall.text.privacy import PLACEHOLDER, read_privacy
 from gateway.recall.text.speech import READ_CHARS, is_all_own, own_sentences
 from gateway.recall.text.statements import OPENING_CHARS, SHORT_REPLY, Statement, find_statements, statements_in
@@ -116,7 +116,7 @@ def _private_marks(turn: Turn, opening: str, guess: Intents) -> Mark:
     if PLACEHOLDER in start:
         return Mark(0)
     # Hiding a turn from recall is the cheaper error, and a brief reply shows that there was no task.
-    retracts = guess.retract == max(guess) > UNLIKELY and len(turn.reply) <= SHORT_MESSAGE
+    retracts = guess.retract > LIKELY and len(turn.reply) <= SHORT_MESSAGE
     if (retracts or guess.retract + guess.off_record > SURE) and is_all_own(turn.words):
         return Mark.PRIVATE | Mark.RETRACTS if guess.retract > guess.off_record else Mark.PRIVATE
     is_promised = cues.has("will_not_keep", opening) and (guess.retract > 0.1 or cues.has("may_be_private", start))

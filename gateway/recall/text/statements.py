@@ -64,7 +64,7 @@ def find_statements(words: str, sentences: Sequence[Sentence], reply: str, guess
         kind = "preference" if is_about_self else max(odds, key=odds.__getitem__)
         # A complaint may be put as a question. A fact about the person does without the request that follows it.
         telling = [each for each in sentences if each is sentences[0] or not cues.has("new_task", each.plain)]
-        if kind == "preference" and not telling:
+        if not telling and not (kind == "rule" and cues.has("addressed", cues.plain(words))):
             return []
         start, end = (telling[0].start, telling[-1].end) if kind == "preference" else (0, len(words))
         score = max((each.score for each in found), default=NEEDED - 1)

@@ -109,3 +109,12 @@ def test_odd_text_does_not_hide_the_words_beside_it(library, noise):
     noisy = library.turn(f"{noise}\nMy cat is called Pepper")
     assert library.ids("Pepper", explicit=True) == [noisy]
     assert plain in library.ids(f"{noise}\nWhere is my cello?")
+
+
+@pytest.mark.parametrize(
+    ("name", "other"), [("C++", "C#"), ("R", "C"), ("Will", "Dan"), ("Dan", "Ben"), ("May", "Will")]
+)
+def test_short_names_and_names_with_signs_are_found(library, name, other):
+    wanted = library.memory(f"The notes on {name} are kept upstairs")
+    library.memory(f"The notes on {other} will be kept downstairs, or may be")
+    assert library.ids(name, explicit=True) == [wanted]
