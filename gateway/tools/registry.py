@@ -15,6 +15,7 @@ from gateway.core.policy import REASONS
 from gateway.core.settings import ToolName, ToolSettings
 from gateway.core.validation import describe
 from gateway.dialects.base import ToolSpec, parse_object
+from gateway.recall.text.privacy import repeats
 from gateway.tools import arguments, reading, writing
 from gateway.tools.context import RequestContext, ToolEffects
 
@@ -68,6 +69,8 @@ def _run(context: RequestContext, effects: ToolEffects, name: str, raw_arguments
         checked = model.model_validate(given)
     except ValidationError as error:
         raise BadInput(f"Bad arguments: {describe(error)}. It takes: {', '.join(model.model_fields)}.") from None
+    if handler.__module__ == writing.__name__ and repeats(str(checked.model_dump()), context.private_texts):
+        raise BadInput("That repeats what the user asked to keep out of memory, so nothing was changed.")
     return handler(context, effects, checked)
 
 
