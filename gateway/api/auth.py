@@ -5,6 +5,7 @@ import secrets
 import time
 from dataclasses import dataclass
 from typing import Literal
+from urllib.parse import unquote
 
 from aiohttp import web
 from pydantic import BaseModel, Field
@@ -21,6 +22,7 @@ from gateway.memory.services import Services
 # A random value that the panel keeps and that its cookie is bound to. No other page can send it, and a
 # server on another port of this host, which is sent the cookie too, never learns it.
 PANEL_HEADER = "X-Memory-Panel"
+OWNER_HEADER = "X-Memory-Panel-Owner"  # the owner that a tab names, since all tabs share one cookie
 COOKIE_PATH = "/api/memory"  # nothing under it is proxied, so the cookie can never reach a provider
 _SPENT_CODES = "spent-sign-in-codes"
 _OPERATOR = Visitor(OPERATOR, DEFAULT_OWNER)
@@ -51,6 +53,8 @@ def admit(admin: Admin, request: web.Request, guard: Guard) -> Visitor:
     if guard != "token" and binding and not _bearer(request):
         cookie = request.cookies.get(_cookie_name(admin), "")
         found = _visitor_with_pass(admin, _check_pass(admin, "cookie", cookie, binding))
+        if found and unquote(request.headers.get(OWNER_HEADER, "")) not in ("", found.owner):
+            raise HttpError(401, "Another tab has signed in as another owner.")
     else:
         found = _visitor_with_token(admin, _bearer(request))
     if found is None:

@@ -34,6 +34,7 @@ class Affected(BaseModel):
     id: str
     type: Literal["memory", "turn"]
     reason: str
+    linked: bool = Field(description="A link led to it, so `keep` can leave it out.")
     text: str = Field(description="Its start. Empty once it is erased.")
 
 
@@ -74,7 +75,8 @@ def _listed(entries: Iterable[Entry], *, with_text: bool = True) -> list[Affecte
             id=record.id,
             type="memory" if isinstance(record, Memory) else "turn",
             reason=reason,
+            linked=bool(cause),
             text=excerpt(text_of(record), (), SAMPLE_CHARS) if with_text else "",
         )
-        for record, reason, _ in list(entries)[:LISTED]
+        for record, reason, cause in list(entries)[:LISTED]
     ]

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from gateway.api.http import Call
-from gateway.api.shapes import ArchivedTurn, Named, NextCursor, Record, Strict
+from gateway.api.shapes import ArchivedTurn, Named, NextCursor, Record, Strict, cursor_after, position
 from gateway.core.records import EVERYTHING, SCOPES, Kind, Memory, Scope
 from gateway.core.validation import AnyCase, AnyScope, OneScope, Words
 from gateway.memory import lookup, workspaces
@@ -15,7 +15,6 @@ from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.write.changes import Effect
 
 KEYWORD_RESULTS = 100
-TAGS_LISTED = 200
 
 
 class MemoryQuery(Strict):
@@ -26,7 +25,10 @@ class MemoryQuery(Strict):
     tag: str | None = None
     status: Annotated[Literal["active", "superseded", "forgotten", "retired", "all"], AnyCase] = "active"
     limit: int = Field(default=50, ge=1, le=500)
-    cursor: int = Field(default=0, ge=0, description="The `next_cursor` of the page before.")
+    cursor: str | None = Field(
+        default=None,
+        description="The `next_cursor` of the page before. If that page's last row has gone, the list starts again.",
+    )
 
 
 class Group(BaseModel):
@@ -36,10 +38,12 @@ class Group(BaseModel):
 
 
 class MemoryPage(BaseModel):
-    results: list[Record] = Field(description="By scope and workspace, then the best match or the newest first.")
+    results: list[Record] = Field(
+        description="The best match first. Without `q`: by scope and workspace, newest first."
+    )
     total: int
     groups: list[Group] = Field(description="How many match in each scope and workspace, on all pages.")
-    tags: list[str] = Field(description="The most used tags among memories of that status.")
+    tags: list[str] = Field(description="The tags of the memories of that status, the most used first.")
     next_cursor: NextCursor
 
 
@@ -62,17 +66,19 @@ def page(call: Call, query: MemoryQuery) -> MemoryPage:
         if query.scope in (None, memory.scope) and query.workspace in (None, memory.workspace)
         if query.kind in (None, memory.kind) and (query.tag is None or query.tag in memory.tags)
     ]
-    found = _matching(owner, found, query.q) if query.q.strip() else found
     found.sort(key=lambda memory: (SCOPES.index(memory.scope), memory.workspace))
+    found = _matching(owner, found, query.q) if query.q.strip() else found
     groups = Counter((memory.scope, memory.workspace) for memory in found)
     tags = Counter(tag for memory in in_status for tag in memory.tags)
-    end = query.cursor + query.limit
+    last = position(query.cursor)
+    start = next((index + 1 for index, memory in enumerate(found) if last and memory.id == last[1]), 0)
+    end = start + query.limit
     return MemoryPage(
-        results=[Record.of(memory) for memory in found[query.cursor : end]],
+        results=[Record.of(memory) for memory in found[start:end]],
         total=len(found),
         groups=[Group(scope=scope, workspace=workspace, count=count) for (scope, workspace), count in groups.items()],
-        tags=[tag for tag, _ in tags.most_common(TAGS_LISTED)],
-        next_cursor=str(end) if end < len(found) else None,
+        tags=[tag for tag, _ in tags.most_common()],
+        next_cursor=cursor_after(found[end - 1]) if end < len(found) else None,
     )
 
 
@@ -92,7 +98,7 @@ def _matching(owner: OwnerMemory, memories: list[Memory], text: str) -> list[Mem
     others = owner.catalog.memories.keys() - {memory.id for memory in memories}
     items = lookup.search(owner, text, EVERYTHING, limit=KEYWORD_RESULTS, turns=False, skip=others)
     scores = {item.record.id: item.score for item in items if item.words}
-    parts = text.casefold().split()
+    parts = [part.removeprefix("#") or part for part in text.casefold().split()]
 
     def holds_every_part(memory: Memory) -> bool:
         held = " ".join((memory.content, *memory.tags, *memory.entities, *memory.aliases)).casefold()
@@ -113,6 +119,7 @@ class Put(BaseModel):
     aliases: Words | None = None
     ttl: str | None = Field(default=None, description="When it may go stale: 12h, 3d, 2w, 6mo.")
     valid_until: str | float | None = Field(default=None, description="Its last day.")
+    inherits_lifetime: bool = Field(default=True, description="False removes a `ttl` or last day that is not given.")
 
 
 class Saved(BaseModel):

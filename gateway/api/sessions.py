@@ -36,6 +36,7 @@ class Lists(BaseModel):
     lists: dict[ListName, list[Entry]]
     allow_all: bool
     own: bool = Field(description="Whether changes go to the owner's lists in the store, not to the policy file.")
+    unlisted: bool = Field(description="Whether entries of the operator's allow list apply, which are not shown.")
 
 
 class ListChange(Strict):
@@ -69,7 +70,9 @@ def lists(call: Call) -> Lists:
         found[name] = [Entry(entry=entry, fixed=False) for entry in getattr(policy, name)[len(fixed) :]]
         if who.is_operator:  # the names that the operator excludes are no business of other owners
             found[name] += (Entry(entry=entry, fixed=True) for entry in fixed)
-    return Lists(lists=found, allow_all=policy.allow_all, own=own)
+    shown = [each for each in found["allow"] if who.is_operator or each.entry not in in_file.allow]
+    unlisted = shown != found["allow"]
+    return Lists(lists=found | {"allow": shown}, allow_all=policy.allow_all, own=own, unlisted=unlisted)
 
 
 def change_list(call: Call, given: ListChange) -> Lists:

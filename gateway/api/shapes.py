@@ -150,7 +150,7 @@ def first_page(rows: Iterable[Row], limit: int) -> tuple[list[Row], str | None]:
     return found[:limit], cursor_after(found[limit - 1]) if len(found) > limit else None
 
 
-def cursor_after(row: Turn | Candidate | Receipt) -> str:
+def cursor_after(row: Memory | Turn | Candidate | Receipt) -> str:
     return f"{row.time!r}~{row.id}"
 
 

@@ -147,6 +147,13 @@ class Actions:
         """Return the changes that wait for approval, the oldest first."""
         return list(filter(self._sees, lookup.candidates(self.owner, outcome="pending")))[::-1]
 
+    def touched_by(self, candidates: Sequence[Candidate]) -> dict[str, tuple[str, ...]]:
+        """Return the ids that each candidate touched or, if it waits, names or would withdraw once approved."""
+        pending = [each for each in candidates if each.outcome == "pending"]
+        results = writes.rehearse_approvals(self.owner, pending, self.services.settings.current().writes)
+        withdrawn = {id: result.withdrawn for id, result in results.items()}
+        return {each.id: tuple(dict.fromkeys((*each.ids, *withdrawn.get(each.id, ())))) for each in candidates}
+
     def decide(self, id: str, *, approve: bool) -> Result:
         """Apply or drop a pending change."""
         if (candidate := lookup.candidate(self.owner, id)) is None or not self._sees(candidate):

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from gateway.store.tables import CANDIDATES
 from tests.api.calls import add_turns, propose
 from tests.support.gateways import everything_stored
@@ -128,3 +130,35 @@ async def test_a_search_is_filtered_before_it_is_cut(gateway, monkeypatch):
         gateway.remember(f"Deploy {number}")
     response = await gateway.http.get("/api/memory/memories?q=deploying&tag=billing", headers=gateway.admin)
     assert (await response.json())["total"] == 1
+
+
+async def test_the_best_match_is_first_and_a_tag_finds_all_that_have_it(gateway, api, monkeypatch):
+    monkeypatch.setattr("gateway.api.memories.KEYWORD_RESULTS", 2)
+    gateway.remember("Likes a long walk before any backup is made of anything", scope="user", tags=("ops",))
+    gateway.remember("Database backup runs nightly", workspace="/shop", tags=("ops",))
+    gateway.remember("Lunch is at noon", tags=("ops",))
+    assert contents((await api.get("memories", q="database backup"))["results"])[0] == "Database backup runs nightly"
+    assert (await api.get("memories", q="#ops"))["total"] == 3
+
+
+@pytest.mark.parametrize("removed", [0, 1])
+async def test_paging_skips_nothing_when_a_row_goes_meanwhile(gateway, api, removed):
+    ids = {gateway.remember(f"Rack {number} is full") for number in range(4)}
+    first = await api.get("memories", limit=2)
+    await api.post("forget", id=first["results"][removed]["id"])
+    rest = await api.get("memories", cursor=first["next_cursor"])
+    assert {each["id"] for each in first["results"] + rest["results"]} == ids
+
+
+async def test_what_is_given_with_a_known_text_is_stored(api):
+    async def put(**given):
+        return (await api.post("put", **given))["record"]
+
+    await put(content="Lunch is at noon", tags=["food"])
+    again = await put(content="Lunch is at noon", tags=["office"], kind="conclusion", valid_until="2099-01-01")
+    assert (again["tags"], again["kind"], bool(again["validUntil"])) == (["food", "office"], "conclusion", True)
+    assert (await put(content="Lunch is at noon", tags=["food"]))["id"] == again["id"]
+    other = await put(content="Lunch is at one", tags=["canteen"])
+    assert (await put(id=other["id"], content="Lunch is at noon"))["tags"] == ["food", "office", "canteen"]
+    assert (await put(id=again["id"], content="Lunch is at noon", inherits_lifetime=False))["validUntil"] is None
+    assert (await api.get("memories"))["total"] == 1

@@ -15,7 +15,7 @@ from playwright.async_api import async_playwright, expect
 from gateway.core.policy import REASONS
 from tests.api.calls import SCRIPT, Api, add_turns, propose
 from tests.support.gateways import Gateway, everything_stored
-from tests.support.provider import Provider
+from tests.support.provider import Provider, call
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -167,6 +167,81 @@ async def test_standing_statements_are_listed_dropped_and_kept(page, gateway, pr
     await expect(page.locator("main h2")).to_have_text(["长期声明1", "已保存的画像和规则1"])
 
 
+async def test_a_tab_never_acts_as_another_owner_than_it_names(page, gateway):
+    await open_panel(page, gateway)
+    await press(page, "Add memory")
+    await page.get_by_label("Memory", exact=True).fill("The operator's own note")
+    _, key = gateway.services.keyring.create("team-b", "key")
+    code = (await Api(gateway, {"Authorization": f"Bearer {key}"}).post("sign-in-code"))["code"]
+    second = await page.context.new_page()
+    await second.goto(f"{gateway.url}/panel#code={code}")
+    await expect(second.locator(".owner")).to_have_text("team-b")
+    # The tab may have noticed by itself, and closed the form.
+    await page.evaluate("document.querySelector('dialog form')?.requestSubmit()")
+    await expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    assert gateway.services.owners.get("team-b").memories() == []
+
+
+async def test_a_double_click_or_a_second_enter_acts_once(page, gateway):
+    for number in range(4):
+        gateway.remember(f"Rack {number} is full")
+    await open_panel(page, gateway)
+    rows = page.locator(".rows > li")
+    await rows.first.get_by_role("button", name="Forget").click()
+    await expect(rows).to_have_count(3)
+    await page.mouse.down(click_count=2)
+    await page.mouse.up(click_count=2)
+    await press(row(page, "Rack 1"), "Forget")
+    await expect(row(page, "Rack 1")).to_have_count(0)
+    await expect(row(page, "Rack 0")).to_be_focused()
+    await expect(rows.locator(".text")).to_have_text(["Rack 2 is full", "Rack 0 is full"])
+
+
+async def test_a_waiting_change_arrives_and_shows_all_that_it_does(page, gateway, provider):
+    gateway.configure("[writes]\napproval = true\n")
+    gateway.remember("Standup is at nine")
+    await open_panel(page, gateway, "candidates")
+    await expect(page.locator(".empty")).to_be_visible()
+    steps = [{"action": "remove", "oldText": "at nine"}, {"action": "add", "content": "No standup", "tags": ["team"]}]
+    provider.will(call("memory_batch", scope="global", operations=steps), "Asked.")
+    await gateway.talk(tools=True).say("We have no standup any more")
+    await expect(row(page, "No standup").locator("del")).to_have_text("Standup is at nine")
+    await expect(row(page, "No standup")).to_contain_text("#team")
+
+    await row(page, "No standup").hover()
+    propose(gateway, "Lunch is at noon")
+    await expect(page.get_by_role("button", name="Show what is new")).to_be_visible()
+    await expect(page.locator(".rows > li")).to_have_count(1)
+    await press(page, "Show what is new")
+    await expect(page.locator(".rows > li")).to_have_count(2)
+
+
+async def test_an_edit_keeps_what_was_not_touched_and_clears_what_was(page, gateway):
+    gateway.remember("The lease is signed", tags=("Smith, John",), ttl=86_400, valid_until=time.time() + 9e6)
+    await open_panel(page, gateway)
+    await press(page, "Edit")
+    await page.get_by_label("Tags", exact=True).fill("Smith, John, flat")
+    await page.get_by_text("More options").press("Enter")
+    await page.get_by_label("Last day").fill("")
+    await press(page, "Save")
+    await expect(page.get_by_role("dialog")).to_have_count(0)
+    [saved] = (each for each in gateway.services.owners.get().memories() if each.status == "active")
+    assert (saved.tags, saved.ttl, saved.valid_until) == (("Smith, John", "flat"), 86_400, None)
+
+
+async def test_an_erase_gives_reasons_and_leaves_out_a_row(page, gateway, provider):
+    provider.will(call("memory_write", content="The cat is called Miso"), "Saved.")
+    await gateway.talk(tools=True).say("My cat is called Miso")
+    await open_panel(page, gateway, "archive")
+    await press(page, "Erase")
+    memory = page.locator(".erase-plan li", has_text="was saved from")
+    await memory.get_by_label("Leave as it is").press("Space")
+    await expect(page.locator(".erase-plan section", has_text="Stays")).to_contain_text("The cat is called Miso")
+    await press(page, "Erase for good")
+    await expect(page.locator(".empty")).to_contain_text("No turns yet")
+    assert [each.content for each in gateway.services.owners.get().memories()] == ["The cat is called Miso"]
+
+
 async def test_memories_are_imported_paged_searched_and_exported(page, gateway):
     records = [{"content": f"Rack {number} is full"} for number in range(60)]
     records += [{"content": "Deployed builds (c++) are signed", "tags": ["release"], "scope": "user"}, {"tags": []}]
@@ -182,7 +257,11 @@ async def test_memories_are_imported_paged_searched_and_exported(page, gateway):
     await expect(dialog.get_by_role("status")).to_contain_text(re.compile("Imported: 61.*record 62"))
     await page.keyboard.press("Escape")
     await expect(page.locator(".rows > li")).to_have_count(50)
+    await page.route("**/memories?*cursor=*", lambda route: route.abort(), times=1)
     await press(page, "Show more")
+    await expect(page.locator(".retry")).to_contain_text("does not answer")
+    await expect(page.locator(".rows > li")).to_have_count(50)
+    await press(page, "Try again")
     await expect(page.locator(".rows > li")).to_have_count(61)
 
     await page.keyboard.press("/")
@@ -225,6 +304,7 @@ async def test_sessions_are_switched_and_requests_appear_with_their_receipts(pag
     await go(page, "sessions")
     await press(page, "Exclude: no*")
     await expect(row(page, "no*")).to_contain_text("excluded")
+    await expect(row(page, "no*")).to_be_focused()
     await talk.say("Again")
     assert talk.memory == "off; reason=excluded"
     gateway.policy(allow=["work"], allow_all=True)

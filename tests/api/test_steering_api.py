@@ -56,7 +56,18 @@ async def test_an_owners_last_allow_entry_cannot_hand_back_to_the_file(gateway, 
     gateway.policy(allow=["work", "notes"])
     await other.post("policy", list="allow", entry="work", present=False)
     assert "Exclude" in (await other.post("policy", 400, list="allow", entry="notes", present=False))["error"]
-    assert entries(await other.get("policy"), "allow") == ["notes"]
+    key = other.headers["Authorization"].split()[1]
+    assert (await memory_header(gateway, "notes", key=key)).startswith("on")
+    assert await memory_header(gateway, "work", key=key) == "off; reason=not-allowed"
+
+
+async def test_an_owner_is_not_shown_the_names_that_the_operator_allows(gateway, other):
+    gateway.policy(allow=["divorce"])
+    for policy, own in (
+        (await other.get("policy"), []),
+        (await other.post("policy", list="allow", entry="notes"), ["notes"]),
+    ):
+        assert (entries(policy, "allow"), policy["unlisted"]) == (own, True)
 
 
 async def test_a_client_key_changes_only_its_own_lists(gateway, api, other):

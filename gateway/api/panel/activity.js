@@ -8,7 +8,7 @@ import { agentName } from "./labels.js";
 import { percent, t } from "./language.js";
 import { pager } from "./pager.js";
 import { recallReport, receiptDialog } from "./receipt.js";
-import { badge, button, empty, failure, guarded, heading, repeatWhileShown, when, workspaceName } from "./widgets.js";
+import { badge, button, empty, failure, guarded, heading, when, workspaceName } from "./widgets.js";
 
 const PAGE = 25;
 
@@ -16,6 +16,7 @@ export default function activity() {
   const traffic = chart();
   const list = pager({
     key: "receipts",
+    onNews: () => traffic.markStale(),
     fetchPage: (cursor) => get("receipts", { cursor, limit: PAGE }),
     draw: (requests) =>
       requests.length
@@ -26,16 +27,7 @@ export default function activity() {
           ),
   });
 
-  async function takeInNews() {
-    const { receipts: newest } = await get("receipts", { limit: 5 });
-    const known = new Set(list.rows().map((each) => each.id));
-    if (newest.every((each) => known.has(each.id)) || document.querySelector("dialog")) return;
-    await list.refresh();
-    traffic.markStale();
-  }
-
   list.restart();
-  repeatWhileShown(list.element, 2, takeInNews);
   return [
     heading(t("Activity"), t("What memory did for each request, and why.")),
     traffic.element,
@@ -48,6 +40,7 @@ function row(request) {
   const sum = (kind) => request.rounds.reduce((total, round) => total + round[kind], 0);
   return h(
     "li.row",
+    { "data-key": request.id },
     h(
       ".body",
       request.words

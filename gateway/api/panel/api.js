@@ -3,6 +3,12 @@
 import { t } from "./language.js";
 
 const BINDING = "memory-gateway.binding";
+let owner = "";
+
+/** From now on, the gateway refuses this tab's calls if the cookie is another owner's. */
+export function actAs(name) {
+  owner = name;
+}
 
 export class ApiError extends Error {
   constructor(status, message) {
@@ -29,7 +35,7 @@ export function signIn(credentials) {
 }
 
 export async function signOut() {
-  await post("sign-out");
+  await post("sign-out").catch(() => {}); // without the binding, the cookie is worth nothing
   localStorage.removeItem(BINDING);
 }
 
@@ -38,7 +44,11 @@ export function mayBeSignedIn() {
 }
 
 async function call(route, options) {
-  const headers = { "Content-Type": "application/json", "X-Memory-Panel": localStorage.getItem(BINDING) ?? "" };
+  const headers = {
+    "Content-Type": "application/json",
+    "X-Memory-Panel": localStorage.getItem(BINDING) ?? "",
+    "X-Memory-Panel-Owner": encodeURIComponent(owner),
+  };
   const response = await fetch(`/api/memory/${route}`, { ...options, headers }).catch(() => {
     throw new ApiError(0, t("The gateway does not answer. Is it still running?"));
   });
@@ -47,6 +57,6 @@ async function call(route, options) {
   if (response.status === 401 && route !== "sign-in") dispatchEvent(new Event("signed-out"));
   throw new ApiError(
     response.status,
-    answer?.error ?? t("The gateway answered {status}.", { status: response.status }),
+    answer?.error ? t(answer.error) : t("The gateway answered {status}.", { status: response.status }),
   );
 }

@@ -27,6 +27,8 @@ export default function archive() {
 
   const list = pager({
     key: "turns",
+    isLive: () => !search.value.trim(), // a search can read the whole archive
+    onNews: guarded(loadDays),
     fetchPage: (cursor) =>
       get("turns", {
         q: search.value,
@@ -53,6 +55,7 @@ export default function archive() {
     const whole = turn.cut && button(t("Read all"), () => historyDialog(turn.id), ".quiet");
     return h(
       "li.turn",
+      { "data-key": turn.id },
       h(".facts", turnFacts(turn)),
       dialogue(turn, words),
       h(".actions", whole, withdrawalButtons(turn.id, !turn.muted, onChange)),
@@ -62,6 +65,10 @@ export default function archive() {
   async function loadDays() {
     // A server may not know the browser's name for its zone. It then goes by its own.
     calendar = await get("days", { zone: Intl.DateTimeFormat().resolvedOptions().timeZone }).catch(() => get("days"));
+    if (chosen && !calendar.days.some(({ day }) => day === chosen.day)) {
+      chosen = null; // its last turn was erased
+      restart();
+    }
     drawDays();
   }
 

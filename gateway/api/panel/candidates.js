@@ -2,8 +2,8 @@
 
 import { get, post } from "./api.js";
 import { h } from "./dom.js";
-import { scopes } from "./labels.js";
-import { t } from "./language.js";
+import { duration, kinds, scopes } from "./labels.js";
+import { date, t } from "./language.js";
 import { pager } from "./pager.js";
 import { badge, button, empty, heading, segments, toast, when, workspaceName } from "./widgets.js";
 
@@ -23,10 +23,25 @@ const outcomes = () => ({
   refused: [t("Refused"), "bad"],
 });
 
+function proposal({ content, scope, kind, tags, entities, aliases, ttl, valid_until: until }) {
+  const facts = [
+    scopes()[scope],
+    kinds()[kind],
+    ...(tags ?? []).map((tag) => `#${tag}`),
+    entities?.length && `${t("Entities")}: ${entities.join(", ")}`,
+    aliases?.length && `${t("Aliases")}: ${aliases.join(", ")}`,
+    ttl && `${t("May go stale after")}: ${duration(ttl)}`,
+    until && t("until {day}", { day: date(until - 1, { dateStyle: "medium" }) }),
+  ].filter(Boolean);
+  const spans = facts.map((each) => h("span", each));
+  return [h("p.text", { dir: "auto" }, content), spans.length > 0 && h(".facts", spans)];
+}
+
 export default function candidates({ refreshState }) {
   let outcome = "pending";
   const list = pager({
     key: "items",
+    onNews: refreshState,
     fetchPage: (cursor) => get("candidates", { outcome, cursor }),
     draw(items) {
       if (items.length) return h("ul.card.rows", items.map(row));
@@ -49,17 +64,16 @@ export default function candidates({ refreshState }) {
     const isStruck = item.action !== "restore" && item.outcome !== "refused";
     return h(
       "li.row",
+      { "data-key": item.id },
       h(
         ".body",
         withdrawn.map((text) => h("p.text", { dir: "auto" }, isStruck ? h("del", text) : text)),
-        item.content && h("p.text", { dir: "auto" }, item.content),
+        item.proposed.length ? item.proposed.map(proposal) : item.content && h("p.text", { dir: "auto" }, item.content),
         item.reason && h("p.muted", t(item.reason)),
         h(
           ".facts",
           badge(...outcomes()[item.outcome]),
           h("span", actions()[item.action] ?? item.action),
-          item.scope && h("span", scopes()[item.scope]),
-          item.tags.map((tag) => h("span", `#${tag}`)),
           h("span", t("by {origin}", item)),
           item.sessions.length > 0 && h("span", { title: item.sessions.join(", ") }, item.sessions[0]),
           workspaceName(item.workspace),

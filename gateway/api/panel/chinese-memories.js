@@ -23,6 +23,10 @@ export default {
     "这个登录链接已用过或已过期。请重新运行 memory-gateway panel。",
   "The gateway does not answer. Is it still running?": "网关没有响应。它还在运行吗？",
   "The gateway answered {status}.": "网关返回了 {status}。",
+  "Another tab has signed in as another owner.": "另一个标签页已用其他所有者的身份登录。",
+  "Try again": "重试",
+  "Show what is new": "显示新内容",
+  "Your changes were not saved.": "你的修改没有保存。",
   Undo: "撤销",
   Close: "关闭",
   Cancel: "取消",
@@ -90,6 +94,8 @@ export default {
   "Source turn": "来源对话",
   "by {origin}": "来自 {origin}",
   "Forgotten. It is no longer recalled.": "已遗忘，不会再被召回。",
+  "Its last day has gone. Choose a later one, or clear it.": "有效期已过。请选择更晚的日期，或将其清空。",
+  "Another memory says the same already, so this one stays forgotten.": "已有另一条内容相同的记忆，所以这一条仍保持遗忘。",
   "Restored.": "已恢复。",
 
   // Profile
@@ -120,8 +126,11 @@ export default {
   Turns: "对话",
   Receipts: "回执",
   "Replay records": "重放记录",
-  "This removes it from every copy that the gateway holds, and cannot be undone.":
-    "这会从网关持有的所有副本中删除它，且无法撤销。",
+  "This cannot be undone.": "此操作无法撤销。",
+  "Erased for good": "将永久抹除",
+  "Kept, but no longer recalled": "保留，但不再召回",
+  Stays: "保持不变",
+  "Leave as it is": "不动这一条",
   "Erased from the store, but a copy may be left: {problems}": "已从存储中抹除，但可能还有副本残留：{problems}",
   "What an erase cannot reach": "抹除触及不到的地方",
   "backups and exports that were written earlier": "之前写出的备份和导出文件",

@@ -16,6 +16,7 @@ export default {
   Excluded: "排除",
   "Read-only": "只读",
   "Excluded workspaces": "排除的工作区",
+  "Those that the operator allows": "管理员允许的会话",
   "Every named session": "所有有名称的会话",
   None: "无",
   Entry: "条目",

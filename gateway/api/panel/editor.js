@@ -2,7 +2,7 @@
 
 import { get, post } from "./api.js";
 import { fill, h } from "./dom.js";
-import { kinds, scopes } from "./labels.js";
+import { duration, kinds, scopes } from "./labels.js";
 import { t } from "./language.js";
 import { dialog, field, select, splitList, toast } from "./widgets.js";
 
@@ -21,19 +21,33 @@ export function workspaceInput(attributes = {}) {
 export function editorDialog(record, onSaved) {
   const labels = (name) => h("input", { value: record?.[name].join(", ") });
   const content = h("textarea", { rows: 4, required: true, autofocus: true, dir: "auto" }, record?.content);
-  const [workspace, suggestions] = workspaceInput({ value: record?.workspace, readonly: Boolean(record?.workspace) });
+  const [workspace, suggestions] = workspaceInput({
+    value: record?.workspace,
+    readonly: Boolean(record?.workspace),
+    required: record?.scope !== "workspace",
+    pattern: ".*\\S.*",
+  });
   const workspaceField = field(t("Workspace"), workspace);
-  const showWorkspace = () => (workspaceField.hidden = scope.value !== "workspace");
+  const showWorkspace = () => {
+    workspaceField.hidden = workspace.disabled = scope.value !== "workspace";
+  };
   const scope = select(Object.entries(scopes()), record?.scope ?? "global", { onchange: showWorkspace });
   const kind = select([["", t("Automatic")], ...Object.entries(kinds())], record?.kind ?? "");
   const lists = { tags: labels("tags"), entities: labels("entities"), aliases: labels("aliases") };
-  const ttl = h("input", { placeholder: record?.ttl ? duration(record.ttl) : "" });
+  const ttl = h("input", { value: record?.ttl ? duration(record.ttl) : "" });
   const lastDay = h("input", { type: "date", value: record?.validUntil && isoDay(record.validUntil - 1) });
   showWorkspace();
 
   async function submit() {
     // What was not touched is left to the write path, which carries it over from the version before.
     const edited = Object.entries(lists).filter(([, input]) => input.value !== input.defaultValue);
+    const isSameDay = lastDay.value === lastDay.defaultValue;
+    const until = lastDay.value ? (isSameDay ? record.validUntil : endOf(lastDay.value)) : null;
+    if (until && until <= Date.now()) {
+      lastDay.closest("details").open = true;
+      lastDay.focus();
+      throw new Error(t("Its last day has gone. Choose a later one, or clear it."));
+    }
     const saved = await post("put", {
       id: record?.id,
       content: content.value,
@@ -41,8 +55,9 @@ export function editorDialog(record, onSaved) {
       workspace: scope.value === "workspace" ? workspace.value.trim() : "",
       kind: (kind.value !== record?.kind && kind.value) || null,
       ttl: ttl.value.trim() || null,
-      valid_until: (lastDay.value !== lastDay.defaultValue && lastDay.value) || null,
-      ...Object.fromEntries(edited.map(([name, input]) => [name, splitList(input.value)])),
+      valid_until: until && until / 1000,
+      inherits_lifetime: !record,
+      ...Object.fromEntries(edited.map(([name, input]) => [name, splitLabels(input.value, record?.[name])])),
     });
     toast(saved.record.content.includes("[REDACTED: ") ? t("Saved. A secret in it was not stored.") : t("Saved."));
     await onSaved();
@@ -69,13 +84,15 @@ export function editorDialog(record, onSaved) {
   dialog(record ? t("Edit memory") : t("Add memory"), form, { submit, label: t("Save") });
 }
 
-function duration(seconds) {
-  const [size, unit] = [
-    [86400, "d"],
-    [3600, "h"],
-    [60, "m"],
-  ].find(([each]) => seconds % each === 0) ?? [1, "s"];
-  return `${seconds / size}${unit}`;
+/** A label that had a comma in it stays whole. */
+function splitLabels(text, before = []) {
+  const whole = before.filter((each) => /[,，]/.test(each) && text.includes(each));
+  return [...whole, ...splitList(whole.reduce((rest, each) => rest.replace(each, ""), text))];
+}
+
+/** The midnight that ends a day, in the browser's zone. */
+function endOf(day) {
+  return new Date(`${day}T00:00`).setHours(24);
 }
 
 function isoDay(milliseconds) {

@@ -20,3 +20,12 @@ export const statuses = () => ({
   forgotten: t("Forgotten"),
   retired: t("Retired"),
 });
+
+export function duration(seconds) {
+  const [size, unit] = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "m"],
+  ].find(([each]) => seconds % each === 0) ?? [1, "s"];
+  return `${seconds / size}${unit}`;
+}

@@ -1,7 +1,7 @@
 // The shell: signing in, the navigation, and which view is shown.
 
 import activity from "./activity.js";
-import { get, mayBeSignedIn, signIn, signOut } from "./api.js";
+import { actAs, get, mayBeSignedIn, signIn, signOut } from "./api.js";
 import archive from "./archive.js";
 import candidates from "./candidates.js";
 import { fill, h } from "./dom.js";
@@ -11,7 +11,7 @@ import memories from "./memories.js";
 import profile from "./profile.js";
 import sessions from "./sessions.js";
 import settings from "./settings.js";
-import { button, failure, field, guarded, iconButton, repeatWhileShown } from "./widgets.js";
+import { button, failure, field, guarded, iconButton, repeatWhileShown, toast } from "./widgets.js";
 
 const THEME = "memory-gateway.theme";
 const VIEWS = { memories, profile, sessions, activity, archive, candidates, settings };
@@ -34,6 +34,7 @@ async function start() {
   let problem = "";
   if (code) {
     history.replaceState(null, "", "#memories");
+    leaveShell();
     await signIn({ code }).catch((error) => (problem = error.message));
   }
   const me =
@@ -42,9 +43,20 @@ async function start() {
   else showSignIn(problem);
 }
 
-function showSignIn(problem = "") {
-  showView = null;
+function closeDialogs() {
   for (const open of document.querySelectorAll("dialog")) open.close();
+}
+
+function leaveShell() {
+  showView = null;
+  closeDialogs();
+  fill(app);
+  fill(document.getElementById("toasts"));
+  actAs("");
+}
+
+function showSignIn(problem = "") {
+  leaveShell();
   const token = h("input", { type: "password", required: true, autocomplete: "off" });
   const onsubmit = guarded(() => signIn({ token: token.value }).then(start));
   const form = h(
@@ -64,6 +76,7 @@ function showSignIn(problem = "") {
 }
 
 function showShell(me) {
+  actAs(me.owner);
   const waiting = h("span.count");
   const problems = h(".problems", { role: "alert" });
   const links = Object.entries(titles()).map(([name, title]) =>
@@ -128,11 +141,24 @@ function applyTheme() {
 
 addEventListener("hashchange", () => {
   if (location.hash.startsWith("#code=")) return start();
+  closeDialogs();
+  if (document.querySelector(".save-bar:not([hidden])")) toast(t("Your changes were not saved."), { error: true });
   showView?.();
   document.querySelector("main")?.focus({ preventScroll: true });
 });
 addEventListener("signed-out", () => showView && showSignIn("Your sign-in has ended."));
+// By the second click of a double click, another button may be under the pointer.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
 addEventListener("keydown", (event) => {
+  if (event.repeat && event.key === "Enter" && event.target.closest("button")) event.preventDefault();
   const search = document.querySelector("input[type=search]");
   if (event.key === "/" && search && !event.target.closest("input, textarea, select, dialog")) {
     event.preventDefault();

@@ -10,7 +10,7 @@ import { kinds, scopes, statuses } from "./labels.js";
 import { number, t } from "./language.js";
 import { pager } from "./pager.js";
 import { memoryFacts, withdrawalButtons } from "./records.js";
-import { badge, button, empty, heading, select, setOptions } from "./widgets.js";
+import { badge, button, empty, heading, select, setOptions, workspaceName } from "./widgets.js";
 
 export default function memories() {
   const onchange = () => list.restart();
@@ -32,7 +32,7 @@ export default function memories() {
   const list = pager({ key: "results", fetchPage: (cursor) => get("memories", { ...query(), cursor }), draw });
 
   function draw(records, { groups, tags }) {
-    offerTags(tags, filters.tag.value);
+    if (document.activeElement !== filters.tag) offerTags(tags, filters.tag.value); // or an open menu would close
     if (!records.length) {
       return Object.values(query()).join("") === "active"
         ? empty(
@@ -41,6 +41,7 @@ export default function memories() {
           )
         : empty(t("Nothing matches"), t("Try other words, or widen the filters."));
     }
+    if (filters.q.value.trim()) return h("ul.card.rows", records.map(row)); // the best match first
     return groups.map((group) => {
       const held = records.filter((each) => each.scope === group.scope && each.workspace === group.workspace);
       const title = h(
@@ -60,15 +61,17 @@ export default function memories() {
 
   function row(record) {
     const words = wordsOf(filters.q.value);
+    const place = workspaceName(record.workspace) || h("span", scopes()[record.scope]);
     const tags = record.tags.map((tag) =>
       button(["#", highlighted(tag, words)], () => (offerTags([], tag), list.restart()), ".tag"),
     );
     return h(
       record.valid ? "li.row" : "li.row.faded",
+      { "data-key": record.id },
       h(
         ".body",
         h("p.text", { dir: "auto" }, highlighted(record.content, words)),
-        h(".facts", memoryFacts(record), tags),
+        h(".facts", filters.q.value.trim() && place, memoryFacts(record), tags),
       ),
       h(
         ".actions",

@@ -55,6 +55,7 @@ export default function profile() {
     const kindName = { ...kinds(), preference: t("Preference") }[kind] ?? t("To remember");
     return h(
       "li.row",
+      { "data-key": id },
       h(".body", h("p.text", { dir: "auto" }, text), h(".facts", h("span", kindName), h("span", place), when(time))),
       h(".actions", actions),
     );

@@ -1,10 +1,11 @@
 // How a memory or a turn is shown, and the ways to withdraw one.
 
-import { post } from "./api.js";
+import { get, post } from "./api.js";
 import { h, highlighted } from "./dom.js";
+import { eraseDialog } from "./erase.js";
 import { kinds, statuses } from "./labels.js";
-import { date, number, t } from "./language.js";
-import { badge, button, dialog, toast, when, workspaceName } from "./widgets.js";
+import { date, t } from "./language.js";
+import { badge, button, toast, when, workspaceName } from "./widgets.js";
 
 export function memoryFacts(record) {
   const isActive = record.status === "active";
@@ -58,49 +59,8 @@ async function forget(id, onChange) {
 
 export async function restore(id, onChange) {
   await post("restore", { id });
-  toast(t("Restored."));
+  const { versions } = await get("history", { id });
+  const stayed = versions.some((each) => each.id === id && each.status !== "active" && each.source.origin !== "claim");
+  toast(stayed ? t("Another memory says the same already, so this one stays forgotten.") : t("Restored."));
   await onChange();
-}
-
-async function eraseDialog(id, onChange) {
-  const plan = await post("erase", { ids: [id] });
-  const names = {
-    memories: t("Memory versions"),
-    turns: t("Turns"),
-    candidates: t("Candidates"),
-    receipts: t("Receipts"),
-    replay_records: t("Replay records"),
-  };
-  const counts = Object.entries(plan.counts).filter(([, count]) => count);
-
-  async function submit() {
-    const { problems } = await post("erase", { ids: [id], confirm: true });
-    await onChange();
-    if (problems.length)
-      throw new Error(
-        t("Erased from the store, but a copy may be left: {problems}", { problems: problems.join("; ") }),
-      );
-    toast(t("Erased."));
-  }
-
-  const content = [
-    h("p", t("This removes it from every copy that the gateway holds, and cannot be undone.")),
-    h(
-      ".facts",
-      counts.map(([name, count]) => badge(`${names[name] ?? name}: ${number(count)}`, "bad")),
-    ),
-    h(
-      "ul.quotes",
-      plan.samples.map((text) => h("li.text", { dir: "auto" }, text)),
-    ),
-    h(
-      "details",
-      h("summary", t("What an erase cannot reach")),
-      h(
-        "ul.notes",
-        plan.out_of_reach.map((each) => h("li", t(each))),
-      ),
-    ),
-  ];
-  dialog(t("Erase for good?"), content, { submit, label: t("Erase for good"), danger: true });
 }

@@ -11,6 +11,7 @@ import {
   guarded,
   heading,
   iconButton,
+  isInUse,
   keepingFocus,
   repeatWhileShown,
   select,
@@ -30,9 +31,12 @@ export default function sessions() {
   const listsPlace = h("div");
   let shown = PAGE;
   let drawn = "";
+  let order = [];
 
   async function refresh() {
     const [seen, policy] = await Promise.all([get("sessions"), get("policy")]);
+    if (isInUse(seenPlace)) seen.sessions.sort((a, b) => placeOf(a) - placeOf(b));
+    order = seen.sessions.map(keyOf);
     const state = JSON.stringify([seen, policy, shown, Math.floor(Date.now() / 60_000)]);
     if (state === drawn) return;
     drawn = state;
@@ -40,6 +44,8 @@ export default function sessions() {
     keepingFocus(listsPlace, () => fill(listsPlace, drawLists(policy)));
   }
 
+  const keyOf = (session) => session.names.at(-1) ?? "";
+  const placeOf = (session) => (order.includes(keyOf(session)) ? order.indexOf(keyOf(session)) : order.length);
   const change = (list, entry, present) => post("policy", { list, entry, present }).then(refresh);
 
   function drawSeen(all, policy) {
@@ -65,6 +71,7 @@ export default function sessions() {
       : badge(t("Off"), session.reason.includes("excluded") ? "bad" : "plain");
     return h(
       "li.row.session",
+      { "data-key": keyOf(session) },
       state,
       h(
         ".body",
@@ -96,21 +103,26 @@ export default function sessions() {
     ];
   }
 
-  function drawLists({ lists, allow_all: allowAll, own }) {
+  function drawLists({ lists, allow_all: allowAll, own, unlisted }) {
     const chip = (list, { entry, fixed }) =>
       h(
         "span.chip",
-        { title: fixed && t("Set in the policy file") },
+        { "data-key": `${list} ${entry}`, title: fixed && t("Set in the policy file") },
         h("code", entry),
         !fixed && iconButton("close", t("Remove {entry}", { entry }), () => change(list, entry, false)),
       );
-    const nothing = (list) => h("span.muted", list === "allow" && allowAll ? t("Every named session") : t("None"));
+    const allowed = unlisted ? t("Those that the operator allows") : allowAll && t("Every named session");
+    const nothing = (list) => h("span.muted", (list === "allow" && allowed) || t("None"));
     return [
       h(
         "dl.lists",
         Object.entries(listNames()).map(([list, title]) => [
           h("dt", title),
-          h("dd", lists[list].length ? lists[list].map((each) => chip(list, each)) : nothing(list)),
+          h(
+            "dd",
+            lists[list].map((each) => chip(list, each)),
+            (!lists[list].length || (list === "allow" && unlisted)) && nothing(list),
+          ),
         ]),
       ),
       h(

@@ -3,7 +3,7 @@
 import { get, post } from "./api.js";
 import { fill, h } from "./dom.js";
 import { t } from "./language.js";
-import { badge, dialog, failure, field, guarded, heading, select, splitList, toast } from "./widgets.js";
+import { badge, dialog, failedToLoad, failure, field, guarded, heading, select, splitList, toast } from "./widgets.js";
 
 // By section and key: the label, the hint and, for a choice, its options.
 const sections = () => ({
@@ -83,7 +83,7 @@ export default function settings({ me }) {
     const groups = Object.entries(sections()).map(([section, [title, keys]]) => {
       const rows = Object.entries(keys).map(([key, [label, hint, options]]) => {
         const input = inputFor(config[section][key], options);
-        inputs.push({ section, key, read: input.read, before: JSON.stringify(input.read()) });
+        inputs.push({ section, key, label, ...input, before: JSON.stringify(input.read()) });
         return field(label, input.element, hint);
       });
       return h(
@@ -100,8 +100,14 @@ export default function settings({ me }) {
       }
       return changes;
     }
+    function blame(error) {
+      const wrong = inputs.find(({ section, key }) => error.message.startsWith(`${section}.${key}: `));
+      if (!wrong) throw error;
+      wrong.element.focus();
+      throw new Error(`${wrong.label}: ${t(error.message.slice(error.message.indexOf(": ") + 2))}`);
+    }
     const save = async () => {
-      draw(await post("config", patch()));
+      draw(await post("config", patch()).catch(blame));
       toast(t("Saved."));
     };
     const bar = h(
@@ -128,7 +134,8 @@ export default function settings({ me }) {
     fill(place, form);
   }
 
-  guarded(() => get("config").then(draw))();
+  const load = () => get("config").then(draw, (error) => fill(place, failedToLoad(error, load)));
+  load();
   return [
     heading(t("Settings"), lead),
     me.operator &&

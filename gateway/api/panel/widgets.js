@@ -65,6 +65,10 @@ export function failure() {
   return h("p.failure", { role: "alert" });
 }
 
+export function failedToLoad(error, retry) {
+  return h(".retry", fill(failure(), error.message), button(t("Try again"), retry));
+}
+
 export function field(label, control, hint) {
   control.id = `field-${++serial}`;
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
@@ -144,10 +148,28 @@ export function repeatWhileShown(element, seconds, work) {
   }, seconds * 1000);
 }
 
-/** Redraws, and gives the focus back to the control that stands where the focused one stood. */
+/** Whether a redraw would move something that the person is pointing at, reading or about to press. */
+export function isInUse(element) {
+  const selection = getSelection();
+  const isSelected = !selection.isCollapsed && element.contains(selection.anchorNode);
+  return element.matches(":hover, :focus-within") || isSelected || document.querySelector("dialog") !== null;
+}
+
+/**
+ * Redraws, and gives the focus back to the same control of the same row, which `data-key` names. If that has gone, a
+ * row takes the focus, and never one of its buttons, so that pressing the key again does nothing.
+ */
 export function keepingFocus(container, redraw) {
-  const controls = () => [...container.querySelectorAll("button, input, select, summary")];
-  const index = controls().indexOf(document.activeElement);
+  const controls = () => [...container.querySelectorAll("button, input, select, summary, [data-key]")];
+  const rowOf = (control) => control?.closest("[data-key]");
+  const identity = (control) => `${rowOf(control)?.dataset.key} ${control.ariaLabel ?? control.textContent}`;
+  const focused = document.activeElement;
+  const index = controls().indexOf(focused);
+  const wanted = index >= 0 && identity(focused);
   redraw();
-  if (index >= 0) (controls()[index] ?? controls().at(-1))?.focus({ preventScroll: true });
+  if (index < 0) return;
+  const inItsPlace = controls()[index] ?? controls().at(-1);
+  const next = controls().find((each) => identity(each) === wanted) ?? rowOf(inItsPlace) ?? inItsPlace;
+  if (next?.matches("[data-key]")) next.tabIndex = -1;
+  next?.focus({ preventScroll: true });
 }

@@ -132,6 +132,12 @@ class Result:
     def ids(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(id for each in self.effects for id in (each.id, *each.replaces) if id))
 
+    @property
+    def withdrawn(self) -> list[str]:
+        """The ids of what it replaced, forgot or retired."""
+        gone = [each.id for each in self.effects if each.kind in ("forgotten", "retired")]
+        return [*(id for each in self.effects for id in each.replaces), *gone]
+
 
 class Refusal(Exception):
     def __init__(self, cause: Cause, reason: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from dataclasses import replace
+from typing import Any
 
 from gateway.core.lifetimes import is_expired, is_valid
 from gateway.core.projects import is_story
@@ -11,6 +12,7 @@ from gateway.memory.withdraw.silencing import Silencer
 from gateway.memory.write.changes import Author, Change, Draft, Effect, Refusal
 
 CLAIM_ORIGIN = "claim"  # a version made up to stand for what only turns had said
+_LABELS = ("tags", "entities", "aliases")
 
 
 class Revision:
@@ -62,6 +64,10 @@ class Revision:
     def _is_in_character(self) -> bool:
         """Whether a role-play's model writes. What it saves holds only there, and it can change nothing else."""
         return self.author.by_model and is_story(self.author.view.workspace)
+
+    @property
+    def _is_by_hand(self) -> bool:
+        return self.author.provenance.author == "person" and not (self.author.by_model or self.author.is_import)
 
     def _may_change(self, record: Memory | Turn) -> bool:
         return not self._is_in_character or is_story(record.workspace)
@@ -123,6 +129,11 @@ class Revision:
             newest = newest_version(self.memories, stale[0])
             hint = f"; its current version is {newest.id}" if newest.status == "active" else ""
             raise Refusal("invalid", f"{stale[0].id} is already {stale[0].status}{hint}")
+        if twin and twin not in targets and change.action == "write" and self._is_by_hand:
+            if targets:
+                self.put(twin := replace(twin, **_joined_labels(twin, new)))
+            elif _adds_to(draft, twin):
+                targets, new = [twin], self._drafted(replace(draft, **_joined_labels(twin, new)), twin)
         if change.claim and not targets:
             targets = self._stand_in(change.claim, new, twin)
         if twin and not targets and self._reaches_further(twin):
@@ -271,6 +282,17 @@ def _placement(draft: Draft, old: Memory | None, workspace: str) -> tuple[Scope,
     scope = draft.scope or (old.scope if old else "user" if draft.kind == "profile" else here)
     inherited = old.kind if old and old.scope == scope else None
     return scope, draft.kind or inherited or ("profile" if scope == "user" else "fact")
+
+
+def _joined_labels(first: Memory, second: Memory) -> dict[str, Any]:
+    return {name: tuple(dict.fromkeys((*getattr(first, name), *getattr(second, name)))) for name in _LABELS}
+
+
+def _adds_to(draft: Draft, twin: Memory) -> bool:
+    """Return whether the draft gives a label, a kind or a lifetime that the memory of the same text lacks."""
+    has_new_label = any(set(getattr(draft, name) or ()) - set(getattr(twin, name)) for name in _LABELS)
+    others = ("kind", "ttl", "valid_until")
+    return has_new_label or any(getattr(draft, name) not in (None, getattr(twin, name)) for name in others)
 
 
 def _restates(new: Memory, old: Memory) -> bool:

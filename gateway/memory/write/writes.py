@@ -58,22 +58,19 @@ def approve(owner: OwnerMemory, id: str, rules: WriteSettings) -> Result:
     """Apply a pending candidate to the memories as they are now."""
 
     def work(attempts: _Attempts) -> Result:
-        candidate = _pending(attempts.reader, id)
-        author = Author(
-            origin=candidate.origin,
-            view=replace(workspaces.view_of(owner, candidate.workspace), all_turns=True),
-            sessions=candidate.sessions,
-            turn=candidate.source_turn,
-            other_sources=candidate.other_sources,
-            provenance=candidate.provenance,
-            is_import=True,
-        )
-        result = attempts.make(_change_lists().validate_python(candidate.changes), author, candidate)
+        result = attempts.make_approved(_pending(attempts.reader, id))
         if result.outcome == "applied" or result.cause == "duplicate":
             attempts.silencer.release(id)  # the replies that announced it
         return result
 
     return _run(owner, rules, work)
+
+
+def rehearse_approvals(owner: OwnerMemory, pending: Iterable[Candidate], rules: WriteSettings) -> dict[str, Result]:
+    """Return, by id, what approving each candidate alone would do now, and store nothing."""
+    analyses = _Analyses(owner)
+    with owner.reading() as reader:
+        return {each.id: _Attempts(owner, reader, rules, analyses).make_approved(each) for each in pending}
 
 
 def waiting(reader: Reader) -> list[Candidate]:
@@ -177,6 +174,18 @@ class _Attempts:
                 candidate, outcome=result.outcome, reason=result.reason, ids=ids, changes=(), effects=done
             )
         return result
+
+    def make_approved(self, candidate: Candidate) -> Result:
+        author = Author(
+            origin=candidate.origin,
+            view=replace(workspaces.view_of(self.owner, candidate.workspace), all_turns=True),
+            sessions=candidate.sessions,
+            turn=candidate.source_turn,
+            other_sources=candidate.other_sources,
+            provenance=candidate.provenance,
+            is_import=True,
+        )
+        return self.make(_change_lists().validate_python(candidate.changes), author, candidate)
 
     def _stage(self, revision: Revision, changes: Sequence[Change], author: Author) -> None:
         if author.read_only:
