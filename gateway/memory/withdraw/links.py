@@ -5,7 +5,7 @@ then replied or saved was made from the row if it echoes it, and may in turn hav
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -50,12 +50,16 @@ def sources_of(record: Memory | Candidate) -> list[str]:
     return [id for id in (record.source_turn, *record.other_sources) if id]
 
 
+def _as_turn(record: Memory | Turn) -> tuple[str, str]:
+    return (record.words, record.reply) if isinstance(record, Turn) else ("", record.content)
+
+
 class Usage:
     """Tells whether the store has a clue so often that it gives nothing away."""
 
-    def __init__(self, owner: OwnerMemory, reader: Reader, since: float) -> None:
-        """`since` is the time of the text that the clues come from."""
-        self._owner, self._reader, self._since = owner, reader, since
+    def __init__(self, owner: OwnerMemory, reader: Reader, since: float, selected: Container[str] = ()) -> None:
+        """`since` is the time of the text that the clues come from. `selected` are rows that go along with it."""
+        self._owner, self._reader, self._since, self._selected = owner, reader, since, selected
         self._known: dict[Clue, bool] = {}
 
     def holders(self, clue: Clue) -> list[Memory | Turn]:
@@ -76,7 +80,7 @@ class Usage:
             return False
         holders, typed = self.holders(clue), fold(clue.typed)
         older = {each.id for each in holders if each.time < self._since}
-        if clue.by_assistant and older:  # the assistant had it from there
+        if clue.by_assistant and any(id not in self._selected for id in older):  # the assistant had it from there
             return True
         own = older | {each.id for each in holders if isinstance(each, Turn) and typed in fold(each.words)}
         return len(own) > OWN_USES + 1 or (not clue.is_name and len(holders) > ALL_USES)
@@ -108,6 +112,22 @@ class Links:
     def next_turns(self, id: str) -> set[str]:
         return self._next.get(id, set())
 
+    def shown_in(self, id: str) -> list[str]:
+        return self._shown_in.get(id, [])
+
+    def origins(self, record: Memory | Turn, inherited: Mapping[str, set[str]], skip: Container[str]) -> set[str]:
+        """Return the ids of the rows that its writer had seen and that it echoes. `inherited` adds to `shown`."""
+        own = [record.id] if isinstance(record, Turn) else sources_of(record)
+        turns = [self._turns[id] for id in (*own, *self._earlier(own)) if id in self._turns]
+        seen = {id for turn in turns for id in (turn.id, *turn.shown, *inherited.get(turn.id, ())) if id not in skip}
+        rows: list[Memory | Turn] = [*self._read(seen & self._turns.keys())]
+        rows += filter(None, map(self._owner.catalog.memories.get, seen))
+        return {
+            row.id
+            for row in paced(rows)
+            if wording_of(row).echo_in(*_as_turn(record), Usage(self._owner, self._reader, row.time).is_common)
+        }
+
     def made_from(
         self,
         record: Record,
@@ -116,12 +136,14 @@ class Links:
         through: Iterable[str] = (),
         alike: Iterable[str] = (),
         skip: Container[str] = (),
+        selected: Container[str] = (),
     ) -> Iterator[Found]:
         """Yield the turns and memories that echo it, at first hand or later.
 
         `through` are rows that are known to. `alike` only say the same, so what follows them needs a strong echo.
+        `selected` go in any case, so they are judged only where they may have passed it on.
         """
-        is_common = Usage(self._owner, self._reader, record.time).is_common
+        is_common = Usage(self._owner, self._reader, record.time, selected).is_common
         sources = [] if isinstance(record, Turn) else sources_of(record)
         carriers, reached = [record.id, *sources, *through], set[str]()
         ids = [*self._earlier(sources), *sources, record.id]  # "save that" may come some turns after the words
@@ -131,9 +153,10 @@ class Links:
                 carriers, alike, needed = alike, [], Strength.WORD
             ids += self._reach(carriers, reached)
             for suspect in paced(self._suspects(ids, judged, skip)):
+                if suspect.id in selected and not self.shown_in(suspect.id):
+                    continue
                 wording = wording or wording_of(record)
-                texts = (suspect.words, suspect.reply) if isinstance(suspect, Turn) else ("", suspect.content)
-                if (echo := wording.echo_in(*texts, is_common)) and echo.strength >= needed:
+                if (echo := wording.echo_in(*_as_turn(suspect), is_common)) and echo.strength >= needed:
                     carriers.append(suspect.id)
                     yield Found(suspect, *echo)
             ids = []
@@ -166,7 +189,7 @@ class Links:
 
     def _reach(self, carriers: list[str], reached: set[str]) -> list[str]:
         """Empty `carriers`, and return them with the turns that had seen one and are not yet in `reached`."""
-        waiting = [turn for id in carriers for turn in (*self._shown_in.get(id, ()), *self.next_turns(id))]
+        waiting = [turn for id in carriers for turn in (*self.shown_in(id), *self.next_turns(id))]
         found, carriers[:] = list(carriers), []
         while waiting:
             if (id := waiting.pop()) not in reached:

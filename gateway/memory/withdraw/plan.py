@@ -51,7 +51,7 @@ class Plan:
     taken: dict[str, Entry] = field(default_factory=dict)
     muted: dict[str, Entry] = field(default_factory=dict)
     stays: dict[str, Entry] = field(default_factory=dict)  # related, and left alone
-    heirs: dict[str, set[str]] = field(default_factory=dict)  # turns that take over what an erased one was shown
+    heirs: dict[str, set[str]] = field(default_factory=dict)  # turns that take over an erased row's links
     quoting: dict[str, list[str]] = field(default_factory=dict)  # ids, by table
 
     @property
@@ -136,6 +136,7 @@ def follow_links(owner: OwnerMemory, found: Plan) -> None:
             for root in waiting:  # it grows
                 waiting += _follow(owner, reader, links, found, root)
             _note_what_is_left(links, found)
+            _pass_links_on(links, found)
         for table in QUOTING:
             touched = (each for each in reader.scan(table) if found.erase_filter.scrub(each) is not each)
             found.quoting[table.name] = [each.id for each in touched]
@@ -195,7 +196,7 @@ def _follow(owner: OwnerMemory, reader: Reader, links: Links, found: Plan, root:
         if found.add_linked(entry, is_sure=is_sure) and isinstance(entry.record, Memory):
             found.roots[entry.record.id] = entry.record
             further.append(entry.record)
-    for record, strength, reason in links.made_from(root, wording, alike=carriers, skip=found.roots):
+    for record, strength, reason in links.made_from(root, wording, alike=carriers, selected=found.roots):
         assert isinstance(record, Memory | Turn)
         # Two memories may well share a name, as two facts about one person do.
         needed = Strength.COPY if isinstance(record, Memory) and isinstance(root, Memory) else Strength.WORD
@@ -247,7 +248,19 @@ def _note_what_is_left(links: Links, found: Plan) -> None:
     for turn in sorted(found.turns, key=lambda each: each.time):
         for memory in links.saved_from(turn.id):
             found.leave(Entry(memory, f"was saved from {turn.id}, but says something else", turn.id))
-        # Later turns of its conversation were shown the same, and only this one says so.
-        if shown := {*turn.shown, *found.heirs.pop(turn.id, ())} - found.taken.keys():
-            for id in links.next_turns(turn.id):
-                found.heirs.setdefault(id, set()).update(shown)
+
+
+def _pass_links_on(links: Links, found: Plan) -> None:
+    """Keep the links that lead through the erased rows, for a later erase to follow."""
+
+    def pass_on(ids: set[str], heirs: Iterable[str]) -> None:
+        for heir in heirs if ids else ():
+            found.heirs.setdefault(heir, set()).update(ids - {heir})
+
+    for record in sorted((each.record for each in found.taken.values()), key=lambda each: each.time):
+        if viewers := links.shown_in(record.id):  # they saw at second hand what it repeats
+            pass_on(links.origins(record, found.heirs, skip=found.taken), viewers)
+        if isinstance(record, Turn):  # later turns of its conversation were shown the same, and only this one says so
+            shown = {*record.shown, *found.heirs.get(record.id, ())}
+            pass_on({id for id in shown if id not in found.taken}, links.next_turns(record.id))
+    found.heirs = {id: ids for id, ids in found.heirs.items() if id not in found.taken}

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from gateway.backup import backups
+from gateway.memory import workspaces
 from gateway.memory.actions import Actions
 from gateway.memory.withdraw import erase
 from gateway.memory.withdraw.plan import Selection
@@ -264,3 +265,57 @@ async def test_a_repeat_that_only_a_replaced_store_holds_goes_too(gateway, provi
     backups.restore(gateway.services, Path(replaced))
     assert not is_stored(gateway, NUMBER)
     assert gateway.turns() == [("What does basil need?", "Sun.")]
+
+
+async def relay(gateway, provider, first):
+    """The diary comes by the number and repeats it on a form. Another session is shown only that repeat."""
+    gateway.policy(allow=["work", "diary"])
+    for words, reply in first:
+        provider.will(reply)
+        await gateway.talk(prefix="/s/diary").say(words)
+    provider.will(f"I have {NUMBER}.")
+    await gateway.talk().say("What went on the visa form?")
+    *_, repeat, last = gateway.stored()
+    assert last.shown == (repeat.id,)
+    return repeat
+
+
+FORM = f"I used {NUMBER}."
+TOLD = [(f"The passport number is {NUMBER}.", "Understood."), ("Fill in the visa form with the passport number.", FORM)]
+LOOKED_UP = [("Read the scan.", f"It shows {NUMBER}."), ("Fill in the visa form.", FORM)]
+
+
+@pytest.mark.parametrize("by", ["session", "ids", "date"])
+@pytest.mark.parametrize("first", [TOLD, LOOKED_UP, [*TOLD[:1], *[(ASK, NUMBER)] * 5, *TOLD[1:]]])
+async def test_a_link_leads_on_through_a_row_that_is_selected_too(gateway, provider, first, by):
+    repeat = await relay(gateway, provider, first)
+    selections = {
+        "session": {"session": "diary"},
+        "ids": {"ids": tuple(turn.id for turn in gateway.stored()[:-1])},
+        "date": {"before": repeat.time + 1e-4},
+    }
+    erased(gateway, **selections[by])
+    assert not is_stored(gateway, NUMBER)
+
+
+async def test_a_link_outlives_the_row_that_it_led_through(gateway, provider):
+    erased(gateway, ids=((await relay(gateway, provider, TOLD)).id,))
+    assert len(gateway.turns()) == 2  # the number is still the first turn's
+
+    erased(gateway, ids=(gateway.stored()[0].id,))
+    assert not is_stored(gateway, NUMBER)
+
+
+@pytest.mark.parametrize("name", ["barn", "shop", "mill"])
+async def test_an_erase_of_a_workspace_reaches_those_merged_with_it(cli, gateway, name):
+    for each in ("barn", "shop", "mill", "home"):
+        gateway.remember(f"The {each} key hangs by the door", workspace=each)
+        await gateway.talk(prefix=f"/s/work/w/{each}").say(f"Sweep the {each} floor.")
+    for arguments in (("barn", "shop"), ("shop", "mill")):
+        workspaces.merge(gateway.services.owners.get(), *arguments)
+    await asyncio.to_thread(cli, "erase", "--workspace", name, "--yes")
+
+    assert [each.workspace for each in (*gateway.stored(), *gateway.stored(MEMORIES))] == ["home", "home"]
+    assert not any(
+        is_stored(gateway, f"{each} {thing}") for each in ("barn", "shop", "mill") for thing in ("key", "floor")
+    )
