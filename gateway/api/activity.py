@@ -19,7 +19,7 @@ QUOTE_CHARS = 240
 
 
 class Quote(BaseModel):
-    """An item that was injected, or nearly was."""
+    """An item that was injected, or nearly was, as it is stored now."""
 
     id: str
     type: Literal["memory", "turn", "gone"]
@@ -57,6 +57,9 @@ class RequestPage(BaseModel):
 
 class FullReceipt(Recalled):
     request: RequestLine
+    block: str | None = Field(
+        description="Exactly what was added to the request. Null if it was erased, has gone idle, or was never kept."
+    )
 
 
 class ChartQuery(Strict):
@@ -98,6 +101,7 @@ def receipt(call: Call, query: Named) -> FullReceipt:
     owner, found = call.owner, lookup.receipt(call.owner, query.id)
     return FullReceipt(
         request=_lines(owner, [found])[0],
+        block=lookup.block_sent(owner, found),
         profile=_quotes(owner, _profile(found.profile)),
         recalled=_quotes(owner, found.recalled),
         passed_over=_quotes(owner, found.passed_over),
@@ -130,6 +134,8 @@ def try_prompt(call: Call, given: Trial) -> Tried:
     words = redact(given.prompt.strip())
     owner.refresh()
     workspace = workspaces.resolve(owner, given.workspace, "")
+    if any(map(services.policy_for(owner).excludes_workspace, (given.workspace, workspace))):
+        return Tried(block="", profile=[], recalled=[], passed_over=[])
     services.before_recall(owner, workspace)
     with owner.reading() as reader:
         view, shown = services.view(owner, workspace), injection.AlreadyShown(texts=[words])

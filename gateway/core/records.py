@@ -278,6 +278,7 @@ class Receipt:
     recalled: tuple[Mention, ...] = ()
     passed_over: tuple[Mention, ...] = ()
     chars: int = 0  # of the injected block
+    replay_record: str = ""  # the id of the one that holds that block, so that there is no second copy to erase
     tool_chars: int = 0  # of the tool schemas, in each round
     tool_calls: tuple[str, ...] = ()
     rounds: tuple[Usage, ...] = ()

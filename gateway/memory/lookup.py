@@ -30,7 +30,7 @@ from gateway.recall.query import searches
 from gateway.recall.query.query import Query
 from gateway.recall.retrieval import retrieve
 from gateway.store.rows import Position
-from gateway.store.tables import CANDIDATES, MEMORIES, RECEIPTS, TURNS, R, Table
+from gateway.store.tables import CANDIDATES, MEMORIES, RECEIPTS, REPLAY_RECORDS, TURNS, R, Table
 
 SEARCH_CHARS = 600  # for each result
 SNIPPET_MARGIN = 160
@@ -177,6 +177,15 @@ def receipt(owner: OwnerMemory, id: str | None = None, session: str | None = Non
     if found is None:
         raise NotFound(f"No receipt has the id {id[:80]!r}." if id else "No request has had memory on yet.")
     return found
+
+
+def block_sent(owner: OwnerMemory, receipt: Receipt) -> str | None:
+    """Return the block that was added to a receipt's request, or None if its text is not kept."""
+    if not receipt.chars:
+        return ""
+    with owner.reading() as reader:
+        record = reader.get(REPLAY_RECORDS, receipt.replay_record)
+    return record.block if record and record.block else None
 
 
 def candidate(owner: OwnerMemory, id: str) -> Candidate | None:

@@ -139,13 +139,16 @@ def _put(
         if is_due and (turn.words or turn.reply):
             silenced_by = tuple(dict.fromkeys((*turn.silenced_by, *causes)))
             put_turn(tx, replace(turn, silenced_by=silenced_by), terms=terms, lookup=target.lookup)
-    for record in replay.identified(owner, rows.replay_record, rows.provider_state, rows.provider_state_ids):
+    records = list(replay.identified(owner, rows.replay_record, rows.provider_state, rows.provider_state_ids))
+    for record in records:
         replay.save(owner, tx, record)
     if rows.anchor and rows.replay_record:
         replay.save_anchor(tx, rows.anchor, rows.replay_record)
     replay.touch(tx, rows.replayed, rows.time)
     if rows.receipt:
-        _save_receipt(tx, rows.receipt, max_receipts)
+        # A finished record's id is made from its block. An unfinished one is overwritten by the next try.
+        holder = next((each.id for each in records if each.block and each.reply), "")
+        _save_receipt(tx, replace(rows.receipt, replay_record=holder), max_receipts)
     count_uses(owner, tx, rows.used, rows.time)
     consolidation.mark_read(tx, rows.marks)
     if rows.replay_record and rows.replay_record.reminded:

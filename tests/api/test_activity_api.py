@@ -5,6 +5,8 @@ from datetime import datetime
 import pytest
 
 from tests.api.calls import add_turns, changes_made
+from tests.support.gateways import everything_stored
+from tests.support.talk import ALL_DIALECTS
 
 
 def moment(text):
@@ -25,6 +27,36 @@ async def test_a_trial_gives_the_block_of_a_real_request_and_stores_nothing(gate
     assert (line["words"], line["recalled"]) == (prompt, 1)
     assert (receipt["recalled"], receipt["profile"]) == (tried["recalled"], tried["profile"])
     assert tried["recalled"][0]["id"] == id and "staging" in tried["recalled"][0]["words"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("dialect", ALL_DIALECTS)
+async def test_a_receipt_gives_the_block_that_was_sent_until_it_is_erased(gateway, api, provider, dialect, stream):
+    async def blocks():
+        lines = (await api.get("receipts"))["receipts"]
+        found = [(await api.get("receipt", id=each["id"]))["block"] for each in reversed(lines)]
+        return [block and block.strip() for block in found]
+
+    id = gateway.remember("The staging database listens on port 6432 behind zebra")
+    talk = gateway.talk(dialect, stream=stream)
+    await talk.say("Which port does the staging database use?")
+    await api.post("put", id=id, content="The staging database listens on port 7000")
+    await talk.say("Thanks")
+    assert "zebra" in provider.last.blocks[0] and "7000" in provider.last.blocks[1]
+    assert await blocks() == provider.last.blocks
+
+    await api.post("erase", ids=[id], confirm=True)
+    assert await blocks() == [None, None]
+    assert "zebra" not in repr(everything_stored(gateway.services))
+
+
+async def test_a_trial_in_an_excluded_workspace_gets_nothing(gateway, api):
+    gateway.remember("Prefers short answers", scope="user")
+    gateway.policy(allow=["work"], exclude_workspaces=["/hr"])
+    assert [bool((await api.post("try", prompt="Hi", workspace=each))["block"]) for each in ("/shop", "/hr")] == [
+        True,
+        False,
+    ]
 
 
 async def test_a_trial_leaves_out_an_excluded_sessions_turns(gateway, api):

@@ -277,7 +277,7 @@ async def test_memories_are_imported_paged_searched_and_exported(page, gateway):
     assert len(json.loads(Path(await (await download.value).path()).read_text())["records"]) == 61
 
 
-async def test_sessions_are_switched_and_requests_appear_with_their_receipts(page, gateway):
+async def test_sessions_are_switched_and_requests_appear_with_their_receipts(page, gateway, provider):
     gateway.remember("The staging database listens on port 6432")
     talk = gateway.talk(prefix="", headers={"X-Memory-Session": "no*"})
     await talk.say("Hello")
@@ -297,6 +297,7 @@ async def test_sessions_are_switched_and_requests_appear_with_their_receipts(pag
     await talk.say("Which port does the staging database use?")
     await press(row(page, "1 recalled"), "Receipt")
     await expect(page.get_by_role("dialog").locator(".recalled mark")).to_have_text(["staging", "database", "port"])
+    assert (await page.locator("dialog pre.block").text_content()).strip() == provider.last.block
     await page.keyboard.press("Escape")
     await press(page, "30 days")
     await expect(page.locator(".total-recalls strong")).to_have_text("1")

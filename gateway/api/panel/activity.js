@@ -50,7 +50,9 @@ function row(request) {
         ".facts",
         request.recalled
           ? badge(t("{count} recalled", { count: request.recalled }), "good")
-          : badge(t("Nothing recalled")),
+          : request.chars
+            ? badge(t("Profile or notices"), "good")
+            : !request.tool_calls.length && badge(t("Nothing recalled")),
         [...new Set(request.tool_calls)].map((name) => badge(name, "info")),
         when(request.time),
         h("span", { title: request.sessions.join(", ") }, request.sessions[0]),
@@ -77,9 +79,7 @@ function trial() {
   const result = h(".result", { "aria-live": "polite" });
   const onsubmit = guarded(async () => {
     const tried = await post("try", { prompt: prompt.value, workspace: workspace.value.trim() });
-    const block =
-      tried.block && h("details", h("summary", t("The block that the model would get")), h("pre", tried.block));
-    fill(result, recallReport(tried), block);
+    fill(result, recallReport(tried));
   });
   workspace.classList.add("narrow");
   return h(

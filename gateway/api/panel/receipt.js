@@ -7,11 +7,15 @@ import { agentName } from "./labels.js";
 import { date, t } from "./language.js";
 import { badge, button, dialog } from "./widgets.js";
 
-export function recallReport({ profile, recalled, passed_over: passedOver }) {
+export function recallReport({ block, request, profile, recalled, passed_over: passedOver }) {
   const section = (title, quotes, style) =>
     quotes.length > 0 && h("section", h("h3", title), h(`ul.quotes${style}`, quotes.map(quote)));
+  const nothing = request?.tool_calls.length ? t("No block was added, but tools were called.") : t("Nothing was recalled.");
   return [
-    section(t("Recalled"), recalled, ".recalled") || h("p.muted", t("Nothing was recalled.")),
+    block && h("section", h("h3", t("The exact text for the model")), h("pre.block", block)),
+    block === null && h("p.muted", t("The text that was added is not kept.")),
+    block === "" && h("p.muted", nothing),
+    section(t("Recalled, as stored now"), recalled, ".recalled"),
     section(t("Profile"), profile, ""),
     section(t("Passed over"), passedOver, ".faded"),
   ];

@@ -177,7 +177,8 @@ def why(
     services, owner = open_owner(owner_name)
     found = lookup.receipt(owner, receipt)
     if as_json:
-        return print_json(asdict(found) | {"held_back": held_back(services, owner, found)})
+        more = {"held_back": held_back(services, owner, found), "block": lookup.block_sent(owner, found)}
+        return print_json(asdict(found) | more)
     return say(*explain(services, owner, found, EVERYTHING))
 
 
