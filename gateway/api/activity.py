@@ -83,7 +83,9 @@ class Chart(BaseModel):
 class Trial(Strict):
     prompt: str = Field(min_length=1, max_length=100_000)
     workspace: str = ""
-    upstream: str | None = Field(default=None, description="One of `[upstreams]`, for its own character limits.")
+    upstream: str | None = Field(
+        default=None, description="One of `[upstreams]`, for its own limits. Default: the default one."
+    )
 
 
 class Tried(Recalled):
@@ -131,6 +133,8 @@ def try_prompt(call: Call, given: Trial) -> Tried:
         if given.upstream not in settings.upstreams:
             raise NotFound(f"No upstream is called {given.upstream[:80]!r}.")
         settings = settings.for_upstream(settings.upstreams[given.upstream])
+    elif usual := [each for each in settings.upstreams.values() if each.default or len(settings.upstreams) == 1]:
+        settings = settings.for_upstream(usual[0])
     words = redact(given.prompt.strip())
     owner.refresh()
     workspace = workspaces.resolve(owner, given.workspace, "")

@@ -21,7 +21,7 @@ from gateway.api.shapes import (
     first_page,
     position,
 )
-from gateway.core.records import Turn
+from gateway.core.records import Turn, TurnCard
 from gateway.core.times import parse_zone
 from gateway.memory import lookup
 from gateway.memory.lookup import MAX_LITERAL
@@ -58,6 +58,12 @@ class TurnQuery(Paged):
     )
     since: Moment = None
     before: Moment = None
+    workspace: str | None = None
+    session: str | None = Field(default=None, description="One of a turn's session names, in any letter case.")
+
+    def admits(self, turn: Turn | TurnCard) -> bool:
+        in_session = self.session is None or self.session.casefold() in map(str.casefold, turn.sessions)
+        return in_session and self.workspace in (None, turn.workspace) and turn.time >= (self.since or 0)
 
 
 class TurnPage(BaseModel):
@@ -85,9 +91,9 @@ def turns(call: Call, query: TurnQuery) -> TurnPage:
     start = position(query.cursor) or (float("inf") if query.before is None else query.before, "")
     words = query.q.split()
     older = takewhile(lambda turn: turn.time >= (query.since or 0), lookup.turns(owner, start))
-    if not words:
+    if not (words or query.workspace or query.session):
         found, cursor = first_page(older, query.limit)
-    elif query.exact:
+    elif words and query.exact:
         found, cursor = _holding_text(older, query)
     else:
         found, cursor = _holding_words(owner, start, query)
@@ -102,15 +108,15 @@ def turns(call: Call, query: TurnQuery) -> TurnPage:
 def _holding_text(rows: Iterator[Turn], query: TurnQuery) -> tuple[list[Turn], str | None]:
     found, last = [], None
     for last in islice(rows, TURNS_READ_A_PAGE):
-        found += [sighting.turn for sighting in lookup.trace([last], query.q)]
+        found += [sighting.turn for sighting in lookup.trace([last], query.q) if query.admits(last)]
         if len(found) == query.limit:
             break
     return found, cursor_after(last) if last and next(rows, None) else None
 
 
 def _holding_words(owner: OwnerMemory, start: Position, query: TurnQuery) -> tuple[list[Turn], str | None]:
-    cards = lookup.turn_cards(owner, query.q)
-    places = ((card.time, card.id) for card in cards if card.time >= (query.since or 0))
+    cards = lookup.turn_cards(owner, query.q.strip() or None)
+    places = ((card.time, card.id) for card in cards if query.admits(card))
     ids = [id for _, id in nlargest(query.limit + 1, (place for place in places if place < start))]
     stored = owner.turns(ids)
     return first_page((stored[id] for id in ids if id in stored), query.limit)

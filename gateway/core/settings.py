@@ -30,8 +30,8 @@ ToolName = Literal[
     "memory_diagnose",
 ]
 _TOOL_SETS = {"all": None, "core": ["memory_write", "memory_recall", "memory_correct", "memory_forget"]}
-Count = Annotated[int, Field(ge=0)]
-Positive = Annotated[int, Field(ge=1)]
+Count = Annotated[int, Field(ge=0, le=10**15)]  # well within what SQL and `islice` take
+Positive = Annotated[int, Field(ge=1, le=10**15)]
 
 
 def check_base_url(url: str) -> str:

@@ -59,6 +59,21 @@ async def test_a_trial_in_an_excluded_workspace_gets_nothing(gateway, api):
     ]
 
 
+async def test_a_trial_has_the_limits_of_the_only_upstream(gateway, api, provider):
+    gateway.remember("Prefers short answers", scope="user")
+    gateway.configure(f'[upstreams.small]\nurl = "{provider.url}"\nprofile_chars = 0\n')
+    assert (await api.post("try", prompt="Hi"))["block"] == ""
+
+
+async def test_turns_are_filtered_by_workspace_and_session(gateway, api):
+    for place in ("/shop", "/blog"):
+        await gateway.talk(headers={"X-Memory-Workspace": place}).say(f"The kumquat is in {place}")
+    for search in ({}, {"q": "kumquat"}, {"q": "umqua", "exact": True}):
+        found = (await api.get("turns", workspace="/shop", session="Work", **search))["turns"]
+        assert [each["words"] for each in found] == ["The kumquat is in /shop"]
+        assert (await api.get("turns", session="notes", **search))["turns"] == []
+
+
 async def test_a_trial_leaves_out_an_excluded_sessions_turns(gateway, api):
     add_turns(gateway, (1000.0, "The staging database listens on port 6432", "Noted."))
     prompt = "Which port does the staging database use?"

@@ -303,7 +303,11 @@ async def test_sessions_are_switched_and_requests_appear_with_their_receipts(pag
     await expect(page.locator(".total-recalls strong")).to_have_text("1")
 
     await go(page, "sessions")
-    await press(page, "Exclude: no*")
+    await page.get_by_role("button", name="Exclude: no*").focus()
+    await bystander.say("Now I am the latest")
+    await expect(row(page, "notes")).to_contain_text("2 requests")
+    await expect(page.locator(".name code")).to_have_text(["no*", "notes"])
+    await page.keyboard.press("Enter")
     await expect(row(page, "no*")).to_contain_text("excluded")
     await expect(row(page, "no*")).to_be_focused()
     await talk.say("Again")
@@ -329,6 +333,11 @@ async def test_the_archive_the_queue_and_the_settings(page, gateway, monkeypatch
     await page.get_by_label("Exact text").press("Space")
     await page.get_by_role("searchbox").fill("umqua")
     await expect(page.locator("mark")).to_have_text("umqua")
+    await page.get_by_label("Session", exact=True).fill("notes")
+    await expect(page.locator(".empty")).to_contain_text("Nothing matches")
+    await page.reload()
+    await page.get_by_label("Session", exact=True).fill("WORK")
+    await expect(page.locator("mark")).to_have_text("umqua")
 
     await go(page, "candidates")
     await expect(page.locator("nav .count")).to_have_text("2")
@@ -340,6 +349,10 @@ async def test_the_archive_the_queue_and_the_settings(page, gateway, monkeypatch
     assert [each.content for each in gateway.services.owners.get().memories()] == ["Lunch is at noon"]
 
     await go(page, "settings")
+    await page.get_by_label("Remind to consolidate").fill("99999999999999999999")
+    await press(page, "Save")
+    await expect(page.locator(".save-bar .failure")).to_contain_text("Remind to consolidate after: ")
+    await press(page, "Discard")
     await page.get_by_label("What is recalled").select_option("recent")
     await page.get_by_label("Erase turns after").fill("30")
     await press(page, "Save")

@@ -106,10 +106,11 @@ function showShell(me) {
   repeatWhileShown(main, 5, refreshState);
 
   showView = () => {
-    const name = Object.hasOwn(VIEWS, location.hash.slice(1)) ? location.hash.slice(1) : "memories";
+    const [wanted, query] = location.hash.slice(1).split("?");
+    const name = Object.hasOwn(VIEWS, wanted) ? wanted : "memories";
     for (const link of links) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
     document.title = `${titles()[name]} · Memory Gateway`;
-    fill(view, VIEWS[name]({ me, refreshState }));
+    fill(view, VIEWS[name]({ me, refreshState, asked: new URLSearchParams(query) }));
     scrollTo(0, 0);
   };
   showView();

@@ -16,7 +16,7 @@ export function recallReport({ block, request, profile, recalled, passed_over: p
     block === null && h("p.muted", t("The text that was added is not kept.")),
     block === "" && h("p.muted", nothing),
     section(t("Recalled, as stored now"), recalled, ".recalled"),
-    section(t("Profile"), profile, ""),
+    section(t("Profile, as stored now"), profile, ""),
     section(t("Passed over"), passedOver, ".faded"),
   ];
 }

@@ -129,7 +129,7 @@ export default function sessions() {
         "p.muted",
         t("An exclusion always wins."),
         " ",
-        own ? t("Changes are kept in the store, for this owner.") : t("Changes are saved to the policy file."),
+        own ? t("Changes are kept in the store, for this owner.") : t("Changes are saved to the policy file, which holds for every owner."),
       ),
     ];
   }
