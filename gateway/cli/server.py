@@ -177,7 +177,7 @@ def _start_message(services: Services, url: str, given: str | None) -> list[str]
         f"  Settings   {services.settings.path}{'' if has_settings else ' (not there; using defaults)'}",
         f"  Store      {getattr(engine, 'path', 'PostgreSQL')}{', encrypted' * services.store.seal.encrypts}",
         "",
-        "Memory is off until a session is allowed: `memory-gateway allow NAME`.",
+        "Memory is on only for allowed sessions: `memory-gateway allow NAME`.",
         "`memory-gateway sessions` shows the names that clients have sent.",
         *offers(services),
     ]

@@ -3,7 +3,7 @@
 It is a guess, so both are shown, and nothing is withdrawn.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import islice
@@ -47,6 +47,8 @@ def amendments(exchanges: Exchanges, quotes: Sequence[Quote]) -> list[Quote]:
         reply = exchanges.reply_of(card, turn, "amendment") if len(turn.reply) <= SHORT_REPLY else []
         found.append([Quote(turn, "words", _changing_part(turn), "amendment"), *reply])
         subject, latest = f"{subject} \n{found[-1][0].text[:SUBJECT_CHARS]}", turn
+    if memory := _later_memory(exchanges, latest, subject):
+        found.append([Quote(memory, None, memory.content, "amendment")])
     return [quote for each in found[-MOST_AMENDMENTS:] for quote in each]
 
 
@@ -89,6 +91,22 @@ def _later_statement(exchanges: Exchanges, record: Memory | Turn | TurnCard, sub
     return max(close, key=lambda card: (card.time, card.id), default=None)
 
 
+def _later_memory(exchanges: Exchanges, record: Memory | Turn | TurnCard, subject: str) -> Memory | None:
+    """Return the newest saved memory that gives what a turn said another value."""
+    index = exchanges.index
+    if isinstance(record, Memory) or not index.memories or not cues.has("value", cues.plain(subject)):
+        return None
+    old = _subject_words(subject)
+    slots = index.holders([word for word in old if not _is_value(word)], newest=MOST_HOLDERS).slots
+    slots = slots[(index.columns.traits[slots] & Trait.MEMORY.value != 0) & (index.columns.time[slots] > record.time)]
+    holders = (index.records[slot] for slot, shared in Counter(slots.tolist()).most_common() if shared > 1)
+    visible = (each for each in holders if isinstance(each, Memory) and exchanges.visible.may_quote_memory(each))
+    found = (
+        each for each in islice(visible, CANDIDATES) if _restates(old, content_words(each.content[:SUBJECT_CHARS]))
+    )
+    return max(found, key=lambda each: (each.time, each.id), default=None)
+
+
 def _candidates(exchanges: Exchanges, since: float, old: Sequence[Word]) -> list[TurnCard]:
     """Return the few later turns that share the most with the subject, from the index alone."""
     index, columns = exchanges.index, exchanges.index.columns
@@ -113,14 +131,10 @@ def _candidates(exchanges: Exchanges, since: float, old: Sequence[Word]) -> list
 def _match(old: Sequence[Word], turn: Turn, *, has_cue: bool) -> float:
     """Return the rarity that a later turn shares with the subject, or 0 if it does not amend it."""
     said = content_words(_changing_part(turn))
+    if not has_cue:
+        return _restates(old, said)
     if _contrast(old, said):
         return 0
-    if not has_cue:
-        old_terms, new_terms = {word.term for word in old}, {word.term for word in said}
-        differs = _has_value_not_in(old, new_terms) and _has_value_not_in(said, old_terms)
-        common = rarity_of(word for word in said if word.term in old_terms and not _is_value(word))
-        most = max(rarity_of(word for word in each if not _is_value(word)) for each in (old, said))
-        return common if differs and common >= SHARE_WITHOUT_CUE * most else 0
     # The newer one may name its subject only in the reply.
     new = [*said, *content_words(turn.reply[:OPENING_CHARS] if len(turn.reply) <= SHORT_REPLY else "")]
     related = _with_related(old)
@@ -128,6 +142,15 @@ def _match(old: Sequence[Word], turn: Turn, *, has_cue: bool) -> float:
     total = sum(shared.values())
     names_subject = max(shared.values(), default=0) >= ONE_WORD or total >= SEVERAL_WORDS
     return total if names_subject and total >= SHARE_OF_CHANGE * rarity_of(said) else 0
+
+
+def _restates(old: Sequence[Word], new: Sequence[Word]) -> float:
+    """Return the rarity that two statements share if little but a value differs, or else 0."""
+    old_terms, new_terms = {word.term for word in old}, {word.term for word in new}
+    differs = _has_value_not_in(old, new_terms) and _has_value_not_in(new, old_terms) and not _contrast(old, new)
+    common = rarity_of(word for word in new if word.term in old_terms and not _is_value(word))
+    most = max(rarity_of(word for word in each if not _is_value(word)) for each in (old, new))
+    return common if differs and common >= SHARE_WITHOUT_CUE * most else 0
 
 
 def _changing_part(turn: Turn) -> str:

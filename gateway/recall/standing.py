@@ -75,7 +75,7 @@ def choose_statements(
 
 def shortened(quotes: Iterable[Quote]) -> list[Quote]:
     """Keep only the person's side of amendments, and not much of it."""
-    return [each._replace(text=excerpt(each.text, (), AMENDMENT_CHARS)) for each in quotes if each.side == "words"]
+    return [each._replace(text=excerpt(each.text, (), AMENDMENT_CHARS)) for each in quotes if each.side != "reply"]
 
 
 def said_whole(index: Index, lines: Iterable[StandingLine]) -> set[str]:

@@ -217,3 +217,10 @@ async def test_the_tools_read_on_from_a_turn_and_list_conversations(gateway, pro
     assert [each["user"] for each in around["turns"]] == ["Plan the trip", "Lisbon", "In May"]
     trip = listed["conversations"][-1]
     assert (trip["turns"], trip["first"]["user"], trip["last"]["assistant"]) == (3, "Plan the trip", "Booked.")
+
+
+async def test_a_saved_correction_overrules_the_turn_before_it(gateway, hold, block_for):
+    await hold(("The staging database is on port 5433", "OK."))
+    gateway.remember("The staging database is on port 7000")
+    block = await block_for("Write the command to connect to the staging database")
+    assert block.index("port 5433") < block.index("go by this, the user saved") < block.index("port 7000")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -64,6 +65,9 @@ class VisibilityFilter:
         """Whether a turn may be shown beside another, even if this conversation has seen it before."""
         words = self._index.columns.digest.item(self._index.slot_of[card.id])
         return self._sees(card) and not (words and words in self._query.held)
+
+    def may_quote_memory(self, memory: Memory) -> bool:
+        return replace(self._query, skip=frozenset()).allows(memory)
 
     def _sees(self, card: TurnCard) -> bool:
         view, origin = self._query.view, self._index.columns.origin.item(self._index.slot_of[card.id])

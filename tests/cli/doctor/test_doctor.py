@@ -62,7 +62,7 @@ def test_exclusions_and_missing_entries(cli, services):
 
 def test_what_only_the_running_gateway_knows(cli, home, serve):
     server = serve("--allow", "work")
-    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hello."}]}).encode()
+    body = json.dumps({"model": "echo", "messages": [{"role": "user", "content": "Hello."}]}).encode()
     urllib.request.urlopen(f"{server.url}/s/wrok/v1/chat/completions", body).close()
     (home / "config.toml").write_text("[server]\nport = 9000")
     found = report(cli)
