@@ -22,7 +22,7 @@ CHAT = """
 import json, os, sys, urllib.request
 url = os.environ["OPENAI_BASE_URL"]
 open("base-url", "w").write(url)
-body = json.dumps({"model": "m", "messages": [{"role": "user", "content": sys.argv[1]}]}).encode()
+body = json.dumps({"model": "echo", "messages": [{"role": "user", "content": sys.argv[1]}]}).encode()
 urllib.request.urlopen(urllib.request.Request(url + "/chat/completions", body, {"Authorization": "Bearer sk-own"}))
 """
 GATEWAY, THEIRS = "http://127.0.0.1:8765", "https://models.example/v1"
