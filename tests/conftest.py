@@ -16,8 +16,18 @@ from tests.support.provider import Provider
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left to `scripts/test -m slow`")
     config.addinivalue_line("markers", "both_engines: run on SQLite and on PostgreSQL")
     config.addinivalue_line("markers", "every_store: run on both engines, and on an encrypted store")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark what starts a browser, a database server or a gateway's own process, and the reruns on a sealed store."""
+    for item in items:
+        store = getattr(item, "callspec", None) and item.callspec.params.get("store_url")
+        if store in ("postgresql", "sealed") or {"browser", "cluster", "serve", "fork_server"} & {*item.fixturenames}:
+            item.add_marker("slow")
 
 
 def pytest_addoption(parser):

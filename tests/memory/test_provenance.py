@@ -7,6 +7,7 @@ import pytest
 
 from gateway.core.records import Provenance
 from gateway.memory import lookup
+from gateway.memory.actions import Actions
 from gateway.store.tables import CANDIDATES, MEMORIES
 from tests.support.disk import message, write_lines
 from tests.support.gateways import stored
@@ -23,6 +24,11 @@ async def test_turns_their_cards_and_memories_say_who_and_where(gateway, provide
     provider.will(call("memory_write", content="Oslo is sunny", scope="global"), "Sunny.")
     await talk.say("I like tea")
     await talk.answer(await talk.say("How is Oslo?"))
+
+    # Only a tool's result backs the second memory, so it waits for the person.
+    actions = Actions.of_person(gateway.services, gateway.services.owners.get(), "test")
+    [waiting] = actions.pending()
+    actions.decide(waiting.id, approve=True)
 
     said = Provenance("person", ("work",), "shop", upstream="local")
     first, second = turns = gateway.stored()

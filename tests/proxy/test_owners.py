@@ -162,7 +162,7 @@ async def test_an_exclusion_and_an_erase_hold_on_every_replica(replicas, provide
 async def test_chores_run_once_however_many_replicas_try(replicas, monkeypatch):
     replicas[0].remember("A note")
     done = []
-    monkeypatch.setattr(chores, "trim", lambda services, owner: done.append(owner.name))
+    monkeypatch.setattr(chores, "trim", lambda services, owner, *_: done.append(owner.name))
     await asyncio.gather(*(to_thread(chores.do_chores, each.services) for each in replicas * 2))
     assert done == ["default"]
 
