@@ -1,5 +1,6 @@
 """What every entry point works with: the home, the settings, the policy and the owners' memory."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -55,8 +56,10 @@ class Services:
     def agents(self) -> Agents:
         """The built-in clients and those of the home, read at the first use. A bad file raises BadInput."""
         if self._agents is None:
+            if not os.access(self.home.clients, os.R_OK):  # it is missing, or the home cannot be read just now
+                return built_in()
             own = map(_read_agent, sorted(self.home.clients.glob("*.[Tt][Oo][Mm][Ll]")))
-            self._agents = Agents((*built_in().by_name.values(), *own)) if self.home.clients.is_dir() else built_in()
+            self._agents = Agents((*built_in().by_name.values(), *own))
         return self._agents
 
     def policy_for(self, owner: OwnerMemory) -> Policy:

@@ -201,7 +201,8 @@ def _has_value_not_in(words: Iterable[Word], terms: set[str]) -> bool:
 
 def _is_value(word: Word) -> bool:
     is_name = word.typed[0].isupper() and word.rarity >= ONE_WORD
-    return is_name or word.form in (Form.IDENTIFIER, Form.PART) or cues.has("value", word.typed.lower())
+    is_code_or_number = word.form in (Form.IDENTIFIER, Form.PART) or word.term.isdigit()
+    return is_name or is_code_or_number or cues.has("value", word.typed.lower())
 
 
 _CUED = Mark.CHANGES | Mark.DISSENTS

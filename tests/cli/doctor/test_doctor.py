@@ -68,7 +68,7 @@ def test_what_only_the_running_gateway_knows(cli, home, serve):
     found = report(cli)
     assert "Restart the gateway" in found and "memory-gateway allow wrok" in found
     server.kill()
-    assert f"nothing answers at {server.url}" in report(cli)
+    assert "server: not running" in report(cli)
 
 
 async def test_a_client_with_memory_tools_of_its_own(cli, gateway):
