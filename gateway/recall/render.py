@@ -16,7 +16,7 @@ ABOUT, REQUESTS, LEFT_OFF = "About the user:", "Standing requests:", "Where you 
 RELATED, CHANGED = "Related:", "Changed since you saw it:"
 REMINDER = "Many past turns are unread: when you have answered, call memory_consolidate and save what matters."
 
-_OPENING = "From your earlier conversations with this user. Use what applies. What the user asks now comes first."
+_OPENING = "What the user told you in earlier conversations. Follow what applies, unless they now ask otherwise."
 _HOW_TO_FIX = " If a line is wrong, fix it with memory_correct."
 _NAMED_CHARS = 40  # of a line, by which a notice names it
 _SAVED_BY = {

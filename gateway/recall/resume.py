@@ -11,7 +11,7 @@ from gateway.recall.hits import Hit, Item, Quote
 from gateway.recall.query.query import Query
 from gateway.recall.text import cues
 from gateway.recall.text.content import content_words, rarity_of
-from gateway.recall.text.intents import LIKELY, intents_of
+from gateway.recall.text.intents import LIKELY, SURE, intents_of
 from gateway.recall.text.marks import Mark
 
 LONGEST_REQUEST = 200  # characters; a longer one brings its own task
@@ -31,7 +31,8 @@ def asks_to_resume(words: str, hits: Sequence[Hit], *, is_first: bool, in_worksp
         return False
     goes_on = cues.has("go_on", plain) and len(content_words(cues.remove("go_on", plain))) <= OTHER_WORDS
     has_subject = any(rarity_of(hit.words) >= 2 * NAMING for hit in hits)
-    seems_to = not has_subject and len(words) <= LONGEST_HINT and intents_of(words).resume > LIKELY
+    needed = SURE if rarity_of(content_words(words)) >= NAMING else LIKELY
+    seems_to = not has_subject and len(words) <= LONGEST_HINT and intents_of(words).resume > needed
     return goes_on or seems_to or (in_workspace and cues.has("hello", plain))
 
 
