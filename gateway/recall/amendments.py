@@ -139,7 +139,7 @@ def _match(old: Sequence[Word], turn: Turn, *, has_cue: bool) -> float:
     new = [*said, *content_words(turn.reply[:OPENING_CHARS] if len(turn.reply) <= SHORT_REPLY else "")]
     related = _with_related(old)
     shared = {word.term: related[word.term].rarity for word in new if word.term in related}
-    if shared.keys().isdisjoint(word.term for word in old) and not cues.has("self", cues.plain(turn.words)):
+    if shared.keys().isdisjoint(word.term for word in old) and cues.has("others_move", cues.plain(turn.words)):
         return 0  # "I moved" amends where they live, and "the teacher moved it" does not
     total = sum(shared.values())
     names_subject = max(shared.values(), default=0) >= ONE_WORD or total >= SEVERAL_WORDS

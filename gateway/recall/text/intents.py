@@ -19,7 +19,7 @@ from gateway.recall.text import cues
 LONGEST = 240  # characters; it was trained on nothing longer
 REPLY_TOKENS = 16
 # Ordinary requests are far commoner in use than among the examples, so a guess with no cue behind it must be sure.
-UNLIKELY, LIKELY, SURE = 0.3, 0.5, 0.7
+UNLIKELY, LIKELY, SURE, CERTAIN = 0.3, 0.5, 0.7, 0.85
 
 _WEIGHTS = (files(__package__) / "intents.npz").read_bytes()
 CHECKSUM = zlib.crc32(_WEIGHTS)

@@ -117,8 +117,10 @@ def _private_marks(turn: Turn, opening: str, guess: Intents) -> Mark:
         return Mark(0)
     # Hiding a turn from recall is the cheaper error, and a brief reply shows that there was no task.
     retracts = guess.retract > LIKELY and len(turn.reply) <= SHORT_MESSAGE
-    is_plain = is_all_own(turn.words) if retracts or guess.retract + guess.off_record > SURE else False
-    if is_plain and not cues.has("settles", start):
+    asks_secrecy = guess.retract + guess.off_record > SURE and (
+        len(turn.reply) <= SHORT_REPLY or cues.has("may_be_private", start)
+    )
+    if (retracts or asks_secrecy) and is_all_own(turn.words) and not cues.has("settles", start):
         return Mark.PRIVATE | Mark.RETRACTS if guess.retract > guess.off_record else Mark.PRIVATE
     is_promised = cues.has("will_not_keep", opening) and (guess.retract > 0.1 or cues.has("may_be_private", start))
     if not (is_promised or cues.has("may_be_private", start) or cues.has("off_record", start)):

@@ -9,13 +9,16 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from gateway.recall.text import cues
-from gateway.recall.text.intents import LIKELY, SURE, UNLIKELY, Intents, intents_of
+from gateway.recall.text.intents import CERTAIN, LIKELY, SURE, UNLIKELY, Intents, intents_of
 from gateway.recall.text.speech import Sentence, is_all_own, own_sentences
 
 StatementKind = Literal["rule", "asked", "preference"]
 
 NEEDED = 2  # a cue alone, a hint with an acknowledgement, or a promise in the reply
 OPENING_CHARS = 200  # of a reply, where it shows how it took the message
+OPENS = 16  # characters of a sentence
+LONG_REPLY = 400
+TERSE = 140  # characters
 MOST_CHARS = 320  # of one statement
 MOST_IN_A_TURN = 5
 SHORT_REPLY = 240  # characters; a longer one did a task, and its "Got it" means no more than that
@@ -59,7 +62,7 @@ def find_statements(words: str, sentences: Sequence[Sentence], reply: str, guess
     is_about_self = any(each.kind == "preference" for each in found)
     if guess.correct + guess.choose > (SURE if is_about_self else LIKELY):  # the reply's promise is about one fact
         return []
-    if guess.lasting >= (LIKELY if found else SURE) and is_all_own(words):
+    if guess.lasting >= (LIKELY if found else SURE) and _may_go_by(guess, words, reply) and is_all_own(words):
         odds: dict[StatementKind, float] = {"rule": guess.rule, "asked": guess.remember, "preference": guess.self}
         kind = "preference" if is_about_self else max(odds, key=odds.__getitem__)
         # A complaint may be put as a question. A fact about the person does without the request that follows it.
@@ -78,6 +81,19 @@ def statements_in(words: str) -> list[Statement]:
     return find_statements(words, own_sentences(words), "", intents_of(words))
 
 
+def _may_go_by(guess: Intents, words: str, reply: str) -> bool:
+    """Whether the exchange is like the classifier's examples. It takes polished small talk for facts about oneself."""
+    is_terse, is_certain = not words[0].isupper() and len(words) <= TERSE, max(guess.rule, guess.self) > CERTAIN
+    is_request = any(cues.has(cue, cues.plain(words)) for cue in ("question", "opens_with_task"))
+    if is_request and not is_certain:
+        return False
+    if not reply:
+        return max(guess.rule, guess.self) > SURE
+    if len(reply) <= SHORT_REPLY:
+        return is_terse or is_certain or cues.has("acknowledges", cues.plain(reply))
+    return is_terse and (is_certain or guess.self > SURE)
+
+
 def _opens_with_cue(plain: str) -> bool:
     """Whether it is as plain as "never push to main" or "I avoid pork"."""
     return any(weight == NEEDED and (found := cues.find(cue, plain)) and not found.start() for cue, _, weight in _CUES)
@@ -85,7 +101,8 @@ def _opens_with_cue(plain: str) -> bool:
 
 def _by_cues(words: str, sentences: Sequence[Sentence], own: str, reply: str) -> list[Statement]:
     witness = _witness(cues.plain(reply[:OPENING_CHARS]).strip(), is_short=len(reply) <= SHORT_REPLY)
-    scored = [(sentence, *_best_cue(sentence.plain, len(words))) for sentence in sentences]
+    is_chat = not witness and len(reply) > LONG_REPLY
+    scored = [(sentence, *_best_cue(sentence.plain, len(words), is_chat=is_chat)) for sentence in sentences]
     if not any(weight for _, _, weight in scored) and (cues.has("dissent", own) or cues.has("settles", own)):
         return []  # the reply's promise is about this one fact
     found = [(each, kind, weight + witness) for each, kind, weight in scored if weight + min(witness, 1) >= NEEDED]
@@ -113,16 +130,19 @@ def _witness(opening: str, *, is_short: bool) -> int:
     """Score how clearly the reply takes the message as something lasting, from 0 to 2."""
     acknowledges = cues.has("acknowledges", opening)
     if cues.has("promises", opening):
-        return 2 if acknowledges or is_short else 1
+        return 2 if is_short else int(acknowledges)
     if acknowledges and cues.has("intends", opening):
         return 2 if is_short else 1
     return int(acknowledges and is_short)
 
 
-def _best_cue(plain: str, message_length: int) -> tuple[StatementKind, int]:
+def _best_cue(plain: str, message_length: int, *, is_chat: bool) -> tuple[StatementKind, int]:
     if not cues.has("passing", plain):
         for cue, kind, weight in _CUES:
-            if cues.has(cue, plain):
+            if found := cues.find(cue, plain):
+                # "I'll keep in mind" and "people should stop whining" hold a cue, and ask nothing of the model.
+                if is_chat and kind != "preference" and found.start() > OPENS and not cues.has("addressed", plain):
+                    continue
                 return kind, weight - (kind != "preference" and message_length > LONG_MESSAGE)
     return "rule", 0
 
