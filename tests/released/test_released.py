@@ -6,10 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from gateway.memory.cards import read_turn_card
+from gateway.memory.chores import renew_terms
 from gateway.store.sealing import parse_key
+from gateway.store.tables import TURNS
 from tests.released.make import FACTS, KEY, PASSPHRASE, PREFIX
 from tests.support import rules
 from tests.support.disk import in_use, read_lines, write_lines
+from tests.support.gateways import open_services, stored
 from tests.support.talk import DIALECTS
 
 IN_USE = sorted(
@@ -67,6 +71,22 @@ def assert_whole_store(cli, tmp_path):
 
 def test_the_store_opens(cli, home, written, tmp_path):
     shutil.copytree(written / "home", home)
+    assert_whole_store(cli, tmp_path)
+
+
+def test_its_terms_are_worked_out_once_and_stored(cli, home, written, tmp_path):
+    shutil.copytree(written / "home", home)
+    services = open_services(home, key=parse_key(KEY) if written.name == "sealed" else None)
+    owner, turns = services.owners.get(), stored(services)
+
+    def outdated():
+        with owner.reading() as reader:
+            return sum(read_turn_card(card)[1] is None for card in reader.changed_cards(TURNS, 0))
+
+    assert outdated() == 10
+    renew_terms(owner)
+    assert (outdated(), stored(services)) == (0, turns)
+    services.store.close()
     assert_whole_store(cli, tmp_path)
 
 
