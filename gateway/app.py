@@ -105,7 +105,7 @@ def build(
     app[BODIES] = set()
     app.on_response_prepare.extend([_drop_provider_cookies, allow_listed_origin])
     app.cleanup_ctx.append(lifetime)
-    routes.add_routes(app, Admin(services, traffic, api_token or admin_token))
+    routes.add_routes(app, Admin(services, traffic, api_token or admin_token, upstream))
     app.router.add_route("*", "/{path:(?s:.*)}", forward)
     return app
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from itertools import chain, repeat, takewhile
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -10,20 +10,28 @@ from pydantic import BaseModel, Field
 from gateway.api.http import Call
 from gateway.api.shapes import Named, NextCursor, Paged, Seconds, Strict, excerpt, first_page, position
 from gateway.core.errors import NotFound
-from gateway.core.records import Memory, Mention, Receipt, Turn, Usage
+from gateway.core.policy import REASONS
+from gateway.core.records import Memory, Mention, Receipt, Sent, SentResult, Turn, Usage, new_id
 from gateway.memory import injection, lookup, workspaces
+from gateway.memory.held_back import held_back
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.write.redact import redact
+from gateway.recall import render
+from gateway.tools import registry, speech
+from gateway.tools.commands import is_command
+from gateway.tools.context import RequestContext
+from gateway.upstream.choice import upstreams_of
 
 QUOTE_CHARS = 240
 
 
 class Quote(BaseModel):
-    """An item that was injected, or nearly was, as it is stored now."""
+    """An item that was injected, or nearly was."""
 
     id: str
     type: Literal["memory", "turn", "gone"]
     text: str
+    as_sent: bool = Field(description="Whether `text` is its line in the block. If not, it is as stored now.")
     reason: str
     score: float
     words: tuple[str, ...] = Field(description="The person's words that matched.")
@@ -55,11 +63,15 @@ class RequestPage(BaseModel):
     next_cursor: NextCursor
 
 
+class Held(Quote):
+    remedy: str = Field(description="The setting or command that would let it through.")
+
+
 class FullReceipt(Recalled):
     request: RequestLine
-    block: str | None = Field(
-        description="Exactly what was added to the request. Null if it was erased, has gone idle, or was never kept."
-    )
+    block: str | None = Field(description="Exactly what was added to the message. Null if its text is not kept.")
+    results: tuple[SentResult, ...] | None = Field(description="Those of the memory tools. Null if they are not kept.")
+    held_back: list[Held] = Field(description="Matches that were kept out, as a search under today's settings finds.")
 
 
 class ChartQuery(Strict):
@@ -86,10 +98,12 @@ class Trial(Strict):
     upstream: str | None = Field(
         default=None, description="One of `[upstreams]`, for its own limits. Default: the default one."
     )
+    tools: bool = Field(default=False, description="Whether the client has tools of its own, as an agent does.")
 
 
 class Tried(Recalled):
     block: str = Field(description="What would be added to the message. Empty if nothing is added.")
+    note: str = Field(description="Why such a request would get no memory at all.")
 
 
 def receipts(call: Call, query: Paged) -> RequestPage:
@@ -101,12 +115,17 @@ def receipts(call: Call, query: Paged) -> RequestPage:
 def receipt(call: Call, query: Named) -> FullReceipt:
     """One request's receipt: what was injected, on which words, and what nearly was."""
     owner, found = call.owner, lookup.receipt(call.owner, query.id)
+    sent = found.sent or (None if found.chars or found.tool_calls else Sent())
+    held = held_back(call.services, owner, found)
+    quotes = _quotes(owner, [Mention(id=each.id, reason=each.reason, words=each.words) for each in held])
     return FullReceipt(
         request=_lines(owner, [found])[0],
-        block=lookup.block_sent(owner, found),
+        block=sent.block if sent else None,
+        results=sent.results if sent else None,
         profile=_quotes(owner, _profile(found.profile)),
-        recalled=_quotes(owner, found.recalled),
+        recalled=_quotes(owner, found.recalled, sent.block if sent else ""),
         passed_over=_quotes(owner, found.passed_over),
+        held_back=[Held(**dict(quote), remedy=each.remedy) for quote, each in zip(quotes, held, strict=True)],
     )
 
 
@@ -127,28 +146,46 @@ def chart(call: Call, query: ChartQuery) -> Chart:
 
 def try_prompt(call: Call, given: Trial) -> Tried:
     """What a prompt would recall as the first message of an allowed session. Nothing is stored."""
-    services, owner = call.services, call.owner
-    settings = services.settings.current()
-    if given.upstream is not None:
-        if given.upstream not in settings.upstreams:
-            raise NotFound(f"No upstream is called {given.upstream[:80]!r}.")
-        settings = settings.for_upstream(settings.upstreams[given.upstream])
-    elif usual := [each for each in settings.upstreams.values() if each.default or len(settings.upstreams) == 1]:
-        settings = settings.for_upstream(usual[0])
-    words = redact(given.prompt.strip())
-    owner.refresh()
-    workspace = workspaces.resolve(owner, given.workspace, "")
-    if any(map(services.policy_for(owner).excludes_workspace, (given.workspace, workspace))):
-        return Tried(block="", profile=[], recalled=[], passed_over=[])
-    services.before_recall(owner, workspace)
+    owner, context, prompt = call.owner, _trial_context(call, given), given.prompt.strip()
+    if not (decision := context.check_policy()).on or is_command(prompt):
+        note = "a /memory command is answered by the gateway, and reaches no model"
+        return Tried(
+            block="", note=note if decision.on else REASONS[decision.reason], profile=[], recalled=[], passed_over=[]
+        )
+    call.services.before_recall(owner, context.workspace)
+    wish, settings = speech.read_wish(context, prompt), context.settings
+    words = redact(wish.privacy.public)
+    has_tools = settings.tools.mode == "always" or (settings.tools.mode == "auto" and given.tools)
+    shown = injection.AlreadyShown(
+        texts=[words, prompt], turns=set(wish.forgets), tools=registry.offered(settings.tools) if has_tools else ()
+    )
     with owner.reading() as reader:
-        view, shown = services.view(owner, workspace), injection.AlreadyShown(texts=[words])
-        added = injection.build_injection(owner, reader, words, view, shown, settings, time.time())
+        added = injection.build_injection(owner, reader, words, context.view(), shown, settings, time.time(), wish.done)
     return Tried(
         block=added.block,
+        note="",
         profile=_quotes(owner, _profile(added.profile)),
-        recalled=_quotes(owner, added.mentions()),
+        recalled=_quotes(owner, added.mentions(), added.block),
         passed_over=_quotes(owner, added.picked.passed_over),
+    )
+
+
+def _trial_context(call: Call, given: Trial) -> RequestContext:
+    settings, owner = call.services.settings.current(), call.owner
+    upstreams = upstreams_of(settings, call.admin.default_upstream)
+    upstream = upstreams.get(given.upstream or "")
+    if given.upstream and not upstream:
+        raise NotFound(f"No upstream is called {given.upstream[:80]!r}.")
+    owner.refresh()
+    return RequestContext(
+        services=call.services,
+        owner=owner,
+        settings=settings.for_upstream(upstream.settings) if upstream else settings,
+        upstream=upstream.locality_of("") if upstream else "hosted",
+        sessions=(new_id("trial"),),
+        granted=True,
+        workspace=workspaces.resolve(owner, given.workspace, ""),
+        folders=(given.workspace,),
     )
 
 
@@ -169,17 +206,17 @@ def _profile(ids: Iterable[str]) -> list[Mention]:
     return [Mention(id=id, reason="") for id in ids]
 
 
-def _quotes(owner: OwnerMemory, mentions: Sequence[Mention]) -> list[Quote]:
-    records = lookup.records(owner, (each.id for each in mentions))
-    return [_quote(each, records.get(each.id)) for each in mentions]
+def _quotes(owner: OwnerMemory, mentions: Sequence[Mention], block: str = "") -> list[Quote]:
+    records, lines = lookup.records(owner, (each.id for each in mentions)), render.item_lines(block)
+    return [
+        _quote(each, records.get(each.id), line) for each, line in zip(mentions, chain(lines, repeat("")), strict=False)
+    ]
 
 
-def _quote(mention: Mention, record: Memory | Turn | None) -> Quote:
+def _quote(mention: Mention, record: Memory | Turn | None, line: str) -> Quote:
     facts = {key: getattr(mention, key) for key in ("id", "reason", "score", "words")}
     if record is None:
-        return Quote(type="gone", text="", **facts)
-    if isinstance(record, Memory):
-        return Quote(type="memory", text=excerpt(record.content, mention.words, QUOTE_CHARS), **facts)
-    return Quote(
-        type="turn", text=excerpt(f"{record.words}\n{record.reply}".strip(), mention.words, QUOTE_CHARS), **facts
-    )
+        return Quote(type="gone", text="", as_sent=False, **facts)
+    stored = record.content if isinstance(record, Memory) else f"{record.words}\n{record.reply}".strip()
+    text = line or excerpt(stored, mention.words, QUOTE_CHARS)
+    return Quote(type="memory" if isinstance(record, Memory) else "turn", text=text, as_sent=bool(line), **facts)

@@ -25,6 +25,7 @@ class Admin:
     services: Services
     traffic: Traffic
     token: str
+    default_upstream: str | None  # `--upstream`
 
 
 @dataclass(frozen=True, slots=True)

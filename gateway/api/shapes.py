@@ -1,6 +1,5 @@
 """The request and response models that several routes share."""
 
-import re
 import time
 from collections.abc import Iterable
 from itertools import islice
@@ -11,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from gateway.core.errors import BadInput
 from gateway.core.lifetimes import is_expired, is_valid
 from gateway.core.records import Candidate, Kind, Memory, Receipt, Scope, Status, Turn
+from gateway.core.text import literal_pattern
 from gateway.core.times import parse_moment
 from gateway.store.rows import Position
 
@@ -138,7 +138,7 @@ def excerpt(text: str, words: Iterable[str], chars: int) -> str:
     """Return about `chars` characters, starting a little before the first of `words` that the text holds."""
     if len(text) <= chars:
         return text
-    places = (re.search(re.escape(word), text, re.IGNORECASE) for word in words)
+    places = (literal_pattern(word).search(text) for word in words)
     first = next((place.start() for place in places if place), 0)
     start = max(0, min(first - chars // 4, len(text) - chars))
     return "…" * (start > 0) + text[start : start + chars] + "…" * (start + chars < len(text))

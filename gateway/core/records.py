@@ -263,6 +263,22 @@ class Usage:
     cached: int = 0
 
 
+@dataclass(frozen=True, slots=True)
+class SentResult:
+    tool: str
+    text: str
+    is_deferred: bool = False  # it goes with the conversation's next request, if one comes
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    """The new text that memory gave the provider in one request. Earlier requests' is replayed beside it."""
+
+    block: str = ""
+    results: tuple[SentResult, ...] = ()
+    quoted: tuple[str, ...] = ()  # the ids of the rows that the text comes from
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Receipt:
     """What memory did for one request."""
@@ -278,11 +294,16 @@ class Receipt:
     recalled: tuple[Mention, ...] = ()
     passed_over: tuple[Mention, ...] = ()
     chars: int = 0  # of the injected block
-    replay_record: str = ""  # the id of the one that holds that block, so that there is no second copy to erase
+    sent: Sent | None = None  # None once it is erased, and in the first release
     tool_chars: int = 0  # of the tool schemas, in each round
     tool_calls: tuple[str, ...] = ()
     rounds: tuple[Usage, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def sent_id(self) -> str:
+        """The id of the tombstone that says its text was erased, though the receipt stays."""
+        return f"{self.id}.sent"
 
 
 @dataclass(frozen=True, slots=True)

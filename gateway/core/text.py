@@ -10,6 +10,16 @@ _PILE = regex.compile(rf"{_MARK}{{30}}(?={_MARK})", regex.V1)
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PICTURE_OR_TAG = re.compile(r"(?<!\\)(\\*+)(!\[|<)")
 
+_TO_WIDE = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
+_TO_NARROW = {wide: narrow for narrow, wide in _TO_WIDE.items()}
+
+
+def literal_pattern(literal: str) -> re.Pattern[str]:
+    """Match the text in any letter case, with any blanks, and with full-width characters in place of ASCII ones."""
+    words = literal.translate(_TO_NARROW).split()
+    spelled = ("".join(f"[{re.escape(each)}{re.escape(each.translate(_TO_WIDE))}]" for each in word) for word in words)
+    return re.compile(r"\s+".join(spelled), re.IGNORECASE)
+
 
 def nfkc(text: str) -> str:
     """Normalise to NFKC. Sorting combining marks is quadratic, so overlong runs of them are broken up first."""

@@ -1,6 +1,5 @@
 """Every read of stored records by a route, a command or a tool."""
 
-import re
 import time
 from collections.abc import Iterable, Iterator
 from collections.abc import Set as AbstractSet
@@ -23,6 +22,7 @@ from gateway.core.records import (
     TurnCard,
     View,
 )
+from gateway.core.text import literal_pattern
 from gateway.memory.caches import SearchCache
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.recall.hits import Item
@@ -30,7 +30,7 @@ from gateway.recall.query import searches
 from gateway.recall.query.query import Query
 from gateway.recall.retrieval import retrieve
 from gateway.store.rows import Position
-from gateway.store.tables import CANDIDATES, MEMORIES, RECEIPTS, REPLAY_RECORDS, TURNS, R, Table
+from gateway.store.tables import CANDIDATES, MEMORIES, RECEIPTS, TURNS, R, Table
 
 SEARCH_CHARS = 600  # for each result
 SNIPPET_MARGIN = 160
@@ -95,10 +95,10 @@ def search(
 
 
 def trace(among: Iterable[Turn], literal: str) -> Iterator[Sighting]:
-    """Yield each turn that holds the text, with a snippet. Letter case and the width of blanks do not matter."""
+    """Yield each turn that holds the text, with a snippet. Letter case, character width and blanks do not matter."""
     if not literal.strip() or len(literal) > MAX_LITERAL:
         raise BadInput(f"The text to look for must have 1 to {MAX_LITERAL} characters.")
-    pattern = re.compile(r"\s+".join(map(re.escape, literal.split())), re.IGNORECASE)
+    pattern = literal_pattern(literal)
     for turn in among:
         for side in SIDES:
             if found := pattern.search(text := turn.text(side)):
@@ -177,15 +177,6 @@ def receipt(owner: OwnerMemory, id: str | None = None, session: str | None = Non
     if found is None:
         raise NotFound(f"No receipt has the id {id[:80]!r}." if id else "No request has had memory on yet.")
     return found
-
-
-def block_sent(owner: OwnerMemory, receipt: Receipt) -> str | None:
-    """Return the block that was added to a receipt's request, or None if its text is not kept."""
-    if not receipt.chars:
-        return ""
-    with owner.reading() as reader:
-        record = reader.get(REPLAY_RECORDS, receipt.replay_record)
-    return record.block if record and record.block else None
 
 
 def candidate(owner: OwnerMemory, id: str) -> Candidate | None:

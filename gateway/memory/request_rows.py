@@ -116,7 +116,8 @@ def _checked(
         # Its hidden rounds may quote a row that an earlier request was shown.
         record = rows.replay_record
         if record and record.rounds and exposure.echo(owner, reader, "", "\n".join(strings(record.rounds))):
-            rows = replace(rows, replay_record=EraseFilter({record.id}).scrub(record))
+            receipt = rows.receipt and replace(rows.receipt, sent=None)
+            rows = replace(rows, replay_record=EraseFilter({record.id}).scrub(record), receipt=receipt)
     if tombstones and (target := rows.target):
         echo = exposure.echo(owner, reader, target.turn.words, target.turn.reply[target.start :])
         if echo is Strength.WEAK:
@@ -139,16 +140,13 @@ def _put(
         if is_due and (turn.words or turn.reply):
             silenced_by = tuple(dict.fromkeys((*turn.silenced_by, *causes)))
             put_turn(tx, replace(turn, silenced_by=silenced_by), terms=terms, lookup=target.lookup)
-    records = list(replay.identified(owner, rows.replay_record, rows.provider_state, rows.provider_state_ids))
-    for record in records:
+    for record in replay.identified(owner, rows.replay_record, rows.provider_state, rows.provider_state_ids):
         replay.save(owner, tx, record)
     if rows.anchor and rows.replay_record:
         replay.save_anchor(tx, rows.anchor, rows.replay_record)
     replay.touch(tx, rows.replayed, rows.time)
     if rows.receipt:
-        # A finished record's id is made from its block. An unfinished one is overwritten by the next try.
-        holder = next((each.id for each in records if each.block and each.reply), "")
-        _save_receipt(tx, replace(rows.receipt, replay_record=holder), max_receipts)
+        _save_receipt(tx, rows.receipt, max_receipts)
     count_uses(owner, tx, rows.used, rows.time)
     consolidation.mark_read(tx, rows.marks)
     if rows.replay_record and rows.replay_record.reminded:

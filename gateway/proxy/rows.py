@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from gateway.core import jsonio
 from gateway.core.jsonio import Json
-from gateway.core.records import Receipt, ReplayRecord, ToolResult, Turn
+from gateway.core.records import Receipt, ReplayRecord, Sent, ToolResult, Turn
 from gateway.dialects.base import Dialect, parse_object
 from gateway.dialects.conversation import reply_fingerprint
 from gateway.memory import replay
@@ -15,6 +15,7 @@ from gateway.memory.attempts import mark_of
 from gateway.memory.request_rows import RequestRows
 from gateway.memory.withdraw.erase_filter import strings
 from gateway.memory.withdraw.meanwhile import Exposure, Given
+from gateway.memory.write.redact import redact_json
 from gateway.proxy.state import Prepared, Progress
 from gateway.recall.text.privacy import PLACEHOLDER, repeats, without_repeats
 from gateway.tools import registry
@@ -194,7 +195,8 @@ def _receipt(prepared: Prepared, progress: Progress) -> Receipt:
         profile=injection.profile,
         recalled=injection.mentions(),
         passed_over=injection.picked.passed_over,
-        chars=len(injection.block),
+        chars=len(progress.sent.block),
+        sent=_sent(prepared, progress),
         tool_chars=_tool_chars(prepared.conversation.dialect, prepared.tools.sent, prepared.tools.version),
         tool_calls=tuple(progress.effects.calls),
         rounds=tuple(round.usage for round in progress.reply.rounds),
@@ -204,6 +206,18 @@ def _receipt(prepared: Prepared, progress: Progress) -> Receipt:
             *[_WAITING] * bool(progress.effects.waiting),
         ),
     )
+
+
+def _sent(prepared: Prepared, progress: Progress) -> Sent:
+    """Return what the provider was given. A result can repeat its call, and so a secret or private text."""
+
+    def storable(text: str) -> str:
+        is_private = repeats(text, prepared.turn.wishes.private_texts, prepared.turn.words)
+        return PLACEHOLDER if is_private else str(redact_json(text))
+
+    sent, deferred = progress.sent, (replace(each, is_deferred=True) for each in progress.unsent)
+    results = tuple(replace(each, text=storable(each.text)) for each in (*sent.results, *deferred))
+    return Sent(sent.block, results, tuple(dict.fromkeys((*sent.quoted, *progress.effects.shown))))
 
 
 @lru_cache(maxsize=64)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from gateway.core.jsonio import Json
-from gateway.core.records import Fit, ReplayRecord, ToolResult
+from gateway.core.records import Fit, ReplayRecord, Sent, SentResult, ToolResult
 from gateway.core.traffic import Counters
 from gateway.dialects.conversation import Conversation
 from gateway.dialects.reply import Reply
@@ -89,6 +89,8 @@ class Progress:
     rounds_to_replay: list[Json] = field(default_factory=list)
     results_for_next_request: list[ToolResult] = field(default_factory=list)  # of memory calls made beside the client's
     results_never_sent: list[ToolResult] = field(default_factory=list)  # if the provider was not asked again
+    sent: Sent = field(default_factory=Sent)  # for the receipt, even if the provider refused it
+    unsent: list[SentResult] = field(default_factory=list)
     read_tool_output: bool = False
     fit: Fit = field(default_factory=Fit)
     sends_own_bytes: bool = False  # the provider refused what memory added
@@ -117,6 +119,12 @@ class Progress:
             progress.effects.marks |= first_try.reading
             progress.rounds_to_replay, progress.unsigned = list(first_try.rounds), first_try.unsigned
         return progress
+
+    def note_sending(self, injection: Injection) -> None:
+        """Record that the block, and the results that have come since the last round, go to the provider."""
+        quoted = (*self.sent.quoted, *injection.shown)
+        self.sent = Sent(injection.block or self.sent.block, (*self.sent.results, *self.unsent), quoted)
+        self.unsent = []
 
     def count_tokens(self) -> None:
         for kind in ("input", "output", "cached"):

@@ -11,7 +11,7 @@ from typing import Protocol
 from multidict import MultiMapping
 
 from gateway.core.jsonio import Json
-from gateway.core.records import ToolResult
+from gateway.core.records import SentResult, ToolResult
 from gateway.dialects.base import parse_object
 from gateway.dialects.reply import Call
 from gateway.dialects.reply_text import visible_reply, without_calls
@@ -78,6 +78,7 @@ async def run_tool_loop(
             results = [ToolResult(call.id, _AT_THE_CAP if calls_refused else _CUT_SHORT, True) for call in memory_calls]
         else:
             results = [await rounds.run_call(call) for call in memory_calls]
+        progress.unsent += (SentResult(call.name, each.text) for call, each in zip(memory_calls, results, strict=True))
         if reply.client_call_ids:  # our results go with those of the client's calls, in its next request
             progress.rounds_to_replay += items
             progress.results_for_next_request = results
@@ -132,6 +133,7 @@ class _Rounds:
         """Return the body with its answer. If the provider names a part that it refuses, try once without that."""
         progress = self.progress
         body = await self._body(must_answer=must_answer)
+        progress.note_sending(self.prepared.injection)
         answer = await self.send(body)
         if answer.status not in (400, 422):
             return body, answer

@@ -2,23 +2,15 @@
 
 from dataclasses import dataclass
 
-from gateway.core.errors import BadInput
 from gateway.core.records import Secrecy
 from gateway.dialects.conversation import Conversation
 from gateway.memory import pauses
 from gateway.memory.replay import ReplayHistory
-from gateway.recall.text.marks import asks_to_remember
-from gateway.recall.text.privacy import Privacy, read_privacy
+from gateway.recall.text.privacy import read_privacy
+from gateway.tools import speech
 from gateway.tools.commands import pause_command
 from gateway.tools.context import RequestContext
 
-_KEPT = "The gateway keeps this message for later conversations, as the user asked."
-_NOT_STORED = "The gateway stores nothing of this message or of your reply, as the user asked."
-_SPAN_NOT_STORED = "The gateway does not store the private part of this message."
-_FORGOTTEN = "The gateway has forgotten what the user asked it to forget. Do not repeat it."
-_NOTHING_FORGOTTEN = (
-    "Nothing was forgotten, because {}. Say so, and that `/memory search` finds it for `/memory forget`."
-)
 _STILL_PAUSED = (
     "Memory was paused in this session and may be for this conversation, so it stays off. `/memory on` ends that."
 )
@@ -48,19 +40,11 @@ def follow_wishes(
     if not words:
         return Wishes(secrecy=history.parent.secrecy if history.parent else "", private_texts=earlier)
 
-    privacy = read_privacy(words)
-    secrecy: Secrecy = "" if not privacy.private else "part" if privacy.public else "turn"
-    if privacy.forget is not None:
-        done = (_forget(context, privacy),)
-    elif secrecy:
-        done = (_NOT_STORED if secrecy == "turn" else _SPAN_NOT_STORED,)
-        _log(context, "off the record" if secrecy == "turn" else "private")
-    else:
-        is_kept = context.settings.recall.learn and asks_to_remember(words) and context.can_write()
-        done = (_KEPT,) if is_kept else ()
-        if is_kept:
-            _log(context, "remember")
-    return Wishes(public=privacy.public, secrecy=secrecy, private_texts=(*earlier, *privacy.private), done=done)
+    wish = speech.read_wish(context, words)
+    private = (*earlier, *wish.privacy.private)
+    return Wishes(
+        public=wish.privacy.public, secrecy=wish.secrecy, private_texts=private, done=speech.grant(context, wish)
+    )
 
 
 def _private_in(history: ReplayHistory) -> tuple[str, ...]:
@@ -93,20 +77,5 @@ def _pause(
     wanted = pause_command(words) if context.may_write else None
     if wanted is not None and wanted != paused:
         pauses.set_paused(owner, key, paused=wanted)
-        _log(context, "pause" if wanted else "unpause")
+        speech.log(context, "pause" if wanted else "unpause")
     return (paused, in_doubt) if wanted is None else (wanted, False)
-
-
-def _log(context: RequestContext, action: str) -> None:
-    if context.may_write:
-        context.actions("plain speech", by_model=False).log(action)
-
-
-def _forget(context: RequestContext, privacy: Privacy) -> str:
-    if not context.can_write():
-        return _NOTHING_FORGOTTEN.format("this session cannot change memory")
-    try:
-        context.actions("plain speech", by_model=False).forget_said(privacy.forget or (), context.previous_turn)
-    except BadInput:
-        return _NOT_STORED if privacy.off_record else _NOTHING_FORGOTTEN.format("it was not clear what was meant")
-    return _FORGOTTEN

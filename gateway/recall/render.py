@@ -85,6 +85,17 @@ def block(sections: Mapping[str, Sequence[str]], *, remind: bool = False, can_co
     return "\n".join(["<long_term_memory>", _OPENING + _HOW_TO_FIX * can_correct, *lines, "</long_term_memory>"])
 
 
+def item_lines(text: str) -> list[str]:
+    """Return a block's line for each recalled item, in order and without its dash."""
+    lines, heading = [], ""
+    for line in text.split("\n"):
+        if not line.startswith("- "):
+            heading = line
+        elif heading in (LEFT_OFF, RELATED):
+            lines.append(line[2:])
+    return lines
+
+
 def one_line(text: str) -> str:
     """Escape a text so that it can neither start a line of its own nor close the block."""
     return _OWN_TAG.sub("&lt;", " ⏎ ".join(filter(None, (line.strip() for line in text.splitlines()))))

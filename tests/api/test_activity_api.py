@@ -1,12 +1,21 @@
 """Receipts, the chart, trying a prompt, and the archive."""
 
+import json
+import time
 from datetime import datetime
 
 import pytest
+from aiohttp import web
 
-from tests.api.calls import add_turns, changes_made
+from gateway.backup import backups
+from gateway.memory import chores
+from gateway.memory.withdraw.erase_filter import strings
+from gateway.store.tables import REPLAY_RECORDS
+from tests.api.calls import Api, add_turns, changes_made
 from tests.support.gateways import everything_stored
-from tests.support.talk import ALL_DIALECTS
+from tests.support.provider import Say, block_in, call
+from tests.support.rules import result_texts
+from tests.support.talk import ALL_DIALECTS, API_ERRORS
 
 
 def moment(text):
@@ -29,25 +38,116 @@ async def test_a_trial_gives_the_block_of_a_real_request_and_stores_nothing(gate
     assert tried["recalled"][0]["id"] == id and "staging" in tried["recalled"][0]["words"]
 
 
+async def receipts(api):
+    """The oldest first."""
+    return [await api.get("receipt", id=each["id"]) for each in reversed((await api.get("receipts"))["receipts"])]
+
+
+def results_in(receipt):
+    return [each["text"] for each in receipt["results"]]
+
+
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("dialect", ALL_DIALECTS)
-async def test_a_receipt_gives_the_block_that_was_sent_until_it_is_erased(gateway, api, provider, dialect, stream):
-    async def blocks():
-        lines = (await api.get("receipts"))["receipts"]
-        found = [(await api.get("receipt", id=each["id"]))["block"] for each in reversed(lines)]
-        return [block and block.strip() for block in found]
-
-    id = gateway.remember("The staging database listens on port 6432 behind zebra")
-    talk = gateway.talk(dialect, stream=stream)
+async def test_a_receipt_gives_what_the_provider_got_until_it_is_erased(gateway, api, provider, dialect, stream):
+    id = gateway.remember("The staging database listens on port 6432 behind zebra, “斑马”")
+    talk = gateway.talk(dialect, stream=stream, tools=True)
+    provider.will(call("memory_recall", query="zebra"), call("memory_list"), "6432.")
     await talk.say("Which port does the staging database use?")
     await api.post("put", id=id, content="The staging database listens on port 7000")
     await talk.say("Thanks")
-    assert "zebra" in provider.last.blocks[0] and "7000" in provider.last.blocks[1]
-    assert await blocks() == provider.last.blocks
+
+    first, second = await receipts(api)
+    got = list(strings(json.loads(provider.last.raw)))
+    assert [first["block"], second["block"]] == list(filter(None, map(block_in, got)))[::-1]
+    assert "zebra" in first["block"] and "7000" in second["block"]
+    assert f"\n- {first['recalled'][0]['text']}\n" in first["block"]
+    assert [each["tool"] for each in first["results"]] == ["memory_recall", "memory_list"]
+    assert results_in(first) == list(result_texts(provider.last.history)) and second["results"] == []
 
     await api.post("erase", ids=[id], confirm=True)
-    assert await blocks() == [None, None]
+    assert [(each["block"], each["results"]) for each in await receipts(api)] == [(None, None)] * 2
     assert "zebra" not in repr(everything_stored(gateway.services))
+
+
+@pytest.mark.every_store
+async def test_a_receipt_outlasts_a_broken_reply_a_retry_and_idleness(gateway, api, provider):
+    id = gateway.remember("The staging database listens on port 6432")
+    talk = gateway.talk(stream=True)
+    provider.will(Say("It is", cut="reset"), web.json_response({"error": "busy"}, status=503))
+    with pytest.raises(API_ERRORS):
+        await talk.say("Which port does the staging database use?")
+    await api.post("put", id=id, content="The staging database listens on port 7000")
+    with pytest.raises(API_ERRORS):
+        await talk.ask()
+    await talk.ask()
+    chores.trim(gateway.services, gateway.services.owners.get(), time.time() + 40 * 86_400)
+    assert gateway.stored(REPLAY_RECORDS) == []
+    assert [each["block"] for each in await receipts(api)] == [each.block for each in provider.seen]
+    assert ["6432" in each.block for each in provider.seen] == [True, False, False]
+
+
+async def test_a_receipt_tells_a_refused_block_and_a_result_that_has_yet_to_go(gateway, api, provider):
+    gateway.remember("The staging database listens on port 6432")
+    provider.will(web.json_response({"error": "no"}, status=400), "No idea.")
+    await gateway.talk().say("Which port does the staging database use?")
+    provider.will(Say(calls=[("memory_list", {}), ("weather", {})]))
+    talk = gateway.talk(tools=True)
+    await talk.answer(await talk.say("Is it sunny?"))
+    refused, mixed, _ = await receipts(api)
+    assert refused["block"] == provider.seen[0].block != "" and "answered 400" in refused["request"]["notes"][0]
+    [result] = mixed["results"]
+    assert result["is_deferred"] and result["text"] in result_texts(provider.last.history)
+
+
+async def test_a_receipt_keeps_no_private_text_that_a_result_repeats(gateway, api, provider):
+    provider.will(call("memory_trace", query="Zanzibar 7731"), call("memory_list", Zanzibar=7731), "Nothing.")
+    await gateway.talk(tools=True).say("Look up <private>Zanzibar 7731</private> for me")
+    assert "Zanzibar" in provider.last.text.partition("tool_call_id")[2]
+    assert "Zanzibar" not in repr(everything_stored(gateway.services))
+
+
+async def test_a_restore_does_not_bring_back_a_receipts_erased_text(gateway, api, provider, tmp_path):
+    provider.will(call("memory_list", Zanzibar=1), "Nothing.")
+    await gateway.talk(tools=True).say("What do you have?")
+    assert "Zanzibar" in results_in((await receipts(api))[0])[0]
+    backups.back_up(gateway.services, tmp_path / "old")
+    await api.post("erase", text="Zanzibar", confirm=True)
+    backups.restore(gateway.services, tmp_path / "old")
+    assert [each["results"] for each in await receipts(api)] == [None]
+
+
+@pytest.mark.parametrize("tools", [False, True])
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Which port does the staging database use?",
+        "Remember that the staging database moves on Friday.",
+        "Off the record: is the staging database slow?",
+        "Is <private>Zanzibar</private> the staging database?",
+        "Forget what I said about the kumquat orchard.",
+    ],
+)
+async def test_a_trial_gives_the_notices_and_ids_of_a_real_request(gateway, api, provider, prompt, tools):
+    gateway.remember("The staging database listens on port 6432")
+    await gateway.talk().say("Always mention the kumquat orchard in your answers.")
+    before = changes_made(gateway)
+    tried = await api.post("try", prompt=prompt, tools=tools)
+    assert changes_made(gateway) == before
+    await gateway.talk(tools=tools).say(prompt)
+    assert tried["block"] == provider.last.block != ""
+
+
+async def test_a_trial_holds_back_what_a_real_request_would(gateway, api, provider):
+    gateway.configure(f'[upstreams.cloud]\nurl = "{provider.url}"\nlocal = false\n')
+    await gateway.talk().say("The staging database listens on port 6432")
+    prompt = "Which port does the staging database use?"
+    assert "6432" in (await api.post("try", prompt=prompt))["block"]
+    assert (await api.post("try", prompt=prompt, upstream="cloud"))["block"] == ""
+    await gateway.talk(prefix="/u/cloud/s/work").say(prompt)
+    assert "local only" in (await receipts(api))[-1]["held_back"][0]["reason"]
+    tried = await api.post("try", prompt="/memory search staging database port")
+    assert tried["block"] == "" and "reaches no model" in tried["note"]
 
 
 async def test_a_trial_in_an_excluded_workspace_gets_nothing(gateway, api):
@@ -59,7 +159,9 @@ async def test_a_trial_in_an_excluded_workspace_gets_nothing(gateway, api):
     ]
 
 
-async def test_a_trial_has_the_limits_of_the_only_upstream(gateway, api, provider):
+async def test_a_trial_has_the_limits_of_the_only_upstream(start_gateway, provider):
+    gateway = await start_gateway(None)
+    api = Api(gateway, gateway.admin)
     gateway.remember("Prefers short answers", scope="user")
     gateway.configure(f'[upstreams.small]\nurl = "{provider.url}"\nprofile_chars = 0\n')
     assert (await api.post("try", prompt="Hi"))["block"] == ""

@@ -173,12 +173,11 @@ def why(
     owner_name: Owner = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what a request recalled and on which words, and what was held back and how to let it through."""
+    """Show the text that a request was given and why, and what was held back and how to let it through."""
     services, owner = open_owner(owner_name)
     found = lookup.receipt(owner, receipt)
     if as_json:
-        more = {"held_back": held_back(services, owner, found), "block": lookup.block_sent(owner, found)}
-        return print_json(asdict(found) | more)
+        return print_json(asdict(found) | {"held_back": held_back(services, owner, found)})
     return say(*explain(services, owner, found, EVERYTHING))
 
 

@@ -110,6 +110,8 @@ def _erase_rows(owner: OwnerMemory, tx: Writer, table: Table[Any], records: Iter
             digest = _digest(owner, record, plan.erase_filter)
             tombstone = Tombstone(id=record.id, time=now, digest=digest, extra=extra | when_said(owner, record))
             tx.put(TOMBSTONES, tombstone, lookup=digest)
+        elif record.sent and not left.sent:
+            tx.put(TOMBSTONES, Tombstone(id=left.sent_id, time=now, digest="", extra=extra), lookup="")
     return count
 
 

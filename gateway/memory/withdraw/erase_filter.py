@@ -73,17 +73,22 @@ class EraseFilter:
         return record
 
     def _scrub_receipt(self, receipt: Receipt) -> Receipt | None:
-        """Delete that of an erased request. Any other stays, without the words on which it recalled erased rows."""
+        """Delete one that goes with its session, workspace or date. Any other still counts, without the erased text."""
+        if receipt.id in self.ids or self.covers(receipt) or self.in_text(receipt.notes):
+            return None
+        is_own = receipt.turn in self.ids
 
         def cleaned(mention: Mention) -> Mention:
             texts = (" ".join(mention.words), mention.reason)
-            is_hit = mention.id in self.ids or self.in_text(texts) or self.has_clue(texts)
+            is_hit = is_own or mention.id in self.ids or self.in_text(texts) or self.has_clue(texts)
             return Mention(id=mention.id, reason="erased", score=mention.score) if is_hit else mention
 
-        if self._names((receipt.id, receipt.turn)) or self.covers(receipt) or self.in_text(receipt.notes):
-            return None
         recalled, passed_over = (tuple(map(cleaned, each)) for each in (receipt.recalled, receipt.passed_over))
-        left = replace(receipt, recalled=recalled, passed_over=passed_over)
+        if sent := receipt.sent:
+            results = [each.text for each in sent.results]
+            is_named = is_own or self._names((receipt.sent_id, *sent.quoted))
+            sent = None if is_named or self.quoted_in((sent.block, *results)) or self.has_clue(results) else sent
+        left = replace(receipt, recalled=recalled, passed_over=passed_over, sent=sent)
         return receipt if left == receipt else left
 
     def _scrub_candidate(self, candidate: Candidate) -> Candidate:

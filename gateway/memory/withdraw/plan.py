@@ -165,6 +165,7 @@ def _select(owner: OwnerMemory, reader: Reader, found: Plan) -> None:
             found.select(lookup.history(owner, record), f"is a version of {record.id}")
     if (before := selection.before) is not None:
         found.select(reader.scan(TURNS, newest_first=True, after=(before, "")), "is older")
+        erase_filter.ids.update(each.id for each in reader.scan(RECEIPTS, newest_first=True, after=(before, "")))
         if not selection.turns_only:
             found.select((each for each in memories if max(each.time, each.confirmed) < before), "is older")
             erase_filter.ids.update(each.id for each in reader.scan(CANDIDATES, newest_first=True, after=(before, "")))

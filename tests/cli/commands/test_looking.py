@@ -1,6 +1,10 @@
 """`log`, `search`, `profile` and `why`."""
 
+from textwrap import indent
+
 import pytest
+
+from tests.support.provider import call
 
 FACT, QUESTION = "The staging database is on port 5433", "Which port is the staging database on?"
 
@@ -123,3 +127,15 @@ async def test_why_names_what_stays_with_a_local_model(gateway, provider, comman
     [held] = (await command("why", "--json")).json()["held_back"]
     assert held["reason"].startswith("local only")
     assert "share_local" in held["remedy"]
+
+
+async def test_why_gives_the_text_that_was_sent_though_it_has_changed_since(gateway, provider, command):
+    id = gateway.remember(FACT)
+    provider.will(call("memory_list"), "Done.")
+    chat = gateway.talk(tools=True)
+    await chat.say(QUESTION)
+    await command("correct", id, "The staging database has moved")
+    out = (await command("why")).out
+    assert indent(provider.last.block, "  ") in out
+    assert f"Result of memory_list, as sent:\n  {provider.last.history[-1]['content']}\n" in out
+    assert "Sent to the model" not in (await chat.say("/memory why")).text
