@@ -3,8 +3,11 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 from gateway.backup import packs
@@ -22,19 +25,29 @@ from gateway.store.tables import MEMORIES
 
 log = logging.getLogger(__name__)
 
+DAYS_KEPT = 30  # the newest daily snapshots, which are never thinned
+
 
 class Snapshots(DerivedFiles):
     def __init__(self, home: Home, *, daily: bool) -> None:
         self._home = home
         self._daily = daily
+        self._grown: set[str] = set()  # the owners with a new snapshot
 
     def before_change(self, owner: OwnerMemory) -> None:
         path = snapshot_folder(self._home, owner.name) / f"{local_day(time.time())}.snapshot"
         try:
             if self._daily and not path.exists():
                 write_snapshot(owner, path)
+                self._grown.add(owner.name)
         except OSError as error:
             log.error("Today's snapshot could not be written to %s: %s", path, error.strerror)
+
+    def catch_up(self, owner: OwnerMemory) -> list[str]:
+        if owner.name in self._grown:
+            self._grown.discard(owner.name)
+            _thin(snapshot_folder(self._home, owner.name), Secrets(owner.store.seal))
+        return []
 
     def erase(self, owner: OwnerMemory, erased: EraseFilter) -> list[str]:
         problems = []
@@ -83,6 +96,20 @@ def without(rows: Iterable[Row], erased: dict[str, EraseFilter]) -> Iterator[Row
             yield row
         elif left is not None:
             yield replace(row, record=left, lookup=left.outcome if isinstance(left, Candidate) else row.lookup)
+
+
+def _thin(folder: Path, secrets: Secrets) -> None:
+    """Delete the older daily snapshots but for each month's first, unless one holds a memory that the newest lacks."""
+    with locked(folder):
+        days = sorted(folder.glob("????-??-??.snapshot"))
+        surplus = [path for before, path in pairwise(days[:-DAYS_KEPT]) if before.name[:7] == path.name[:7]]
+        held = cache(lambda: {row.record.id for row in packs.read(days[-1], secrets)[1]})
+        for path in surplus:
+            with suppress(OSError, GatewayError):  # what cannot be read stays
+                header, rows = packs.read(path, secrets)
+                # The first release's manual promised to keep all that it wrote.
+                if header.version > 1 and all(row.record.id in held() for row in rows):
+                    path.unlink()
 
 
 def _with_strays(path: Path, owner: OwnerMemory, erased: EraseFilter) -> EraseFilter:
