@@ -43,6 +43,14 @@ def refusal(route: Route, error: GatewayError) -> web.Response:
     return error_response(route, status, code, str(error))
 
 
+def command_failed(route: Route, memory: str) -> web.Response:
+    """Answer a `/memory` command that could not be run. `memory` is the degraded status."""
+    message = f"The /memory command failed ({memory.partition('=')[2]}). `memory-gateway doctor` may say why."
+    response = error_response(route, 503, "command_failed", message)
+    response.headers[headers.STATUS] = memory
+    return response
+
+
 def error_response(route: Route, status: int, code: str, message: str) -> web.Response:
     """Build the gateway's own error, in the shape that the client expects."""
     body = jsonio.dumps(route.error_dialect.error_body(status, code, f"memory-gateway: {message}"))

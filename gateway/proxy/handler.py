@@ -1,5 +1,6 @@
 """Step 1 of 5: HTTP in and out. `Proxy._answer` is the whole story of a request."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Callable
@@ -14,9 +15,9 @@ from gateway.dialects.sse import BrokenReply
 from gateway.memory.services import Services
 from gateway.proxy import headers
 from gateway.proxy.access import Access, authenticate
-from gateway.proxy.failures import refusal, report_failure
+from gateway.proxy.failures import command_failed, refusal, report_failure
 from gateway.proxy.outbound import Outbound, read_outbound
-from gateway.proxy.pipeline import build_body, prepare
+from gateway.proxy.pipeline import build_body, is_command_request, prepare
 from gateway.proxy.relay import ClientSink, pass_replayed, pass_through
 from gateway.proxy.route import Route, route_of
 from gateway.proxy.saver import TurnSaver
@@ -74,7 +75,7 @@ class Proxy:
         outbound = await read_outbound(request, access, self.client, self.key_bindings, self.default_upstream)
         plan = access.early_bypass(outbound.dialect, outbound.plain) or await self._prepare(access, outbound)
         if isinstance(plan, Bypass):
-            return await pass_through(outbound, plan.status)
+            return await _without_memory(access, outbound, plan.status)
 
         progress = Progress.start(plan, self.traffic.counters)
         if not plan.conversation.dialect.asks_for_reply(plan.conversation.body):
@@ -101,7 +102,8 @@ class Proxy:
             if progress.stage != "unanswered":
                 raise
             saver.give_up()
-            return await pass_through(outbound, f"degraded; reason={report_failure(self.traffic.counters, error)}")
+            reason = report_failure(self.traffic.counters, error)
+            return await _without_memory(access, outbound, f"degraded; reason={reason}")
         finally:
             sink.close()
             await saver.save(finished=False)  # for any other way out, such as a client that left
@@ -128,3 +130,10 @@ class Proxy:
         if isinstance(plan, Prepared):
             counters.prepare_seconds.observe(time.perf_counter() - started)
         return plan
+
+
+async def _without_memory(access: Access, outbound: Outbound, status: str) -> web.StreamResponse:
+    """Pass a request through, unless memory failed for a `/memory` command, which a model would pretend to obey."""
+    if status.startswith("degraded") and await asyncio.to_thread(is_command_request, access, outbound):
+        return command_failed(access.route, status)
+    return await pass_through(outbound, status)

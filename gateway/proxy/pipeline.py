@@ -5,7 +5,7 @@ All of it may wait for the store or work through a long text, so it runs on work
 
 import operator
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 from gateway.core import jsonio
@@ -25,7 +25,7 @@ from gateway.proxy.access import Access
 from gateway.proxy.outbound import Outbound
 from gateway.proxy.rows import build_rows, exposure_of
 from gateway.proxy.state import NO_TOOLS, Bypass, CurrentTurn, Prepared, Progress, ToolChoice
-from gateway.proxy.turns import locate_turn
+from gateway.proxy.turns import ends_in_command, locate_turn
 from gateway.recall.query.query import MOST_ITEMS
 from gateway.store.rows import Reader
 from gateway.tools import registry
@@ -123,6 +123,16 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
         time=now,
         store_seq=store_seq,
     )
+
+
+def is_command_request(access: Access, outbound: Outbound) -> bool:
+    """Whether it asks for the answer to a `/memory` command. It needs neither the store nor the policy."""
+    dialect, plain = outbound.dialect, outbound.plain or b""
+    if dialect and not jsonio.has_too_many_values(plain):
+        with suppress(Exception):  # reading it may be what failed, and then it must still go through
+            conversation = parse_conversation(dialect, plain, access.headers, access.services.agents)
+            return dialect.asks_for_reply(conversation.body) and ends_in_command(conversation)
+    return False
 
 
 def _within(settings: Settings, chars: int | None) -> Settings:

@@ -32,8 +32,8 @@ def locate_turn(
     waiting: Mapping[str, Turn],
 ) -> CurrentTurn:
     steps, parent = conversation.steps, history.parent
-    is_new = bool(steps) and steps[-1].kind == "words" and not conversation.side_request
-    is_a_command = is_new and not conversation.subagent and is_command(steps[-1].text)
+    is_new = _ends_in_words(conversation)
+    is_a_command = ends_in_command(conversation)
     said = steps[-1].text if is_a_command else _new_words(conversation, history) if is_new else ""
     wishes = follow_wishes(context, conversation, history, said, is_command=is_a_command)
     if is_a_command:
@@ -81,6 +81,14 @@ def locate_turn(
         target=target if is_stored else None,
         chosen=chosen,
     )
+
+
+def ends_in_command(conversation: Conversation) -> bool:
+    return _ends_in_words(conversation) and not conversation.subagent and is_command(conversation.steps[-1].text)
+
+
+def _ends_in_words(conversation: Conversation) -> bool:
+    return bool(conversation.steps) and conversation.steps[-1].kind == "words" and not conversation.side_request
 
 
 def _attempt(context: RequestContext, conversation: Conversation, history: ReplayHistory, now: float) -> Attempt:

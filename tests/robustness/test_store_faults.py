@@ -5,11 +5,13 @@ import sqlite3
 import sys
 from contextlib import closing, contextmanager
 
+import openai
 import pytest
 
 from gateway.proxy.workers import THREADS
 from tests.robustness.helpers import post, problems, request_body, until
 from tests.support.gateways import remember, stored
+from tests.support.talk import API_ERRORS, DIALECTS
 
 CROWD = 3 * THREADS
 
@@ -25,8 +27,15 @@ async def assert_recalls_and_archives(server, provider):
 
 async def assert_degraded(server, provider, reason):
     provider.will("Still here.")
-    assert (await (talk := server.talk()).say("Is the kayak red?")).text == "Still here."
+    talk = server.talk()
+    assert (await talk.say("Is the kayak red?")).text == "Still here."
     assert talk.memory == f"degraded; reason={reason}"
+    if reason == "write-failed":  # a command can still read
+        return
+    asked = len(provider.seen)
+    with pytest.raises(openai.InternalServerError, match=f"command failed .{reason}"):
+        await talk.say("/memory search kayak")
+    assert (talk.memory, len(provider.seen)) == (f"degraded; reason={reason}", asked)
 
 
 @contextmanager
@@ -160,6 +169,14 @@ async def test_a_database_that_is_deleted_under_the_server_takes_no_later_turn_w
         if talk.memory.startswith("on"):
             assert f"After {number}" in [turn.words for turn in stored(services)]
     assert talk.memory.startswith("on")
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+async def test_a_command_that_fails_gets_an_error_and_never_reaches_the_provider(gateway, provider, home, dialect):
+    (home / "exports").write_text("a file, where a folder is needed")
+    with pytest.raises(API_ERRORS, match="command failed"):
+        await gateway.talk(dialect, stream=True).say("/memory export")
+    assert provider.seen == []
 
 
 async def test_postgresql_goes_away_and_comes_back(start_gateway, provider, cluster, database_url):
