@@ -242,6 +242,7 @@ class Candidate:
     changes: tuple[dict[str, Any], ...] = ()  # what to apply on approval; empty once decided
     effects: tuple[tuple[str, str], ...] = ()  # what it did, and to which id
     undoes: str = ""  # the id of the candidate that it took back
+    approved: bool = False  # it waited, and `time` is when the person approved it
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

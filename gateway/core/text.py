@@ -1,4 +1,4 @@
-"""People's text made safe: normalised in linear time, and kept as text in a terminal or in Markdown."""
+"""Text for people: normalised in linear time, kept as text in a terminal or in Markdown, and counted."""
 
 import re
 import unicodedata
@@ -34,3 +34,8 @@ def printable(text: str) -> str:
 def inert_markdown(text: str) -> str:
     """Escape pictures and HTML, which a viewer would fetch or run, and what a terminal would obey."""
     return _PICTURE_OR_TAG.sub(lambda found: f"{found[1] * 2}{found[2][:-1]}\\{found[2][-1]}", printable(text))
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """Return "1 turn" or "2 turns"."""
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"

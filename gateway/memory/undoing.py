@@ -42,7 +42,7 @@ def last_change(owner: OwnerMemory) -> Undo:
 
 
 def _is_persons(change: Candidate) -> bool:
-    if change.provenance.author in ("person", "file"):
+    if change.approved or change.provenance.author in ("person", "file"):
         return bool(change.ids)  # a pause changes no memory
     return not change.provenance.author and change.action != "undo-import" and change.origin in (*_BY_HAND, "snapshot")
 

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from gateway.core.errors import BadInput, GatewayError, StoreUnavailable
 from gateway.core.home import write_atomically
 from gateway.core.records import SCOPES, Memory, new_id
-from gateway.core.text import inert_markdown
+from gateway.core.text import counted, inert_markdown
 from gateway.formats import bundle
 from gateway.memory import lookup, statements
 from gateway.memory.actions import Refused
@@ -144,7 +144,7 @@ def _export(context: RequestContext, form: str) -> str:
     suffix = "json" if form == "json" else "md"
     path = context.services.home.exports / context.owner.name / f"{new_id(time.strftime('%Y-%m-%d'))}.{suffix}"
     write_atomically(path, bundle.render(memories, form, dict(context.owner.catalog.memories)).encode())
-    return f"Wrote {len(memories)} memories to {path}"
+    return f"Wrote {counted(len(memories), 'memory', 'memories')} to {path}"
 
 
 def _why(context: RequestContext, id: str) -> str:

@@ -173,3 +173,9 @@ async def test_what_was_switched_off_since_a_backup_stays_off(gateway, tmp_path,
 
     await talk.say("My diagnosis is Quillfeather")
     assert (talk.memory[:3], len(gateway.turns())) == ("off", 1)
+
+
+def test_one_of_a_thing_is_not_given_in_the_plural(cli, tmp_path):
+    cli("remember", "Owns a kayak")
+    assert "Wrote 1 memory version and 0 turns" in cli("backup", tmp_path / "b").out
+    assert ": 1 memory version and 0 turns" in cli("restore", tmp_path / "b").out

@@ -15,6 +15,7 @@ from gateway.cli.output import print_json, print_table, printable, say
 from gateway.core.errors import BadInput
 from gateway.core.home import replacing
 from gateway.core.repositories import repository_at
+from gateway.core.text import counted
 from gateway.files.mirror import Mirror
 from gateway.files.sync import Files, FileSync
 from gateway.formats import exports
@@ -87,7 +88,7 @@ def link(
         learn(sync.owner, folder or root)
     count = sum(bool(line.strip()) for line in path.read_bytes().splitlines())
     say(
-        f"The {count} memories of {root} are kept in {path}.",
+        f"{path} holds {counted(count, 'memory', 'memories')} of {root}.",
         "It is plain text: commit it to share them.",
         "What a model saves stays out of it, until you add it with `link --all`.",
         *(f"Note: {found}. {fix}" for found, fix in hints(sync.owner, root)),

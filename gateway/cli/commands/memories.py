@@ -14,6 +14,7 @@ from gateway.cli.folders import current_workspace
 from gateway.cli.output import place_of, preview, print_json, say
 from gateway.core.errors import BadInput
 from gateway.core.records import Kind
+from gateway.core.text import counted
 from gateway.core.times import local_minute
 from gateway.memory import lookup, statements
 from gateway.memory.actions import Actions, new_draft
@@ -37,7 +38,7 @@ def remember(
 ) -> None:
     """Save a memory: for this git repository if you are in one, else for everywhere.
 
-    Without --scope and --kind, words that lay down a rule are saved as one, and open each conversation there.
+    Without --kind, words that lay down a rule are saved as one, and open each conversation there.
 
     Example: memory-gateway remember "I am allergic to peanuts" --scope user
     """
@@ -51,7 +52,7 @@ def remember(
         ttl=ttl,
         valid_until=valid_until,
     )
-    by_its_words = draft if scope or kind or supersede else statements.draft_of(draft.content)
+    by_its_words = draft if scope == "user" or kind or supersede else statements.draft_of(draft.content)
     draft = replace(draft, kind=by_its_words.kind)
     services, owner = open_owner(owner_name)
     actions = Actions.of_person(services, owner, "cli", current_workspace(owner, workspace), str(Path.cwd()))
@@ -70,7 +71,7 @@ def remember(
         *retired,
         *excluded,
     )
-    if by_its_words.scope not in (None, memory.scope):
+    if not scope and by_its_words.scope not in (None, memory.scope):
         effect_of = "opens every conversation" if by_its_words.scope == "user" else "holds in every project"
         say(f"With --scope {by_its_words.scope} --supersede {memory.id}, it {effect_of}.")
     for id, said in actions.contradicted_by(memory):
@@ -129,12 +130,12 @@ def restore(
 def undo(yes: Yes = False, owner_name: Owner = None) -> None:
     """Show your last change, and take it back. Run it again for the one before.
 
-    It covers what you saved, corrected, forgot, restored, kept or dropped, here or in a conversation or the panel.
+    It covers what you saved, corrected, forgot, restored, approved, kept or dropped, wherever you did it.
     """
     actions = open_actions(owner_name)
     last = actions.last_change()
     change, records = last.change, lookup.records(actions.owner, last.change.ids)
-    say(f"Your last change, {local_minute(change.time)} ({change.origin}):")
+    say(f"Your last change, {local_minute(change.time)} ({'approve' if change.approved else change.origin}):")
     effects = {id: "now" if kind == "replaced" else kind for kind, id in change.effects}
     for id in filter(records.__contains__, change.ids):
         what = effects.get(id, "dropped a statement of" if last.dropped_in else "was")
@@ -149,4 +150,4 @@ def undo(yes: Yes = False, owner_name: Owner = None) -> None:
 
 def _muted(result: Result) -> str:
     muted = set(result.silenced) - set(result.ids)
-    return f", and muted {len(muted)} turn(s) that said it." if muted else "."
+    return f", and muted {counted(len(muted), 'turn')} that said it." if muted else "."

@@ -18,6 +18,7 @@ from gateway.cli.output import preview, print_json, printable, say
 from gateway.core.errors import BadInput, GatewayError
 from gateway.core.home import write_atomically
 from gateway.core.reading import read_text
+from gateway.core.text import counted
 from gateway.core.times import local_day, parse_moment
 from gateway.memory import lookup
 from gateway.memory.services import Services
@@ -51,7 +52,7 @@ def backup(
         return
     seal = {"key": "It opens with this store's key.", "passphrase": "It opens with the passphrase."}
     say(
-        f"Wrote {counts['memories']} memory versions and {counts['turns']} turns to {path}.",
+        f"Wrote {counted(counts['memories'], 'memory version')} and {counted(counts['turns'], 'turn')} to {path}.",
         seal.get(lock, "It is not encrypted; --passphrase does that."),
     )
 
@@ -67,10 +68,10 @@ def restore_file(file: Path, owner_name: str | None, *, yes: bool, as_json: bool
     if as_json:
         print_json(done)
         return
-    turns = f" and {done.turns} turns" if done.kind == "backup" else ""
-    say(f"Restored the {done.kind} of {local_day(done.time)}: {done.memories} memory versions{turns}.")
+    turns = f" and {counted(done.turns, 'turn')}" if done.kind == "backup" else ""
+    say(f"Restored the {done.kind} of {local_day(done.time)}: {counted(done.memories, 'memory version')}{turns}.")
     if done.left_out:
-        say(f"Left out {done.left_out} that have been erased since.")
+        say(f"Left out {counted(done.left_out, 'row')}, erased since.")
     say(f"What it replaced is in {done.saved}; restore that to undo this.")
 
 
@@ -79,7 +80,7 @@ def _ask_to_replace(services: Services, file: Path, passphrase: str | None) -> N
     owners = list(map(services.owners.get, services.store.owners()))
     memories = sum(each.status == "active" for owner in owners for each in owner.memories())
     turns = sum(map(lookup.count_turns, owners)) if header.memory_gateway == "backup" else 0
-    held = _counted({"memories": memories, "turns": turns})
+    held = _tally({"memories": memories, "turns": turns})
     question = f"The store holds {held}. Put the {header.memory_gateway} of {local_day(header.time)} in their place?"
     if held and not typer.confirm(printable(question), err=True):
         raise BadInput("Nothing was restored.")
@@ -144,7 +145,7 @@ def erase(
         limits = {"problems": done.problems, "out_of_reach": done.out_of_reach}
         print_json({"erased": True, "counts": done.counts, **_facts(plan), **limits})
     else:
-        result = f"Erased {_counted(done.counts)}." if any(done.counts.values()) else "Checked every other copy too."
+        result = f"Erased {_tally(done.counts)}." if any(done.counts.values()) else "Checked every other copy too."
         say(result, "Out of the gateway's reach:", *(f"  {each}" for each in done.out_of_reach))
     if done.problems:
         raise GatewayError(f"Copies may be left; run this again once the cause is gone. {'; '.join(done.problems)}")
@@ -159,7 +160,7 @@ def _ask(plan: "Plan") -> None:
 
 
 def _described(plan: "Plan") -> Iterator[str]:
-    counts = _counted(plan.counts())
+    counts = _tally(plan.counts())
     place = f" from the workspace {plan.selection.workspace}" if plan.selection.workspace else ""
     yield f"To erase{place}: {counts}." if counts else "Nothing in the store matches."
     yield from _rows(plan.linked_first())
@@ -183,7 +184,7 @@ def _facts(plan: Plan) -> dict[str, object]:
     return {"memories": [each.id for each in plan.memories], "turns": [each.id for each in plan.turns], **reasons}
 
 
-def _counted(counts: dict[str, int]) -> str:
+def _tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{name.replace('_', ' ')} ({count})" for name, count in counts.items() if count)
 
 

@@ -9,6 +9,7 @@ from gateway.cli.environment import AsJson, Owner, open_owner
 from gateway.cli.folders import as_folder, workspace_named
 from gateway.cli.output import print_json, print_table, printable, say
 from gateway.core.errors import BadInput
+from gateway.core.text import counted
 from gateway.memory import workspaces
 
 workspace = typer.Typer(help="See workspaces, and join or part them.", no_args_is_help=True)
@@ -41,14 +42,14 @@ def merge(
     policy, found = services.policy_for(owner), workspaces.find(owner, source)
     if policy.excludes_workspace(source) and not policy.excludes_workspace(target):
         raise BadInput(f"{source} is excluded, and a merge would exclude {target} with it. Undo that first.")
-    question = f"Share the {found.memories} memories and {found.turns} turns of {found.name} with {target}, and back?"
+    question = f"Share the {_contents(found)} of {found.name} with {target}, and back?"
     if not yes and sys.stdin.isatty() and not typer.confirm(printable(question), err=True):
         raise typer.Exit(1)
     joined = workspaces.merge(owner, source, target)
     if as_json:
         return print_json(joined)
     return say(
-        f"Merged {source} into {joined.name}, with {joined.memories} memories and {joined.turns} turns.",
+        f"Merged {source} into {joined.name}, with {_contents(joined)}.",
         "`memory-gateway workspace split` undoes it.",
     )
 
@@ -71,3 +72,7 @@ def split(
     if as_json:
         return print_json({"parted": parted})
     return say(*(f"{each} is a project of its own." for each in parted))
+
+
+def _contents(workspace: workspaces.Workspace) -> str:
+    return f"{counted(workspace.memories, 'memory', 'memories')} and {counted(workspace.turns, 'turn')}"

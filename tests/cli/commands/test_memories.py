@@ -16,7 +16,10 @@ QUESTION = "Which port is the staging database on?"
     ("arguments", "scope", "kind"),
     [
         (["Never push to main"], "workspace", "rule"),
-        (["Never push to main", "--scope", "global"], "global", "fact"),
+        (["Never push to main", "--scope", "global"], "global", "rule"),
+        (["Never push to main", "--scope", "workspace"], "workspace", "rule"),
+        (["Never push to main", "--scope", "global", "--kind", "fact"], "global", "fact"),
+        (["Never push to main", "--scope", "user"], "user", "profile"),
         (["I am allergic to peanuts"], "workspace", "fact"),
         ([WRONG], "workspace", "fact"),
     ],
@@ -125,6 +128,22 @@ async def test_undo_takes_the_persons_change_and_not_a_models(gateway, provider,
     assert "Add --yes" in ran.err
     await command("undo", "--yes")
     assert [each["content"] for each in (await command("list", "--json")).json()] == ["Plays the oboe"]
+
+
+async def test_undo_takes_back_an_approval_in_the_order_of_the_persons_acts(gateway, provider, command):
+    async def in_use():
+        return {each["content"] for each in (await command("list", "--json")).json()}
+
+    gateway.configure("[writes]\napproval = true")
+    provider.will(call("memory_write", content="Plays the oboe"))
+    await gateway.talk(tools=True).say("Note my hobby")
+    await command("remember", "Owns a kayak")
+    await command("approve", (await command("pending", "--json")).json()[0]["id"])
+
+    assert "(approve)" in (await command("undo", "--yes")).out
+    assert await in_use() == {"Owns a kayak"}
+    await command("undo", "--yes")
+    assert await in_use() == set()
 
 
 def test_undo_restores_only_what_that_forget_took(cli):
