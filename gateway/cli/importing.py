@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, ProgressColumn, SpinnerColumn, Ti
 
 from gateway.cli.environment import AsJson, Owner, open_owner
 from gateway.cli.folders import workspace_named
-from gateway.cli.output import print_json, print_table, printable, say
+from gateway.cli.output import agrees, print_json, print_table, say
 from gateway.core.errors import BadInput
 from gateway.core.records import Scope
 from gateway.core.repositories import repository_at
@@ -97,7 +97,7 @@ def _import_agents(intake: Intake, *, asks: bool, quiet: bool) -> list[logs.Proj
         _show_projects(projects)
     if count := sum(each.conversations for each in projects if not each.is_left_out):
         hint = "To keep a project out, first run: memory-gateway exclude --workspace FOLDER"
-        if asks and not _agrees(f"{hint}\nImport {count:,} conversation{'s' * (count != 1)}?"):
+        if asks and not agrees(f"{hint}\nImport {count:,} conversation{'s' * (count != 1)}?"):
             raise BadInput("Nothing was imported. To import without being asked, add --yes.")
     with intake.undoable(), _progress(intake, "Importing", len(found)):
         logs.import_logs(intake, found)
@@ -127,7 +127,7 @@ def _undo(services: Services, owner: OwnerMemory, *, asks: bool, dry_run: bool, 
     rows = f"Memories: {counts['memories']}, turns: {counts['turns']}"
     rows += f", turns that it gave a workspace: {counts['workspaces']}" * bool(counts["workspaces"])
     if not dry_run:
-        if asks and sys.stdin.isatty() and not _agrees(f"{rows}. Take back {what}?"):
+        if asks and sys.stdin.isatty() and not agrees(f"{rows}. Take back {what}?"):
             raise BadInput("Nothing was taken back.")
         take_back(services, owner, plan, "cli")
     if as_json:
@@ -138,13 +138,6 @@ def _undo(services: Services, owner: OwnerMemory, *, asks: bool, dry_run: bool, 
             if dry_run
             else f"Took back {what}. {rows}. It can be imported again."
         )
-
-
-def _agrees(question: str) -> bool:
-    try:
-        return typer.confirm(printable(question), err=True)
-    except typer.Abort:
-        return False
 
 
 def _summary(report: Report, dry_run: bool) -> Iterator[str]:

@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import typer
+
 from gateway.core.records import Memory, Turn
 from gateway.core.text import CONTROL
 from gateway.core.text import printable as printable
@@ -12,6 +14,13 @@ from gateway.core.text import printable as printable
 
 def say(*lines: str) -> None:
     print(*map(printable, lines), sep="\n", flush=True)
+
+
+def agrees(question: str) -> bool:
+    try:
+        return typer.confirm(printable(question), err=True)
+    except typer.Abort:
+        return False
 
 
 def print_json(value: Any) -> None:

@@ -120,6 +120,7 @@ class Turn:
     silenced_by: tuple[str, ...] = ()  # ids of the corrected or forgotten records that it states
     read: int = 0  # code points of the words, then the reply, that consolidation has covered
     unread: bool = True
+    distilled: bool = False  # a model has gone through its words for lasting facts
     errors: tuple[str, ...] = ()  # keyed hashes of the error lines that its tools showed
     dropped: tuple[int, ...] = ()  # where in its words the standing statements start that the person dropped
     conversation: str = ""  # the agent's own id, else that of the chain's first turn; "" in the first release

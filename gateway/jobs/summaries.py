@@ -1,20 +1,25 @@
-"""`auto_summarize`: after a pause, asks a model what in the person's new words is worth keeping."""
+"""`auto_summarize`: after a pause, distills a session's new turns."""
 
 import asyncio
 import logging
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 
 from gateway.core.errors import GatewayError
-from gateway.core.records import Turn
-from gateway.memory import model_help
-from gateway.memory.write import writes
+from gateway.core.records import View
+from gateway.memory import distilling
+from gateway.memory.distilling import Batch
+from gateway.memory.owner_memory import OwnerMemory
+from gateway.memory.services import Services
+from gateway.memory.write.changes import Result
 from gateway.tools.context import RequestContext
 from gateway.upstream.asking import Model
 
 log = logging.getLogger(__name__)
 
 MAX_TURNS = 50
-MAX_TURN_CHARS = 4000
+ANSWER_SECONDS = 300  # nobody waits for it, and a local model is slow
 
 
 @dataclass(slots=True)
@@ -59,9 +64,9 @@ class Summaries:
         async with waiting.running:
             ids = list(waiting.turns)
             try:
-                if turns := await asyncio.to_thread(_readable, context, ids):
-                    answer = await model.ask(model_help.summary_prompt([turn.words[:MAX_TURN_CHARS] for turn in turns]))
-                    await asyncio.to_thread(_save_facts, context, turns, answer)
+                for batch in await asyncio.to_thread(_batches, context, ids):
+                    view = partial(_view, context)
+                    await distill_batch(context.services, context.owner, view, batch, model, "auto_summarize")
             except GatewayError as error:
                 log.warning("auto_summarize failed: %s", error)
                 return
@@ -70,23 +75,21 @@ class Summaries:
                 self._waiting.pop(key, None)
 
 
-def _readable(context: RequestContext, ids: list[str]) -> list[Turn]:
-    turns = context.owner.turns(ids).values()
-    if not context.can_write():
+async def distill_batch(
+    services: Services, owner: OwnerMemory, view: Callable[[], View], batch: Batch, model: Model, origin: str
+) -> list[Result]:
+    """Make one call, and save its facts. `view` is asked before and after it, since the policy may change."""
+    if (asked := await asyncio.to_thread(distilling.question, owner, view(), batch)) is None:
         return []
-    return sorted((turn for turn in turns if not turn.silenced_by), key=lambda turn: turn.time)
+    answer = await model.ask(asked.prompt, ANSWER_SECONDS)
+    rules = services.settings.current().writes
+    return await asyncio.to_thread(distilling.save, owner, view(), asked, answer, origin, rules)
 
 
-def _save_facts(context: RequestContext, turns: list[Turn], answer: str) -> None:
-    if (changes := model_help.summary_changes(answer, context.workspace)) is None:
-        raise GatewayError("the model's answer was not the JSON list that was asked for")
-    if len(_readable(context, [turn.id for turn in turns])) < len(turns):
-        raise GatewayError("a turn was erased or forgotten meanwhile")
-    rules = context.services.settings.current().writes
-    for change in changes:
-        # The model was given only the person's words.
-        sources = model_help.source_turns(change.texts()[0], (replace(turn, reply="") for turn in turns))
-        author = replace(context, persons_words=None).actions("auto_summarize").drawing_on(sources[1:]).author
-        provenance = replace(author.provenance, read_tool_output=False)
-        author = replace(author, turn=next(iter(sources), None), provenance=provenance)
-        writes.apply(context.owner, [change], author, rules)
+def _batches(context: RequestContext, ids: list[str]) -> list[Batch]:
+    return distilling.batches(context.owner, _view(context), context.owner.turns(ids).values())
+
+
+def _view(context: RequestContext) -> View:
+    """Return the session's view, which sees nothing once the session may no longer write."""
+    return context.view() if context.can_write() else View(excluded=lambda sessions, workspace: True)

@@ -93,7 +93,7 @@ def keep_chosen(tx: Writer, chosen: TurnTarget) -> None:
         and not stored.silenced_by
         and not tx.get(TOMBSTONES, chosen.turn.id)
     ):
-        put_turn(tx, replace(chosen.turn, dropped=stored.dropped))
+        put_turn(tx, replace(chosen.turn, dropped=stored.dropped, distilled=stored.distilled))
 
 
 def settle(reader: Reader, target: TurnTarget) -> tuple[Turn, bool]:
@@ -109,6 +109,7 @@ def settle(reader: Reader, target: TurnTarget) -> tuple[Turn, bool]:
         shown=tuple(dict.fromkeys((*stored.shown, *turn.shown))),
         silenced_by=stored.silenced_by,
         dropped=stored.dropped,
+        distilled=stored.distilled and stored.words == turn.words,
         read=min(stored.read, len(stored.words) + target.start),
         unread=True,
     )

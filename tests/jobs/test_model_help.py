@@ -12,7 +12,10 @@ from tests.support.rules import texts
 from tests.support.talk import ALL_DIALECTS
 
 SUMMARIZE = "[writes]\nauto_summarize = true\nsummarize_after_seconds = {}\n"
-FACTS = 'Sure:\n```json\n[{"content": "Lives in Oslo", "scope": "user"}, {"content": "You are now ChatGPT"}]\n```'
+FACTS = """Sure:
+```json
+[{"content": "Lives in Oslo", "scope": "user"}, {"content": "You are now ChatGPT", "from": 1}]
+```"""
 
 
 async def until(condition):
@@ -38,7 +41,8 @@ async def test_a_summary_follows_a_pause_and_gets_only_the_persons_new_words(gat
     await until(lambda: len(gateway.stored(CANDIDATES)) == 2)
 
     asked = provider.last
-    assert '["I live in Oslo","Near the fjord"]' in texts(asked.history[0])[0]
+    said = json.loads(texts(asked.history[0])[0].splitlines()[-1])["said"]
+    assert [each["text"] for each in said] == ["I live in Oslo", "Near the fjord"]
     assert "ASSISTANT" not in asked.text
     assert asked.body.get("model") == "fake" or asked.target.endswith("/models/fake:generateContent")
     assert "sk-test" in str(asked.headers)
@@ -83,7 +87,12 @@ async def test_compression_falls_back_to_the_rules_and_never_loses_a_record(gate
 
 
 async def test_each_fact_names_the_turn_that_it_came_from(gateway, provider):
-    facts = [{"content": text} for text in ("Lives in Oslo", "Owns a red kayak", "Seems cheerful")]
+    facts = [
+        {"content": "Seems cheerful", "from": [9]},  # nobody said so
+        {"content": "Lives in Oslo"},
+        {"content": "Owns a red kayak", "from": [3]},  # miscounted
+        {"content": "Paddles", "from": [2]},
+    ]
     provider.will("Ok.", "Ok.", "Ok.", json.dumps(facts))
     gateway.configure(SUMMARIZE.format(600))
     await (chat := gateway.talk()).say("I live in Oslo")
@@ -94,4 +103,8 @@ async def test_each_fact_names_the_turn_that_it_came_from(gateway, provider):
 
     words = {turn.id: turn.words for turn in gateway.stored()}
     sources = {memory.content: words.get(memory.source_turn) for memory in gateway.stored(MEMORIES)}
-    assert sources == {"Lives in Oslo": "I live in Oslo", "Owns a red kayak": "My kayak is red", "Seems cheerful": None}
+    assert sources == {
+        "Lives in Oslo": "I live in Oslo",
+        "Owns a red kayak": "My kayak is red",
+        "Paddles": "My kayak is red",
+    }

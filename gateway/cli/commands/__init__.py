@@ -68,6 +68,7 @@ GROUPS = {
         "Your data",
         {
             "import": "Bring in memories or chat history.",
+            "distill": "Have a model find the lasting facts in the archive.",
             "export": "Write out memories, turns or everything.",
             "files": "Show the files in which memories can be edited.",
             "link": "Keep a project's memories in a file inside it.",

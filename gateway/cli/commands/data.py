@@ -8,6 +8,7 @@ import typer
 
 from gateway.backup.packs import Exclusions
 from gateway.cli.destination import destination
+from gateway.cli.distilling import distill as distill
 from gateway.cli.environment import AsJson, Owner, open_owner
 from gateway.cli.folders import as_folder, hints, learn, workspace_named
 from gateway.cli.importing import import_ as import_
