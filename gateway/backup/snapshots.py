@@ -100,16 +100,14 @@ def without(rows: Iterable[Row], erased: dict[str, EraseFilter]) -> Iterator[Row
 
 def _thin(folder: Path, secrets: Secrets) -> None:
     """Delete the older daily snapshots but for each month's first, unless one holds a memory that the newest lacks."""
-    with locked(folder):
-        days = sorted(folder.glob("????-??-??.snapshot"))
-        surplus = [path for before, path in pairwise(days[:-DAYS_KEPT]) if before.name[:7] == path.name[:7]]
-        held = cache(lambda: {row.record.id for row in packs.read(days[-1], secrets)[1]})
-        for path in surplus:
-            with suppress(OSError, GatewayError):  # what cannot be read stays
-                header, rows = packs.read(path, secrets)
-                # The first release's manual promised to keep all that it wrote.
-                if header.version > 1 and all(row.record.id in held() for row in rows):
-                    path.unlink()
+    days = sorted(folder.glob("????-??-??.snapshot"))
+    held = cache(lambda: {row.record.id for row in packs.read(days[-1], secrets)[1]})
+    for path in (path for before, path in pairwise(days[:-DAYS_KEPT]) if before.name[:7] == path.name[:7]):
+        with suppress(OSError, GatewayError), locked(folder):  # what cannot be read stays
+            header, rows = packs.read(path, secrets)
+            # The first release's manual promised to keep all that it wrote.
+            if header.version > 1 and all(row.record.id in held() for row in rows):
+                path.unlink()
 
 
 def _with_strays(path: Path, owner: OwnerMemory, erased: EraseFilter) -> EraseFilter:
