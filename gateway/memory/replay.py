@@ -30,8 +30,8 @@ class ReplayHistory:
     retry_key: str  # shared only by a request with the very same system prompt and messages
     slots: list[Slot]
     applied: list[Slot]  # those that change the model's view: all, unless some were dropped or `replay = false`
-    provider_state: ReplayRecord | None  # sums up the history that the provider holds
-    unfinished: ReplayRecord | None  # of this same request, which broke off a moment ago after memory calls
+    provider_states: Sequence[ReplayRecord] = ()  # one for each reply of the history that the provider holds
+    unfinished: ReplayRecord | None = None  # of this same request, which broke off a moment ago after memory calls
     continued: ReplayRecord | None = None  # of the reply that this request asks to go on with
 
     @property
@@ -41,6 +41,11 @@ class ReplayHistory:
     @property
     def applied_records(self) -> list[ReplayRecord]:
         return self._records_of(self.applied)
+
+    @property
+    def provider_state(self) -> ReplayRecord | None:
+        """That of the response which this request continues."""
+        return self.provider_states[-1] if self.provider_states else None
 
     @property
     def parent(self) -> ReplayRecord | None:
@@ -79,7 +84,7 @@ class ReplayHistory:
         return tuple(record.id for record in self.records if now - record.time > DAY)
 
     def _records_of(self, slots: Iterable[Slot]) -> list[ReplayRecord]:
-        return [record for record in (self.provider_state, *(slot.record for slot in slots)) if record]
+        return [*self.provider_states, *(slot.record for slot in slots if slot.record)]
 
 
 def match(
@@ -120,7 +125,7 @@ def match(
     attempt = named.get(open_id)
     is_same = attempt and attempt.retry_key in ("", history.retry_key) and attempt.dialect == dialect.name
     unfinished = attempt if attempt and is_same and attempt.rounds and now - attempt.time < RETRY_SECONDS else None
-    history = replace(history, provider_state=named.get(state_id), unfinished=unfinished)
+    history = replace(history, provider_states=_chain_to(named.get(state_id), look_up, reader), unfinished=unfinished)
     restarts = (at for at, slot in enumerate(history.slots) if slot.record and slot.record.fit.restarts)
     history = history.without_edits(max(restarts, default=0))
     if begun := conversation.begun:
@@ -129,6 +134,16 @@ def match(
             slot = Slot(head, None, begun, replace(continued, block=""))  # the new record will hold the block
             return replace(history, continued=continued, applied=[*history.applied, slot])
     return history
+
+
+def _chain_to(state: ReplayRecord | None, look_up: fingerprints.Lookup, reader: Reader) -> list[ReplayRecord]:
+    """Return a provider state and those before it, the oldest first. The first release's sums up all before it."""
+    others = {each.id: each for each in look_up([state.request])[state.request]} if state and state.request else {}
+    chain: dict[str, ReplayRecord] = {}
+    while state and state.id not in chain:  # a provider may give one id twice
+        chain[state.id], parent = state, state.parent if state.request else None
+        state = others.get(parent) or reader.get(REPLAY_RECORDS, parent) if parent else None
+    return list(reversed(chain.values()))
 
 
 def _anchored(
@@ -167,9 +182,12 @@ def unmatched(owner: OwnerMemory, conversation: Conversation, place: str, sessio
     head, slots = fingerprints.chained(conversation.steps, seed)
     asked = jsonio.dumps((dialect.instructions(body), conversation.items))
     key = owner.store.digest("retry", head, hashlib.sha256(asked).hexdigest(), *sessions)
-    return ReplayHistory(
-        seed=seed, head=head, retry_key=key, slots=slots, applied=slots, provider_state=None, unfinished=None
-    )
+    return ReplayHistory(seed=seed, head=head, retry_key=key, slots=slots, applied=slots)
+
+
+def chain_key(owner: OwnerMemory, history: ReplayHistory, provider_id: str) -> str:
+    """Return the `request` that all the provider states of a chain of responses share, so one query finds them."""
+    return (history.provider_state and history.provider_state.request) or owner.store.digest("chain", provider_id)
 
 
 def provider_state_workspace(owner: OwnerMemory, reader: Reader, conversation: Conversation) -> str | None:

@@ -161,16 +161,19 @@ def _anchor(prepared: Prepared, record: ReplayRecord | None) -> str:
 
 
 def _provider_state(prepared: Prepared, progress: Progress, record: ReplayRecord, provider_id: str) -> ReplayRecord:
-    """Sum up a history that the provider holds: all that a request continuing from this reply must know."""
+    """Return what this request adds to a history that the provider holds, for the requests that continue it."""
     conversation, earlier = prepared.conversation, prepared.history.provider_state
     owed = (*record.results, *progress.results_never_sent)
+    chain = replay.chain_key(prepared.context.owner, prepared.history, provider_id)
+    records = [*(slot.record for slot in prepared.history.slots if slot.record), record]
     if prepared.turn.command:  # the provider never saw it, so the next request skips back over it
         provider_id = earlier.provider_id if earlier else conversation.dialect.continues(conversation.body)
         owed = earlier.results if earlier else ()
-    records = [*prepared.history.records, record]
+        records += [earlier] if earlier and owed else []  # by whose ids an erase finds those results
     return replace(
         record,
-        request="",
+        request=chain,
+        parent=earlier.id if earlier else None,
         block="",
         rounds=(),
         results=owed,

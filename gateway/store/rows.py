@@ -35,8 +35,8 @@ class Reader:
     def get(self, table: Table[R], id: str) -> R | None:
         return self.get_many(table, [id]).get(id)
 
-    def get_many(self, table: Table[R], ids: Iterable[str]) -> dict[str, R]:
-        return {record.id: record for record in self._having(table, "id", ids)}
+    def get_many(self, table: Table[R], ids: Iterable[str], lookup: str | None = None) -> dict[str, R]:
+        return {record.id: record for record in self._having(table, "id", ids, lookup)}
 
     def card(self, table: Table[Any], id: str) -> bytes:
         """Return the card of a row that exists."""
@@ -103,10 +103,11 @@ class Reader:
                 return
             position = rows[-1][:2]
 
-    def _having(self, table: Table[R], column: str, values: Iterable[str]) -> Iterator[R]:
+    def _having(self, table: Table[R], column: str, values: Iterable[str], lookup: str | None = None) -> Iterator[R]:
+        where, filed = _with_lookup(lookup)
         for marks, batch in _batches(values):
-            sql = f"SELECT id, body FROM {table.name} WHERE owner = ? AND {column} IN ({marks})"
-            for id, body in self._db.execute(sql, (self.owner, *batch)).fetchall():
+            sql = f"SELECT id, body FROM {table.name} WHERE owner = ?{where} AND {column} IN ({marks})"
+            for id, body in self._db.execute(sql, (self.owner, *filed, *batch)).fetchall():
                 yield table.parse(self._open(table, id, body))
 
     def _open(self, table: Table[Any], id: str, sealed: bytes) -> bytes:
@@ -125,7 +126,7 @@ class Writer(Reader):
         [(self.seq, reset, store)] = db.execute(sql, (owner,)).fetchall()
         self._before = Version(self.seq - 1, reset, store)
         self.written: list[tuple[Any, bytes]] = []  # each record put, with its card
-        self.deleted_lookups: list[str] = []
+        self.deleted: list[tuple[str, str]] = []  # each row's lookup and id
         self.was_reset = False
 
     def version(self) -> Version:
@@ -163,8 +164,8 @@ class Writer(Reader):
         self.was_reset = True
 
     def _delete(self, table: Table[Any], where: str, values: Sequence[Any]) -> None:
-        sql = f"DELETE FROM {table.name} WHERE owner = ? AND {where} RETURNING lookup"
-        self.deleted_lookups += (lookup for (lookup,) in self._db.execute(sql, (self.owner, *values)).fetchall())
+        sql = f"DELETE FROM {table.name} WHERE owner = ? AND {where} RETURNING lookup, id"
+        self.deleted += self._db.execute(sql, (self.owner, *values)).fetchall()
 
 
 def _with_lookup(lookup: str | None) -> tuple[str, list[str]]:

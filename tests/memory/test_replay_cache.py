@@ -56,6 +56,9 @@ def test_a_record_is_read_once_until_the_cache_is_full(owner, monkeypatch):
     with owner.writing() as tx:
         put(tx, "b", "second", "new")
     assert first_record("second") is record
+    with owner.writing() as tx:
+        put(tx, "c", "first", "another conversation's")
+    assert first_record() is record
     blocks(owner, "third", "fourth")
     assert (again := first_record()) == record
     assert again is not record

@@ -7,7 +7,7 @@ import anthropic
 import pytest
 from aiohttp import web
 
-from gateway.store.tables import MEMORIES
+from gateway.store.tables import MEMORIES, REPLAY_RECORDS
 from tests.support.provider import Say, call
 
 
@@ -55,6 +55,24 @@ async def test_previous_response_id_follows_the_chain_through_hidden_rounds_and_
     provider.assert_append_only()
     assert len(provider.last.blocks) == 1
     assert gateway.turns()[:2] == [("Where is the kayak?", "Garage."), ("Is it kayak weather?", "Sunny.")]
+
+
+async def test_a_chain_of_responses_stores_each_id_once_and_a_branch_knows_only_its_own_past(gateway, provider):
+    async def say(words, after=None):
+        earlier = {"previous_response_id": after} if after else {}
+        return (await gateway.talk("responses", **earlier).say(words)).id
+
+    kayak = gateway.remember("The kayak is in the garage")
+    last = start = await say("Good morning")
+    for words in ("Where is the kayak?", "Thanks", "One more thing"):
+        last = await say(words, last)
+    await gateway.restart()
+    await say("Where did I leave the kayak?", last)
+    assert len(provider.last.blocks) == 1
+    assert sum(kayak in each.shown for each in gateway.stored(REPLAY_RECORDS) if each.provider_id) == 1
+
+    await say("Where do I keep the kayak?", start)
+    assert "garage" in provider.last.block
 
 
 async def test_responses_input_may_be_a_string(gateway, provider):
