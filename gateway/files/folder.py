@@ -94,7 +94,9 @@ class Folder:
 
     def set_synced(self, place: ScopeKey, path: Path, synced: Synced, stored: Synced | None = None) -> None:
         parts = ((place.scope, place.workspace), synced, *([] if stored is None else [stored]))
-        write_atomically(self._record_of(path), b"\n".join(map(jsonio.dumps, parts)))
+        record, data = self._record_of(path), b"\n".join(map(jsonio.dumps, parts))
+        if not record.exists() or record.stat().st_size != len(data) or record.read_bytes() != data:
+            write_atomically(record, data)
 
     def drop_record(self, path: Path) -> None:
         self._record_of(path).unlink(missing_ok=True)

@@ -4,11 +4,13 @@ import bisect
 import re
 import shutil
 import time
+import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from collections.abc import Set as AbstractSet
 from contextlib import suppress
 from datetime import datetime
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -19,7 +21,7 @@ from gateway.core.records import Memory, ScopeKey, Turn
 from gateway.core.text import printable
 from gateway.core.times import local_day
 from gateway.files.folder import file_stem
-from gateway.files.watcher import Watcher
+from gateway.files.watcher import Entry, Watcher
 from gateway.memory.cards import read_turn_card
 from gateway.memory.derived_files import DerivedFiles
 from gateway.memory.lookup import SIDES
@@ -31,6 +33,7 @@ from gateway.store.tables import TOMBSTONES, TURNS
 # A busy day goes on in further files, so that a new turn never rewrites more than this.
 PART_BYTES = 100_000
 _PART = re.compile(r"_(\d\d)-(\d\d)-(\d\d)\.(\d{3})\.md")
+_TURN_ID = re.compile(r"\n## [0-9:]+ · (.+)".encode())
 _MARKUP = re.compile(r"[\\`*\[\]<>&#]")
 
 
@@ -50,13 +53,13 @@ class Mirror(DerivedFiles):
         return []
 
     def erase(self, owner: OwnerMemory, erased: EraseFilter) -> list[str]:
-        self.rebuild(owner)
+        self._update(owner, afresh=bool(erased.literal), erased=erased.ids)
         return []
 
     def rebuild(self, owner: OwnerMemory) -> None:
         self._update(owner, afresh=True)
 
-    def _update(self, owner: OwnerMemory, *, afresh: bool) -> None:
+    def _update(self, owner: OwnerMemory, *, afresh: bool, erased: AbstractSet[str] = frozenset()) -> None:
         folder = self.folder(owner)
         mark = folder / ".state"
         # The store is read inside the lock, so that nothing from before an erase is written after it.
@@ -64,23 +67,50 @@ class Mirror(DerivedFiles):
             version = reader.version()
             basis = [owner.store.digest("mirror"), version.reset, time.timezone, list(time.tzname)]
             since = None if afresh else _mirrored_up_to(mark, basis, version)
-            watcher = self._watchers.pop(owner, None) or Watcher()  # after a failure it starts again
-            if since is None or any(reader.changed(TOMBSTONES, since)):
-                mark.unlink(missing_ok=True)
-                clear(folder)
-                since, watcher = 0, Watcher()
+            watcher = self._watchers.pop(owner, None) or Watcher(_memory_entry)  # after a failure it starts again
+            if since is not None:
+                erased = {*erased, *(each.id for each, _ in reader.changed(TOMBSTONES, since))}
+            dropped: list[float] = []
+            if since is None or erased:
+                mark.unlink(missing_ok=True)  # so that after a crash all is written again
+                pages = None if since is None else _pages_holding(folder / "turns", erased)
+                clear(folder, pages)
+                since = None if pages is None else since
+                dropped, watcher = list(map(_start_of, pages or ())), Watcher(_memory_entry)
             for place in watcher.changed_places(owner):
-                _write_memories(folder / "memories" / f"{file_stem(place)}.md", place, owner.memories())
-            times = (read_turn_card(card)[0].time for card in reader.changed_cards(TURNS, since))
-            _write_turns(folder / "turns", reader, times)
+                entries = watcher.rendered(owner, place).texts
+                _write_memories(folder / "memories" / f"{file_stem(place)}.md", place, entries)
+            times = (read_turn_card(card)[0].time for card in reader.changed_cards(TURNS, since or 0))
+            _write_turns(folder / "turns", reader, chain(dropped, times))
             write_atomically(mark, jsonio.dumps([basis, version.seq]), durable=False)
             self._watchers[owner], self._done[owner] = watcher, version
 
 
-def clear(folder: Path) -> None:
-    for name in ("memories", "turns"):
+def clear(folder: Path, pages: list[Path] | None = None) -> None:
+    """Remove the memories, and these pages of turns or else all."""
+    for name in ("memories", "turns") if pages is None else ("memories",):
         with suppress(FileNotFoundError):
             shutil.rmtree(folder / name)
+    for path in pages or ():
+        path.unlink()
+        with suppress(OSError):  # its month has other pages
+            path.parent.rmdir()
+
+
+def _pages_holding(folder: Path, ids: AbstractSet[str]) -> list[Path] | None:
+    """Return the pages with one of those turns, or None if any file is not as it was written, and may hold anything."""
+    found = []
+    for path in paced(list(filter(Path.is_file, folder.rglob("*")))):
+        text, _, checksum = path.read_bytes().rpartition(b"\n<!--")
+        if b"\n<!--" + checksum != _footer(path, text):
+            return None
+        if not ids.isdisjoint(map(bytes.decode, _TURN_ID.findall(text))):
+            found.append(path)
+    return found
+
+
+def _footer(path: Path, text: bytes) -> bytes:
+    return b"\n<!-- %08x -->\n" % zlib.crc32(text, zlib.crc32(_encoded(f"{path.parent.name}/{path.name}")))
 
 
 def _mirrored_up_to(mark: Path, basis: object, version: Version) -> int | None:
@@ -91,15 +121,16 @@ def _mirrored_up_to(mark: Path, basis: object, version: Version) -> int | None:
     return None
 
 
-def _write_memories(path: Path, place: ScopeKey, memories: Iterable[Memory]) -> None:
-    here = (each for each in memories if each.status == "active" and ScopeKey.of(each) == place)
-    entries = []
-    for memory in sorted(here, key=lambda each: (each.time, each.id)):
-        until = f"valid until {_clock(memory.valid_until, '%Y-%m-%d %H:%M')}" if memory.valid_until else ""
-        facts = _inline(memory.kind, ", ".join(memory.tags), until)
-        entries.append(_section(f"## {local_day(memory.time)} · {memory.id}\n\n{facts}", memory.content))
+def _memory_entry(memories: Mapping[str, Memory], memory: Memory) -> Entry:
+    until = f"valid until {_clock(memory.valid_until, '%Y-%m-%d %H:%M')}" if memory.valid_until else ""
+    facts = _inline(memory.kind, ", ".join(memory.tags), until)
+    heading = f"## {local_day(memory.time)} · {memory.id}\n\n{facts}"
+    return Entry(memory.time, memory.id, _section(heading, memory.content))
+
+
+def _write_memories(path: Path, place: ScopeKey, entries: list[bytes]) -> None:
     if entries:
-        _write(path, f"Memories: {_inline(place.scope, place.workspace)}", entries)
+        write_atomically(path, _page(f"Memories: {_inline(place.scope, place.workspace)}", entries), durable=False)
     else:
         path.unlink(missing_ok=True)
 
@@ -117,7 +148,8 @@ def _write_turns(folder: Path, reader: Reader, times: Iterable[float]) -> None:
         for at in sorted({max(bisect.bisect_right(starts, moment) - 1, 0) for moment in moments}):
             turns = _between(reader, starts[at], starts[at + 1], day)
             for offset, entries in _parts(turns, midnight, offsets[at]).items():
-                _write(month / _part_name(day, offset), f"Turns of {day}", entries)
+                path, text = month / _part_name(day, offset), _page(f"Turns of {day}", entries)
+                write_atomically(path, text + _footer(path, text), durable=False)
 
 
 def _between(reader: Reader, start: float, end: float, day: str) -> Iterable[Turn]:
@@ -141,6 +173,10 @@ def _parts(turns: Iterable[Turn], midnight: float, offset: int) -> dict[int, lis
 def _part_name(day: str, offset: int) -> str:
     clock = f"{offset // 3_600_000:02}-{offset // 60_000 % 60:02}-{offset // 1000 % 60:02}.{offset % 1000:03}"
     return f"{day}_{clock}.md" if offset else f"{day}.md"
+
+
+def _start_of(path: Path) -> float:
+    return datetime.fromisoformat(path.name[:10]).timestamp() + _offset_of(path) / 1000
 
 
 def _offset_of(path: Path) -> int:
@@ -175,5 +211,5 @@ def _clock(moment: float, layout: str) -> str:
     return time.strftime(layout, time.localtime(moment))
 
 
-def _write(path: Path, title: str, entries: list[bytes]) -> None:
-    write_atomically(path, b"\n".join((_encoded(f"# {title}\n"), *entries)), durable=False)
+def _page(title: str, entries: list[bytes]) -> bytes:
+    return b"\n".join([_encoded(f"# {title}\n"), *entries])

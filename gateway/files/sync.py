@@ -1,7 +1,7 @@
 """Keeps each editable file and the store in step, in both directions."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -12,12 +12,12 @@ from gateway.core.errors import BadInput, GatewayError
 from gateway.core.home import locked, write_atomically
 from gateway.core.projects import Projects
 from gateway.core.reading import json_of
-from gateway.core.records import ScopeKey
+from gateway.core.records import Memory, ScopeKey
 from gateway.files import lines as line_format
 from gateway.files import linked
-from gateway.files.edits import Link, Synced, adopt_edits, fingerprint
+from gateway.files.edits import Adoption, Link, Synced, adopt_edits, fingerprint
 from gateway.files.folder import IN_PROJECT, Folder, Stamp, stamp_of
-from gateway.files.watcher import Watcher
+from gateway.files.watcher import Entry, Watcher
 from gateway.memory import workspaces
 from gateway.memory.derived_files import DerivedFiles
 from gateway.memory.owner_memory import OwnerMemory
@@ -55,11 +55,11 @@ class FileSync:
         self.owner = owner
         self.folder = Folder(services.home.of_owner(owner.name) / "files", linked_only=owner.store.seal.encrypts)
         self.problems: dict[Path, str] = {}
-        self._watcher = Watcher()
+        self._watcher = Watcher(partial(_entry, owner))
         self._places = self.folder.recorded_places()
         self._due: set[ScopeKey] = set()  # their memories have changed
         self._stamps: dict[Path, Stamp] = {}
-        self._written: dict[Path, bytes] = {}  # by this process, so there is no edit in it to look for
+        self._written: dict[Path, bytes] = {}  # as the store had it, so there is no edit in it to look for
         self._files_seen_from = lru_cache(1000)(self._find_files)  # a request can name any workspace
 
     def files(self) -> dict[ScopeKey, Path]:
@@ -163,27 +163,20 @@ class FileSync:
 
     def _sync(self, place: ScopeKey, path: Path, *, adopt: bool = True, share: Share = "changes") -> str:
         """Sync one file, under the lock. Return the notice of a change that waits for approval, if any."""
-        stamp, data, problem, held = stamp_of(path), None, "", ""
+        stamp, data, edited, problem, held = stamp_of(path), None, None, "", ""
         is_linked = path.parent != self.folder.path
         try:
             data = self._read(path)
-            synced = before = self.folder.synced(path)
-            is_own = data is not None and data == self._written.pop(path, None)
-            lines = None if data is None or is_own else line_format.parse_file(data, place.scope)
-            count = len(synced) if is_own else None if lines is None else len(lines)
-            if lines is not None and adopt:
-                link = None
-                if is_linked:
-                    lines = linked.identified(self.owner, place, lines)
-                    link = Link(self.folder.stored(path), cache(partial(linked.committed_contents, path, data or b"")))
-                adoption = adopt_edits(self.owner, place, lines, synced, self.services.settings.current().writes, link)
-                held, synced = adoption.held, adoption.synced
-                if synced != before:
-                    self.folder.set_synced(place, path, synced, link.stored if link else None)
-                if adoption.refused:
-                    raise ValueError("; ".join(adoption.refused[:3]))
+            if data is not None and (is_linked or not self._is_unedited(place, path, data)):
+                if adopt:
+                    adoption = self._adopt(place, path, data)
+                    held, edited = adoption.held, adoption.synced
+                    if adoption.refused:
+                        raise ValueError("; ".join(adoption.refused[:3]))
+                else:
+                    line_format.parse_file(data, place.scope)  # a broken one is not overwritten
             if stamp_of(path) == stamp and (
-                self._patch(place, path, data, share) if is_linked else self._write(place, path, count, synced)
+                self._patch(place, path, data, share) if is_linked else self._write(place, path, data, edited)
             ):
                 stamp = stamp_of(path)
         except ValueError as error:
@@ -194,6 +187,28 @@ class FileSync:
         self._stamps[path] = stamp
         self.problems = {each: text for each, text in (self.problems | {path: problem}).items() if text}
         return held
+
+    def _adopt(self, place: ScopeKey, path: Path, data: bytes) -> Adoption:
+        lines, synced, link = line_format.parse_file(data, place.scope), self.folder.synced(path), None
+        if path.parent != self.folder.path:
+            lines = linked.identified(self.owner, place, lines)
+            link = Link(self.folder.stored(path), cache(partial(linked.committed_contents, path, data)))
+        adoption = adopt_edits(self.owner, place, lines, synced, self.services.settings.current().writes, link)
+        if adoption.synced != synced:
+            self.folder.set_synced(place, path, adoption.synced, link.stored if link else None)
+        return adoption
+
+    def _is_unedited(self, place: ScopeKey, path: Path, data: bytes) -> bool:
+        """Whether it is just what the gateway wrote or would write, which is far quicker to tell than to parse it."""
+        return data == self._written.pop(path, None) or data == self._rendered(place)[0]
+
+    def _rendered(self, place: ScopeKey) -> tuple[bytes, Synced]:
+        texts, fingerprints = self._watcher.rendered(self.owner, place)
+        if len(fingerprints) == len(texts):
+            return b"".join(texts), fingerprints
+        # Two memories in use come from one line, and one of them needs another id.
+        lines = line_format.lines_in_use({each.id: each for each in self.owner.memories()}, place)
+        return line_format.render(lines), {line.id: fingerprint(self.owner, line) for line in lines}
 
     def _read(self, path: Path) -> bytes | None:
         if path.parent != self.folder.path and _leads_outside(path):
@@ -207,21 +222,19 @@ class FileSync:
             return path.read_bytes()
         return None
 
-    def _write(self, place: ScopeKey, path: Path, count: int | None, synced: Synced) -> bool:
-        """Rewrite the file if its content differs from the store, and return whether it did.
+    def _write(self, place: ScopeKey, path: Path, data: bytes | None, edited: Synced | None) -> bool:
+        """Rewrite the file if it differs from the store, and return whether it did.
 
-        `count` is the number of lines that it has, or None if it is missing.
+        `edited` is what it holds if a person has written it. Their spelling stays for as long as that is right.
         """
-        lines = line_format.lines_in_use({each.id: each for each in self.owner.memories()}, place)
-        current = {line.id: fingerprint(self.owner, line) for line in lines}
-        is_due = (
-            bool(lines) or place.scope != "workspace" if count is None else count != len(lines) or current != synced
-        )
-        if is_due:
-            write_atomically(path, data := line_format.render(lines))
-            self._written[path] = data
-            self.folder.set_synced(place, path, current)
-        return is_due
+        text, current = self._rendered(place)
+        if edited == current or (data is None and not current and place.scope == "workspace"):
+            return False
+        if text != data:
+            write_atomically(path, text)
+        self._written[path] = text
+        self.folder.set_synced(place, path, current)
+        return text != data
 
     def _patch(self, place: ScopeKey, path: Path, data: bytes | None, share: Share) -> bool:
         """Carry the store's changes into a linked file, and return whether that changed it."""
@@ -246,6 +259,11 @@ class FileSync:
         now = linked.identified(self.owner, place, line_format.parse_file(after, place.scope)).values()
         self.folder.set_synced(place, path, {line.id: fingerprint(self.owner, line) for line in now}, current)
         return after != data
+
+
+def _entry(owner: OwnerMemory, memories: Mapping[str, Memory], memory: Memory) -> Entry:
+    line = line_format.line_of(memories, line_format.line_id(memories, memory), memory)
+    return Entry(line.since or 0, line.id, line_format.render([line]), fingerprint(owner, line))
 
 
 def _leads_outside(path: Path) -> bool:

@@ -20,6 +20,10 @@ class Version:
     reset: int  # its value when rows last went without tombstones, so that caches must start again
     store: bytes  # differs once the store is replaced or sealed anew
 
+    def follows(self, earlier: "Version") -> bool:
+        """Whether the rows that changed since then are all that sets the two apart."""
+        return (self.reset, self.store) == (earlier.reset, earlier.store) and self.seq >= earlier.seq
+
 
 class Reader:
     def __init__(self, db: Connection, seal: Seal, owner: str) -> None:
