@@ -2,9 +2,12 @@
 
 import asyncio
 import json
+from dataclasses import replace
 
 import pytest
 
+from gateway.memory import lookup
+from gateway.memory.actions import Actions, new_draft
 from tests.api.calls import Api, add_turns, propose
 
 RECORDS = [
@@ -63,3 +66,15 @@ async def test_dates_and_zones_are_read_alike(gateway, api, command):
     await command("remember", "Abroad", "--valid-until", "December 31st, 2097")
     add_turns(gateway, (20 * 3600.0, "Hello", "Hi"))
     assert (await api.get("days", zone="+08:00"))["days"][0]["day"] == "1970-01-02"
+
+
+def test_a_change_waits_once_however_often_it_is_asked_for_and_again_after_a_decision(services, owner):
+    person = Actions.of_person(services, owner, "test")
+    held = replace(person, author=replace(person.author, held="it must wait"))
+    first, again, other = (held.remember(new_draft(text)).candidate for text in ("Has a cat", "Has a cat", "Has a dog"))
+    assert [each.id for each in person.pending()] == [first, other] == [again, other]
+
+    person.decide(first, approve=False)
+    second, again = (held.remember(new_draft("Has a cat")).candidate for _ in range(2))
+    assert [each.id for each in person.pending()] == [other, second] == [other, again]
+    assert lookup.candidate(owner, first).reason == "rejected"

@@ -5,6 +5,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import count
 from typing import TypeVar
 
 from pydantic import TypeAdapter
@@ -71,11 +72,6 @@ def rehearse_approvals(owner: OwnerMemory, pending: Iterable[Candidate], rules: 
     analyses = _Analyses(owner)
     with owner.reading() as reader:
         return {each.id: _Attempts(owner, reader, rules, analyses).make_approved(each) for each in pending}
-
-
-def waiting(reader: Reader) -> list[Candidate]:
-    """Return the changes that wait for approval."""
-    return reader.find(CANDIDATES, ["pending"])
 
 
 def reject(owner: OwnerMemory, id: str) -> None:
@@ -238,12 +234,16 @@ class _Attempts:
                 revision.effects.append(Effect("retired", memory.id))
 
     def _hold(self, candidate: Candidate, changes: Sequence[Change], reason: str) -> Result:
-        asked = tuple(jsonio.loads(jsonio.dumps(list(changes))))
-        pending = (*waiting(self.reader), *self.log.values())
-        same = (each for each in pending if (each.changes, each.workspace) == (asked, candidate.workspace))
-        held = next(same, replace(candidate, outcome="pending", reason=reason, changes=asked))
-        self.log[held.id] = held
-        return Result(outcome="pending", candidate=held.id, reason=reason or "it waits for the person's approval")
+        """Queue the changes, once. Their id follows from them and from how often they have been decided before."""
+        asked = jsonio.dumps(list(changes))
+        for number in count():
+            digest = self.owner.store.digest("held", self.owner.name, candidate.workspace, asked.decode(), str(number))
+            id = new_id("c", bytes.fromhex(digest))
+            if (held := self.log.get(id) or self.reader.get(CANDIDATES, id)) is None or held.outcome == "pending":
+                break
+        queued = replace(candidate, id=id, outcome="pending", reason=reason, changes=tuple(jsonio.loads(asked)))
+        self.log[id] = held or queued
+        return Result(outcome="pending", candidate=id, reason=reason or "it waits for the person's approval")
 
     def _keep(self, revision: Revision, candidate: Candidate) -> Result:
         self.memories.update(revision.memories.maps[0])
