@@ -243,7 +243,7 @@ class Candidate:
     changes: tuple[dict[str, Any], ...] = ()  # what to apply on approval; empty once decided
     effects: tuple[tuple[str, str], ...] = ()  # what it did, and to which id
     undoes: str = ""  # the id of the candidate that it took back
-    approved: bool = False  # it waited, and `time` is when the person approved it
+    approved: float | None = None  # when the person approved it, if it waited
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

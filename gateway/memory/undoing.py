@@ -29,8 +29,8 @@ class Undo:
 def last_change(owner: OwnerMemory) -> Undo:
     """Return the latest change that has not been undone. It never passes over one that cannot be."""
     undone, imported = set(), imports.last_time(owner)
-    for change in lookup.candidates(owner, outcome="applied"):
-        if change.time < imported:
+    for change in sorted(lookup.candidates(owner, outcome="applied"), key=_made_at, reverse=True):
+        if _made_at(change) < imported:
             break
         if change.undoes:
             undone.add(change.undoes)
@@ -39,6 +39,10 @@ def last_change(owner: OwnerMemory) -> Undo:
     if imported:
         raise BadInput("Your last change was an import. `memory-gateway import --undo` takes it back.")
     raise NotFound("You have made no change that is left to undo.")
+
+
+def _made_at(change: Candidate) -> float:
+    return change.approved or change.time
 
 
 def _is_persons(change: Candidate) -> bool:

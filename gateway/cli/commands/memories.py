@@ -135,7 +135,8 @@ def undo(yes: Yes = False, owner_name: Owner = None) -> None:
     actions = open_actions(owner_name)
     last = actions.last_change()
     change, records = last.change, lookup.records(actions.owner, last.change.ids)
-    say(f"Your last change, {local_minute(change.time)} ({'approve' if change.approved else change.origin}):")
+    when, how = (change.approved, "approve") if change.approved else (change.time, change.origin)
+    say(f"Your last change, {local_minute(when)} ({how}):")
     effects = {id: "now" if kind == "replaced" else kind for kind, id in change.effects}
     for id in filter(records.__contains__, change.ids):
         what = effects.get(id, "dropped a statement of" if last.dropped_in else "was")

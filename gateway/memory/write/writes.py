@@ -141,7 +141,7 @@ class _Attempts:
 
     def make(self, changes: Sequence[Change], author: Author, approved: Candidate | None = None) -> Result:
         self._now = now = max(time.time(), self._now + 1e-6)  # keeps one transaction's attempts in order
-        candidate = replace(approved, time=now, approved=True) if approved else _candidate(changes, author, now)
+        candidate = replace(approved, approved=now) if approved else _candidate(changes, author, now)
         silencer = Silencer(self.owner, self.reader, self.analyses.searches, self.silencer)
         revision = Revision(self.memories, self.by_content, silencer, author, now)
         try:
