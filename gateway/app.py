@@ -31,7 +31,7 @@ from gateway.proxy.route import route_of
 from gateway.proxy.workers import Workers
 from gateway.recall.text.terms import warm_up
 from gateway.upstream.client import Client
-from gateway.wiring import attach_derived_files
+from gateway.wiring import attach_derived_files, attach_embedders
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +56,7 @@ def build(
 ) -> web.Application:
     """Build the server's application, to be run with SERVER_OPTIONS. `api_token` replaces the admin token."""
     attach_derived_files(services)
+    attach_embedders(services, environ)
     _load(services)
     admin_token = _admin_token(services, environ)
     services.replay_secrets = ReplaySecrets(admin_token)
@@ -96,6 +97,7 @@ def build(
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.to_thread(services.finder.close)
         await workers.close()
         with suppress(StoreUnavailable):  # the last chance for a turn that waits in RAM
             await asyncio.to_thread(store_all_waiting, services)

@@ -1,7 +1,11 @@
-"""The list of places, besides the store, that hold copies."""
+"""What an entry point adds to the services: the places besides the store that hold copies, and the embedders."""
+
+from collections.abc import Mapping
+from functools import partial
 
 from gateway.backup.snapshots import Snapshots
 from gateway.core.home import Home
+from gateway.embedders.choice import open_model
 from gateway.files.mirror import Mirror
 from gateway.files.sync import Files
 from gateway.memory.derived_files import DerivedFiles
@@ -19,6 +23,10 @@ def attach_derived_files(services: Services) -> None:
     if is_local and not services.store.seal.encrypts:
         copies.append(Mirror(home))
     services.derived_files[:] = copies
+
+
+def attach_embedders(services: Services, environ: Mapping[str, str]) -> None:
+    services.finder.open_model = partial(open_model, services.settings.path.parent, environ)
 
 
 class ChatExports(DerivedFiles):

@@ -1,6 +1,7 @@
-"""python -m benchmarks.recall DATA_DIR [SET ...]"""
+"""python -m benchmarks.recall DATA_DIR [SET ...] [--model NAME] [--profile-chars N]"""
 
 import argparse
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -10,11 +11,13 @@ from statistics import fmean
 from benchmarks.recall.baseline import PlainBm25
 from benchmarks.recall.data import Answer, Corpus, Question, pooled, read_off_topic, read_set
 from benchmarks.recall.pastes import make_pastes
-from benchmarks.recall.product import imported
+from benchmarks.recall.product import Setup, imported
 
 SETS = ("longmemeval", "locomo", "prefeval", "memorycode", "memorybank-zh", "tiny-en", "tiny-zh", "pastes", "one-store")
 # The defaults were chosen on these first stores of each set, and on the whole of any other set.
 TUNED_ON = {"longmemeval": 50, "locomo": 3, "prefeval": 5, "memorycode": 15}
+# Those for meaning were chosen on half the questions of the tiny sets, whose stores share their facts.
+HALVED = ("tiny-en", "tiny-zh")
 MORE_OFF_TOPIC = Path(__file__).with_name("more_off_topic.json")
 COLUMNS = ("found", "held out", "off-topic", "more off-topic", "untold", "characters", "largest")
 
@@ -52,7 +55,8 @@ def _questions(
 ) -> Iterator[Request]:
     for number, question in enumerate(corpus.questions):
         text = wrap(number, question.text) if wrap else question.text
-        columns = ("found", "held out") if held_out else ("found",)
+        is_held_out = held_out or (row in HALVED and zlib.crc32(question.text.encode()) % 2)
+        columns = ("found", "held out") if is_held_out else ("found",)
         own_row = f"{row}, paraphrases" if question.category == "paraphrase" else row
         yield Request(own_row, text, columns, question)
 
@@ -100,13 +104,13 @@ def _one_store_trials(folder: Path) -> Iterator[tuple[Corpus, list[Request]]]:
     yield whole, requests + _off_topic("one store, longmemeval", folder)
 
 
-def measure(name: str, folder: Path) -> dict[str, tuple[Figures, Figures]]:
+def measure(name: str, folder: Path, setup: Setup) -> dict[str, tuple[Figures, Figures]]:
     """By row, the gateway's figures and plain BM25's."""
     special = {"pastes": _paste_trials, "one-store": _one_store_trials}
     rows: defaultdict[str, tuple[Figures, Figures]] = defaultdict(lambda: (Figures(), Figures()))
     for corpus, requests in special[name](folder) if name in special else _plain_trials(name, folder):
         baseline = PlainBm25(corpus)
-        with imported(corpus) as ask:
+        with imported(corpus, setup) as ask:
             for request in requests:
                 ours, plain = rows[request.row]
                 ours.add(request, ask(request.text))
@@ -118,13 +122,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.recall", description="See docs/recall.md.")
     parser.add_argument("folder", type=Path, metavar="DATA_DIR")
     parser.add_argument("sets", nargs="*", metavar="SET", help=f"any of {', '.join(SETS)}; all by default")
+    parser.add_argument("--model", help="find by meaning too, with this model: a name on the hub, or a folder")
+    parser.add_argument("--vectors", metavar="FILE", default=":memory:", help="keeps that model's answers between runs")
+    parser.add_argument("--profile-chars", type=int, metavar="N", help="with 0, only the search can find anything")
     arguments = parser.parse_args()
     if unknown := set(arguments.sets) - set(SETS):
         parser.error(f"no such set: {', '.join(sorted(unknown))}")
+    setup = Setup.of(arguments.model, arguments.vectors, arguments.profile_chars)
     print("Percentages, but for the mean and the largest block, in characters. Plain BM25 is in brackets.\n")
     print(f"| set | questions | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 2)}|")
     for name in arguments.sets or SETS:
-        for row, (ours, plain) in sorted(measure(name, arguments.folder).items()):
+        for row, (ours, plain) in sorted(measure(name, arguments.folder, setup).items()):
             cells = [f"{ours.cell(each)} ({plain.cell(each)})" if ours.values[each] else "-" for each in COLUMNS]
             print(f"| {row} | {len(ours.values['found'])} | {' | '.join(cells)} |", flush=True)
 

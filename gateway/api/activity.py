@@ -160,7 +160,8 @@ def try_prompt(call: Call, given: Trial) -> Tried:
         texts=[words, prompt], turns=set(wish.forgets), tools=registry.offered(settings.tools) if has_tools else ()
     )
     with owner.reading() as reader:
-        added = injection.build_injection(owner, reader, words, context.view(), shown, settings, time.time(), wish.done)
+        view, seek = context.view(), context.seeker([])
+        added = injection.build_injection(owner, reader, words, view, shown, settings, time.time(), wish.done, seek)
     return Tried(
         block=added.block,
         note="",

@@ -26,7 +26,7 @@ from gateway.memory.services import Services
 from gateway.store.engines import Engine, Postgres, Sqlite
 from gateway.store.sealing import parse_key
 from gateway.store.store import Store
-from gateway.wiring import attach_derived_files
+from gateway.wiring import attach_derived_files, attach_embedders
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A start of it will do.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
@@ -61,6 +61,8 @@ def open_services(config: Path | None = None, policy: Path | None = None, *, fol
     policy_file = PolicyFile((policy or Path(server.get("policy", home.policy))).absolute())
     services = Services(home, settings, policy_file, Store(_engine(home), encryption_key(settings)))
     attach_derived_files(services)
+    attach_embedders(services, os.environ)
+    after_command.callback(services.finder.close)
     return services
 
 

@@ -19,3 +19,7 @@ class StoreUnavailable(GatewayError):
 
 class WrongKey(StoreUnavailable):
     """The encryption key is missing, or does not belong to this store."""
+
+
+class EmbedderUnavailable(GatewayError):
+    """The embedding model is missing, slow or broken. Keywords work without it."""

@@ -374,6 +374,17 @@ class Tombstone:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Embedding:
+    """What one model has made of a memory or turn. The vectors are in its card, one for each passage."""
+
+    id: str
+    time: float  # that of its source
+    source: str  # the id of the memory or turn
+    space: str  # the id of the model's space
+    passages: tuple[tuple[int, int], ...]  # each one's kind, and the digest of its text
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class State:
     """A named value of one owner, such as the known workspace roots."""
 

@@ -126,6 +126,14 @@ class HelperSettings(Section):
     model: str | None = None
 
 
+class EmbeddingSettings(Section):
+    """The model for finding by meaning. Without `upstream`, it is a name on the hub or a folder, and runs here."""
+
+    model: Annotated[str, AfterValidator(str.strip)] = ""
+    upstream: str | None = None
+    timeout_seconds: float = Field(default=2, gt=0, le=60)
+
+
 class StoreSettings(Section):
     key_file: Path | None = None
     retention_days: Count = 0  # 0: keep turns for ever
@@ -139,6 +147,7 @@ class Settings(Section):
     tools: ToolSettings = ToolSettings()
     writes: WriteSettings = WriteSettings()
     helper: HelperSettings = HelperSettings()
+    embeddings: EmbeddingSettings = EmbeddingSettings()
     store: StoreSettings = StoreSettings()
 
     @model_validator(mode="after")
@@ -147,7 +156,16 @@ class Settings(Section):
             raise ValueError("only one upstream can have default = true")
         if self.helper.upstream is not None and self.helper.upstream not in self.upstreams:
             raise ValueError("helper.upstream must name one of [upstreams]")
+        if self.embeddings.upstream is not None and self.embeddings.upstream not in self.upstreams:
+            raise ValueError("embeddings.upstream must name one of [upstreams]")
+        if self.embeddings.upstream is not None and not self.embeddings.model:
+            raise ValueError("embeddings.upstream needs embeddings.model")
         return self
+
+    def embedder(self) -> tuple[str, UpstreamSettings | None]:
+        """The embedding model, and the provider that runs it."""
+        upstream = self.embeddings.upstream
+        return self.embeddings.model, None if upstream is None else self.upstreams[upstream]
 
     def for_upstream(self, upstream: UpstreamSettings) -> "Settings":
         """These settings with that upstream's own limits applied."""

@@ -1,4 +1,4 @@
-"""The server's background jobs: its caches, the spool, the derived files, checkpoints and the hourly chores."""
+"""The server's background jobs: its caches, the spool, the derived files, vectors, checkpoints and hourly chores."""
 
 import asyncio
 import logging
@@ -7,6 +7,7 @@ from functools import partial
 
 from gateway.backup.encryption import unfinished_mark
 from gateway.core.errors import GatewayError
+from gateway.jobs.embedding import NewRows
 from gateway.memory.chores import do_chores
 from gateway.memory.keyring import REFRESH_SECONDS
 from gateway.memory.saving import store_all_waiting
@@ -23,6 +24,7 @@ def background_jobs(services: Services) -> list[Coroutine[None, None, None]]:
         repeat(partial(_refresh_caches, services), REFRESH_SECONDS),
         repeat(partial(_update_files, services, reported), 0.5),  # all the turns of that while share one write
         repeat(partial(store_all_waiting, services), 0.5),
+        repeat(NewRows(services).embed, 0.5),
         repeat(services.store.checkpoint, 1),
         repeat(partial(do_chores, services), 30),
     ]

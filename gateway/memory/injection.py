@@ -12,6 +12,7 @@ from gateway.core.settings import RecallSettings, Settings
 from gateway.memory.caches import SearchCache, newest_version
 from gateway.memory.cards import update_memory
 from gateway.memory.consolidation import has_backlog, was_reminded_today
+from gateway.memory.meaning.finder import Seek
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.write.scan import screened
 from gateway.recall import render, resume, standing
@@ -87,6 +88,7 @@ def build_injection(
     settings: Settings,
     now: float,
     done: Sequence[str] = (),
+    seek: Seek | None = None,
 ) -> Injection:
     """Build the block for the person's new words. `done` says what the gateway has just done at their word."""
     recall, style = settings.recall, _style(settings, already, now)
@@ -96,6 +98,8 @@ def build_injection(
     # All that can be is done before the index is locked, since other requests wait for that.
     asked = searches.read(query) if recall.mode == "relevant" else []
     asks_about_self = cues.has("about_me", cues.plain(words[:200]))
+    if seek and asked and query.chars and not asks_about_self:
+        query = replace(query, sought=seek(reader, searches.gist(words)))
     with owner.searching(reader) as cache:
         exchanges = open_exchanges(cache.index, query, partial(reader.get_many, TURNS))
         changes = _changes(owner, reader, cache, view, already, now)
@@ -108,7 +112,7 @@ def build_injection(
         statements = [line for line in statements if style.screen(text := line.quotes[0].text) == text]
 
         skip |= {quote.record.id for line in pinned for quote in line} | standing.said_whole(cache.index, statements)
-        query = replace(query, skip=skip)
+        query = replace(query, skip=skip | {line.standing.id for line in statements})
         exchanges = exchanges.for_query(query)
         left_off: list[Item] = []
         if recall.mode != "relevant":
@@ -244,7 +248,7 @@ def _left_off_and_related(
         if already.is_compacted:
             left_off = resume.first_request(exchanges, query)
         elif is_asked or (recall.resume == "always" and already.is_first):
-            left_off = resume.left_off(exchanges, query, hits if is_asked else ())
+            left_off = resume.left_off(exchanges, query, [hit for hit in hits if hit.words and is_asked])
     quotes = [quote for item in left_off for quote in item.quotes]
     taken = {(quote.record.id, quote.side) for quote in quotes}
     chars = query.chars - sum(len(quote.text) + standing.LINE_CHARS for quote in quotes)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from collections.abc import Set as AbstractSet
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import nlargest
 from itertools import islice
 
@@ -24,6 +24,7 @@ from gateway.core.records import (
 )
 from gateway.core.text import literal_pattern
 from gateway.memory.caches import SearchCache
+from gateway.memory.meaning.finder import Seek
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.recall.hits import Item
 from gateway.recall.query import searches
@@ -75,6 +76,7 @@ def search(
     turns: bool = True,
     skip: AbstractSet[str] = frozenset(),
     exchanges: bool = False,
+    seek: Seek | None = None,
 ) -> tuple[Item, ...]:
     query = Query(
         text=text,
@@ -90,8 +92,10 @@ def search(
         exchanges=exchanges,
     )
     asked = searches.read(query)
-    with owner.reading() as reader, owner.searching(reader) as cache:
-        return retrieve(cache.index, query, asked, lambda ids: reader.get_many(TURNS, ids)).items
+    with owner.reading() as reader:
+        query = replace(query, sought=seek(reader, text) if seek and asked else None)
+        with owner.searching(reader) as cache:
+            return retrieve(cache.index, query, asked, lambda ids: reader.get_many(TURNS, ids)).items
 
 
 def trace(among: Iterable[Turn], literal: str) -> Iterator[Sighting]:

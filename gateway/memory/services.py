@@ -20,6 +20,7 @@ from gateway.dialects.agents import Agent, Agents, built_in, parse_agent
 from gateway.memory import workspaces
 from gateway.memory.derived_files import DerivedFiles
 from gateway.memory.keyring import Keyring
+from gateway.memory.meaning.finder import Finder
 from gateway.memory.owner_memory import OwnerMemory, Owners, put_state
 from gateway.memory.replay_secrets import ReplaySecrets
 from gateway.memory.spool import Spool
@@ -41,6 +42,7 @@ class Services:
     keyring: Keyring = field(init=False)
     _agents: Agents | None = field(init=False, default=None)
     spool: Spool = field(init=False)
+    finder: Finder = field(init=False, default_factory=Finder)
 
     def __post_init__(self) -> None:
         self.owners = Owners(self.store, self._before_change)

@@ -198,7 +198,8 @@ def recall(
         return notices_only(wishes.done)
     if turn.words or wishes.done:
         already = _already_shown(context, conversation, history, tools, turn)
-        return build_injection(owner, reader, turn.words, context.view(), already, settings, now, wishes.done)
+        seek = context.seeker(notes)
+        return build_injection(owner, reader, turn.words, context.view(), already, settings, now, wishes.done, seek)
     notes.append(SIDE_NOTE if conversation.side_request else "no new words, so no new recall")
     has_room = history.parent is None or history.parent.items < MOST_ITEMS
     wants_fixes = settings.recall.fixes and settings.recall.mode == "relevant" and settings.recall.recall_chars

@@ -18,6 +18,7 @@ class Hit(NamedTuple):
     score: float
     words: tuple[Word, ...]  # those of the request that matched
     reason: str
+    passage: str = ""  # the part of a long text that matched by meaning
 
     @property
     def key(self) -> tuple[str, Side | None]:

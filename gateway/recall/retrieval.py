@@ -1,4 +1,4 @@
-"""Recall from end to end: the retriever finds hits, and selection makes items of them."""
+"""Recall from end to end: the retrievers find hits, and selection makes items of them."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,6 +10,8 @@ from gateway.recall.keywords import entities
 from gateway.recall.keywords.index import Index
 from gateway.recall.keywords.shortlist import shortlist
 from gateway.recall.keywords.visibility import VisibilityFilter
+from gateway.recall.meaning.fusion import fuse
+from gateway.recall.meaning.gate import closest
 from gateway.recall.query.query import Query
 from gateway.recall.query.searches import Search
 from gateway.recall.select import select
@@ -30,7 +32,11 @@ def find_hits(exchanges: Exchanges, query: Query, searches: Sequence[Search]) ->
     """Return the hits that pass the gate, the best first, and the near misses."""
     if query.limit <= 0 or query.chars <= 0 or not query.text.strip():
         return [], []
-    return shortlist(exchanges.index, query, searches, exchanges.visible)
+    hits, near_misses = shortlist(exchanges.index, query, searches, exchanges.visible)
+    if query.sought is None:
+        return hits, near_misses
+    close, nearly_close = closest(exchanges.index, query, searches, exchanges.visible, query.sought)
+    return fuse(hits, close), [*nearly_close, *near_misses]
 
 
 def pick_items(exchanges: Exchanges, query: Query, hits: list[Hit], near_misses: list[Mention]) -> Picked:

@@ -204,7 +204,8 @@ def _cut_to_size(chosen: list[_Choice], chars: int) -> tuple[Item, ...]:
         room = min(wanted(quote), left // (len(places) - done))
         is_proposal = any(each.role == "ending" for each in choice.quotes)  # "ok, do it" needs its recommendation
         keeps_end = quote.side == "reply" and (quote.role != "match" or is_proposal)
-        text = conclusion(quote.text, room) if keeps_end else excerpt(quote.text, choice.hit.words, room)
+        words = choice.hit.words or content_words(choice.hit.passage)
+        text = conclusion(quote.text, room) if keeps_end else excerpt(quote.text, words, room)
         choice.quotes[at] = quote._replace(text=text)
         left -= len(text)
     return tuple(

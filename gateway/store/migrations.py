@@ -25,21 +25,29 @@ def _first_schema(db: Connection, engine: Engine) -> None:
         "state": ("seq",),
     }
     for table, columns in indexes.items():
-        # `card` comes before `body` so that loading the index need not read the text.
-        db.execute(
-            f"CREATE TABLE {table} (owner TEXT NOT NULL, id {engine.ordered_text} NOT NULL,"
-            " seq BIGINT NOT NULL, time DOUBLE PRECISION NOT NULL, lookup TEXT NOT NULL,"
-            f" card {engine.blob} NOT NULL, body {engine.blob} NOT NULL, PRIMARY KEY (owner, id))"
-        )
-        for column in columns:
-            db.execute(f"CREATE INDEX {table}_{column} ON {table} (owner, {column}, id)")
+        _create_table(db, engine, table, columns)
+
+
+def _create_table(db: Connection, engine: Engine, table: str, indexed: tuple[str, ...]) -> None:
+    # `card` comes before `body` so that loading the index need not read the text.
+    db.execute(
+        f"CREATE TABLE {table} (owner TEXT NOT NULL, id {engine.ordered_text} NOT NULL,"
+        " seq BIGINT NOT NULL, time DOUBLE PRECISION NOT NULL, lookup TEXT NOT NULL,"
+        f" card {engine.blob} NOT NULL, body {engine.blob} NOT NULL, PRIMARY KEY (owner, id))"
+    )
+    for column in indexed:
+        db.execute(f"CREATE INDEX {table}_{column} ON {table} (owner, {column}, id)")
 
 
 def _provenance(db: Connection, engine: Engine) -> None:
     """Change no table. Rows and cards gain fields, and an earlier release must not drop them or overlook them."""
 
 
-MIGRATIONS: list[Callable[[Connection, Engine], None]] = [_first_schema, _provenance]
+def _vectors(db: Connection, engine: Engine) -> None:
+    _create_table(db, engine, "vectors", ("seq", "time", "lookup"))
+
+
+MIGRATIONS: list[Callable[[Connection, Engine], None]] = [_first_schema, _provenance, _vectors]
 
 
 def migrate(db: Connection, engine: Engine) -> None:

@@ -36,7 +36,9 @@ class Whole:
     def rows(self) -> Iterator[Row]:
         """Yield every row, table by table, in the order of TABLES."""
         seal = self._store.seal
-        for table in TABLES:
+        # An earlier release's store that is read-only lacks the newer ones.
+        present = {name for (name,) in self._db.execute(self._store.engine.list_tables).fetchall()}
+        for table in (each for each in TABLES if each.name in present):
             for owner, id, lookup, card, body in self._stored(table):
                 place = table.place(owner, id)
                 yield Row(owner, table, table.parse(seal.open(body, place)), lookup, seal.open(card, place))

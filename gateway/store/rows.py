@@ -7,7 +7,7 @@ from typing import Any
 from gateway.core import jsonio
 from gateway.store.engines import Connection
 from gateway.store.sealing import Seal
-from gateway.store.tables import R, Table
+from gateway.store.tables import MEMORIES, TURNS, VECTORS, R, Table
 
 PAGE = 500
 
@@ -153,6 +153,8 @@ class Writer(Reader):
         """Delete rows. Other processes learn of a deleted memory or turn only from a tombstone or a `reset`."""
         for marks, batch in _batches(ids):
             self._delete(table, f"id IN ({marks})", batch)
+            if table in (MEMORIES, TURNS):  # a vector is a copy of its text
+                self._delete(VECTORS, f"lookup IN ({marks})", batch)
 
     def delete_older(self, table: Table[Any], time: float) -> None:
         self._delete(table, "time < ?", [time])

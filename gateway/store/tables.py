@@ -12,9 +12,9 @@ import msgspec
 from pydantic import TypeAdapter
 
 from gateway.core import jsonio
-from gateway.core.records import Candidate, Memory, Receipt, ReplayRecord, State, Tombstone, Turn
+from gateway.core.records import Candidate, Embedding, Memory, Receipt, ReplayRecord, State, Tombstone, Turn
 
-R = TypeVar("R", bound=Memory | Turn | Candidate | Receipt | ReplayRecord | Tombstone | State)
+R = TypeVar("R", bound=Memory | Turn | Candidate | Receipt | ReplayRecord | Tombstone | State | Embedding)
 
 
 class Table(Generic[R]):
@@ -44,5 +44,6 @@ RECEIPTS = Table("receipts", Receipt)
 REPLAY_RECORDS = Table("edits", ReplayRecord)  # lookup: the request's fingerprint
 TOMBSTONES = Table("tombstones", Tombstone)  # lookup: the digest
 STATE = Table("state", State)
+VECTORS = Table("vectors", Embedding)  # lookup: the id of its source
 
-TABLES: tuple[Table[Any], ...] = (MEMORIES, TURNS, CANDIDATES, RECEIPTS, REPLAY_RECORDS, TOMBSTONES, STATE)
+TABLES: tuple[Table[Any], ...] = (MEMORIES, TURNS, CANDIDATES, RECEIPTS, REPLAY_RECORDS, TOMBSTONES, STATE, VECTORS)

@@ -92,10 +92,12 @@ def _list(context: RequestContext, scope: str) -> str:
 
 
 def _search(context: RequestContext, text: str) -> str:
-    found = lookup.search(context.owner, text, context.view(), limit=context.settings.tools.max_results)
+    notes: list[str] = []
+    seek = None if context.is_private else context.seeker(notes)
+    found = lookup.search(context.owner, text, context.view(), limit=context.settings.tools.max_results, seek=seek)
     scan, now = context.settings.writes.scan, time.time()
     lines = (render.listed(item.record, item.side, screened(item.text, scan), now) for item in found)
-    return "\n".join(lines) or "Nothing matches."
+    return ("\n".join(lines) or "Nothing matches.") + "".join(f"\nNote: {note}" for note in notes)
 
 
 def _get(context: RequestContext, id: str) -> str:

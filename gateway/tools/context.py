@@ -7,6 +7,7 @@ from gateway.core.policy import Decision, decide
 from gateway.core.records import Locality, Provenance, View
 from gateway.core.settings import Settings
 from gateway.memory.actions import Actions
+from gateway.memory.meaning.finder import Seek
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
 from gateway.memory.withdraw.meanwhile import Exposure
@@ -55,6 +56,9 @@ class RequestContext:
         return replace(
             view, upstream=self.upstream, share_local=self.settings.recall.share_local, held_back=self.held_back
         )
+
+    def seeker(self, notes: list[str]) -> Seek | None:
+        return self.services.finder.seeker(self.owner, self.settings, notes, self.upstream)
 
     def provenance(self, *, by_model: bool) -> Provenance:
         return Provenance(

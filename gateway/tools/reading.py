@@ -57,7 +57,11 @@ def recall(context: RequestContext, effects: ToolEffects, args: arguments.Recall
         return {"turns": [_exchange(context, effects, turn, READ_CHARS) for turn in turns if turn.id != context.turn]}
     # The turn under way may be stored already, and would only find its own question.
     skip = {context.turn or ""}
-    found = lookup.search(context.owner, args.query, view, scope=args.scope, limit=limit, skip=skip, exchanges=True)
+    # The model's query may put private text in words of its own.
+    seek = None if context.private_texts or context.is_private else context.seeker(effects.notes)
+    found = lookup.search(
+        context.owner, args.query, view, scope=args.scope, limit=limit, skip=skip, exchanges=True, seek=seek
+    )
     sources = context.owner.turns(item.record.source_turn for item in found if isinstance(item.record, Memory))
     results = []
     for item in found:

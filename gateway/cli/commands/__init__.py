@@ -75,6 +75,7 @@ GROUPS = {
             "mirror": "Rebuild the Markdown copy.",
         },
     ),
+    "meaning": ("Meaning", {"embeddings": "Make or delete the vectors for finding by meaning."}),
     "safety": (
         "Safety",
         {

@@ -10,7 +10,7 @@ import typer
 from gateway.cli import status as status_report
 from gateway.cli.environment import AsJson, Id, Only, Owner, ScopeOption, open_actions, open_owner
 from gateway.cli.folders import workspace_named
-from gateway.cli.output import place_of, preview, print_json, print_table, say
+from gateway.cli.output import place_of, preview, print_json, print_table, printable, say
 from gateway.core.errors import BadInput
 from gateway.core.lifetimes import is_expired, is_valid
 from gateway.core.records import EVERYTHING, Candidate, Memory, Turn
@@ -118,14 +118,16 @@ def search(
     owner_name: Owner = None,
     as_json: AsJson = False,
 ) -> None:
-    """Search memories and archived turns by keyword.
+    """Search memories and archived turns by keyword and, with [embeddings], by meaning.
 
     Example: memory-gateway search cat
     """
-    _, owner = open_owner(owner_name)
-    items = lookup.search(
-        owner, " ".join(words), workspaces.view_of(owner, workspace_named(owner, workspace)), scope=scope, limit=limit
-    )
+    services, owner = open_owner(owner_name)
+    view, notes = workspaces.view_of(owner, workspace_named(owner, workspace)), list[str]()
+    seek = services.finder.seeker(owner, services.settings.current(), notes, patient=True)
+    items = lookup.search(owner, " ".join(words), view, scope=scope, limit=limit, seek=seek)
+    for note in notes:
+        typer.echo(printable(f"Note: {note}"), err=True)
     found = [
         {
             "id": item.record.id,

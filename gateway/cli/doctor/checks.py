@@ -12,6 +12,7 @@ from pathlib import Path
 from gateway.api.runs import RUN_ID
 from gateway.cli import server_api
 from gateway.cli.doctor import Finding
+from gateway.cli.doctor.embedding_checks import check_embeddings
 from gateway.cli.doctor.upstream_checks import check_upstreams
 from gateway.cli.environment import find_home, open_services, owner_named, running_server
 from gateway.cli.first_day import offers
@@ -57,9 +58,11 @@ def examine(
                 and not os.path.lexists(engine.path)
             ):
                 findings.append(Finding("ok", "store", f"none yet; the first use makes {engine.path}"))
+                findings += check_embeddings(services, None)
             else:
                 owner = owner_named(services, owner_name)
                 findings += [_store(services, owner), *_clashes(owner), *_other_names(owner)]
+                findings += check_embeddings(services, owner)
                 policy = services.policy_for(owner)
             findings += (Finding("ok", "history", offer) for offer in offers(services) if not owner_name)
     except NotFound:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gateway.core.records import Candidate, Memory, Mention, Receipt, ReplayRecord, Turn
+from gateway.core.records import Candidate, Embedding, Memory, Mention, Receipt, ReplayRecord, Turn
 from gateway.core.text import nfkc
 
 ERASED = "[erased]"
@@ -70,6 +70,8 @@ class EraseFilter:
             return self._scrub_replay_record(record)
         if isinstance(record, Receipt):
             return self._scrub_receipt(record)
+        if isinstance(record, Embedding) and record.source in self.ids:
+            return None
         return record
 
     def _scrub_receipt(self, receipt: Receipt) -> Receipt | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gateway.core.lifetimes import is_valid
 from gateway.core.records import Memory, Scope, View
+from gateway.recall.meaning.index import Sought
 
 MOST_ITEMS = 4  # that one turn recalls
 
@@ -26,6 +27,7 @@ class Query:
     turns: bool = True  # False for memories only
     scope: Scope | None = None  # of memories
     explicit: bool = False  # a deliberate search: any shared word counts, and so does the same text
+    sought: Sought | None = None  # for finding by meaning too
 
     def allows(self, memory: Memory) -> bool:
         wanted = memory.id not in self.skip and self.scope in (None, memory.scope)

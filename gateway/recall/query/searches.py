@@ -54,6 +54,13 @@ def read(query: Query) -> list[Search]:
     return [search for search in searches if search.words]
 
 
+def gist(text: str) -> str:
+    """Return what a request's vector is made from: all of a short one, and else the person's own sentences."""
+    if len(text := text.strip()) <= SHORT:
+        return text
+    return " ".join(sorted(_own_sentences(f"{text[:EDGE]}\n{text[-EDGE:]}"), key=lambda each: not cues.asks(each))[:2])
+
+
 def _terms_of(text: str) -> set[str]:
     return {word.term for word in content_words(text)}
 

@@ -1,0 +1,1 @@
+"""Finding by meaning: the model, the stored vectors, and making those that are missing."""

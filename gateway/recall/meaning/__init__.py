@@ -1,0 +1,1 @@
+"""The second retriever, which finds by meaning: vectors, their index, their gate, and the fusion with keywords."""
