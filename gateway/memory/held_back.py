@@ -26,7 +26,9 @@ from gateway.store.rows import Reader
 from gateway.store.tables import TURNS
 
 MOST_LISTED = 5
-UNDER_THE_GATE = "No setting lowers the gate: name it by a rarer word, or `remember` it with an --alias."
+UNDER_THE_GATE = (
+    "No setting lowers the gate: name it by a rarer word, `remember` it with an --alias, or set [embeddings]."
+)
 
 
 @dataclass(frozen=True, slots=True)

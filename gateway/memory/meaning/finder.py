@@ -21,6 +21,7 @@ OpenModel = Callable[[Settings, bool], Model]  # and whether it may be downloade
 Seek = Callable[[Reader, str], Sought | None]  # None where the search goes by keyword alone
 
 BUILD = "run `memory-gateway embeddings build`"
+KEYWORD_ONLY = "searched by keyword only"
 THREADS = 8
 
 
@@ -86,10 +87,10 @@ class Finder:
                 if (space := find_space(owner, settings.embeddings.model, answer.landmark)) is None:
                     raise EmbedderUnavailable(f"{settings.embeddings.model} is no longer the model it was; {BUILD}")
             except EmbedderUnavailable as error:
-                notes.append(f"searched by keyword only: {error}")
+                notes.append(f"{KEYWORD_ONLY}: {error}")
                 return None
             if not space.is_built:
-                notes.append(f"older memories and turns were searched by keyword only; {BUILD}")
+                notes.append(f"older memories and turns were {KEYWORD_ONLY}; {BUILD}")
             return Sought(space.place(answer.vectors[0]), self.vectors(owner, reader, space))
 
         return seek

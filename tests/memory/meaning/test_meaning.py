@@ -1,5 +1,6 @@
 import asyncio
 import os
+import re
 import sqlite3
 import sys
 import time
@@ -72,7 +73,7 @@ async def test_a_paraphrase_is_found_with_its_reason_and_nothing_else_is(gateway
     assert "nothing lacks a vector" in (await run("doctor")).out
     await gateway.talk().say(QUESTION)
     why = (await run("why")).out
-    assert f"Recalled:\n- {allergy} {ALLERGY}\n  close in meaning (0." in why
+    assert re.search(rf"Recalled:\n- {allergy} .*{ALLERGY}.*\n  close in meaning \(0\.\d\d\)", why)
 
 
 async def test_a_new_turn_is_embedded_after_its_reply(start_gateway, provider, embeddings):
