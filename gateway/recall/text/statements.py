@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from gateway.recall.text import cues
 from gateway.recall.text.intents import CERTAIN, LIKELY, SURE, UNLIKELY, Intents, intents_of
-from gateway.recall.text.speech import Sentence, is_all_own, own_sentences
+from gateway.recall.text.speech import READ_CHARS, Sentence, is_all_own, own_sentences
 
 StatementKind = Literal["rule", "asked", "preference"]
 
@@ -18,6 +18,7 @@ NEEDED = 2  # a cue alone, a hint with an acknowledgement, or a promise in the r
 OPENING_CHARS = 200  # of a reply, where it shows how it took the message
 OPENS = 16  # characters of a sentence
 LONG_REPLY = 400
+WORKED_REPLY = 1000  # characters; a rule that has no cue is not answered at such length
 TERSE = 140  # characters
 MOST_CHARS = 320  # of one statement
 MOST_IN_A_TURN = 5
@@ -54,11 +55,11 @@ class Statement(NamedTuple):
 
 def find_statements(words: str, sentences: Sequence[Sentence], reply: str, guess: Intents) -> list[Statement]:
     own = " ".join(sentence.plain for sentence in sentences)
-    if len(words) <= MOST_CHARS and cues.has("passing", own):
+    if cues.has("sets_up", own) or (len(words) <= MOST_CHARS and cues.has("passing", own)):
         return []
     found = _by_cues(words, sentences, own, reply) if own else []
-    if not any(guess):
-        return found
+    if not any(guess):  # too long for the classifier, so a hint and a polite reply are too little
+        return [each for each in found if each.score > NEEDED or _has_cue(each.text) or _is_promised(reply)]
     is_about_self = any(each.kind == "preference" for each in found)
     if guess.correct + guess.choose > (SURE if is_about_self else LIKELY):  # the reply's promise is about one fact
         return []
@@ -72,8 +73,10 @@ def find_statements(words: str, sentences: Sequence[Sentence], reply: str, guess
         start, end = (telling[0].start, telling[-1].end) if kind == "preference" else (0, len(words))
         score = max((each.score for each in found), default=NEEDED - 1)
         return [Statement(start, _trimmed(words[start:end]), kind, score, cues.has("everywhere", own))]
-    is_plain = _opens_with_cue(cues.plain(words)) or (is_about_self and is_all_own(words))
-    return found if is_plain or guess.lasting + guess.change >= UNLIKELY else []
+    tells_of_self = is_about_self or cues.has("preference", own)  # also "remember that I am dyslexic"
+    is_plain = _opens_with_cue(cues.plain(words)) or (tells_of_self and is_all_own(words))
+    needed = UNLIKELY if _has_cue(own) or _is_promised(reply) else LIKELY
+    return found if is_plain or guess.lasting + guess.change >= needed else []
 
 
 def statements_in(words: str) -> list[Statement]:
@@ -84,14 +87,24 @@ def statements_in(words: str) -> list[Statement]:
 def _may_go_by(guess: Intents, words: str, reply: str) -> bool:
     """Whether the exchange is like the classifier's examples. It takes polished small talk for facts about oneself."""
     is_terse, is_certain = not words[0].isupper() and len(words) <= TERSE, max(guess.rule, guess.self) > CERTAIN
-    is_request = any(cues.has(cue, cues.plain(words)) for cue in ("question", "opens_with_task"))
-    if is_request and not is_certain:
+    plain, is_acknowledged = cues.plain(words), cues.has("acknowledges", cues.plain(reply))
+    is_backed = is_acknowledged or any(cues.has(cue, plain) for cue, kind, _ in _CUES if kind != "preference")
+    is_chat = any(cues.has(cue, plain) for cue in ("question", "opens_with_task", "agrees"))
+    if is_chat and not (is_certain and (is_backed or guess.self > CERTAIN)):
         return False
     if not reply:
         return max(guess.rule, guess.self) > SURE
     if len(reply) <= SHORT_REPLY:
-        return is_terse or is_certain or cues.has("acknowledges", cues.plain(reply))
-    return is_terse and (is_certain or guess.self > SURE)
+        return is_acknowledged or ((is_terse or is_certain) and not cues.asks(reply))
+    return is_terse and (guess.self > SURE or (is_certain and len(reply) <= WORKED_REPLY))
+
+
+def _has_cue(text: str) -> bool:
+    return any(weight == NEEDED and cues.has(cue, cues.plain(text)) for cue, _, weight in _CUES)
+
+
+def _is_promised(reply: str) -> bool:
+    return cues.has("promises", cues.plain(reply[:OPENING_CHARS]))
 
 
 def _opens_with_cue(plain: str) -> bool:
@@ -103,6 +116,7 @@ def _by_cues(words: str, sentences: Sequence[Sentence], own: str, reply: str) ->
     witness = _witness(cues.plain(reply[:OPENING_CHARS]).strip(), is_short=len(reply) <= SHORT_REPLY)
     is_chat = not witness and len(reply) > LONG_REPLY
     scored = [(sentence, *_best_cue(sentence.plain, len(words), is_chat=is_chat)) for sentence in sentences]
+    scored = [(each, kind, 0 if _is_for_the_task(words, each, kind) else weight) for each, kind, weight in scored]
     if not any(weight for _, _, weight in scored) and (cues.has("dissent", own) or cues.has("settles", own)):
         return []  # the reply's promise is about this one fact
     found = [(each, kind, weight + witness) for each, kind, weight in scored if weight + min(witness, 1) >= NEEDED]
@@ -121,9 +135,19 @@ def _by_cues(words: str, sentences: Sequence[Sentence], own: str, reply: str) ->
         if at and cues.has("needs_context", sentence.plain) and sentence.end - sentences[at - 1].start <= MOST_CHARS:
             start = sentences[at - 1].start
             statements = [each for each in statements if each.start < start]
-        if sentence.end - start <= MOST_CHARS:
-            statements.append(Statement(start, _trimmed(words[start : sentence.end]), kind, score, everywhere))
+        end = sentences[-1].end if sentence.plain.endswith((":", "：")) else sentence.end  # "remember this:"
+        if end - start <= MOST_CHARS and not words[:end].rstrip().endswith((":", "：")):
+            statements.append(Statement(start, _trimmed(words[start:end]), kind, score, everywhere))
     return statements
+
+
+def _is_for_the_task(words: str, sentence: Sentence, kind: StatementKind) -> bool:
+    """Whether it is a reminder that goes with an order before it, or a preference in the body of a long paste."""
+    if kind == "preference" and len(words) > READ_CHARS and "\n" in words[: sentence.start].lstrip():
+        return True
+    if kind != "asked" or cues.has("self", cues.remove("remember", sentence.plain)):
+        return False
+    return any(cues.has("orders_text", cues.plain(each)) for each in cues.sentences(words[: sentence.end]))
 
 
 def _witness(opening: str, *, is_short: bool) -> int:
@@ -141,7 +165,8 @@ def _best_cue(plain: str, message_length: int, *, is_chat: bool) -> tuple[Statem
         for cue, kind, weight in _CUES:
             if found := cues.find(cue, plain):
                 # "I'll keep in mind" and "people should stop whining" hold a cue, and ask nothing of the model.
-                if is_chat and kind != "preference" and found.start() > OPENS and not cues.has("addressed", plain):
+                is_meant = kind == "preference" or (kind == "rule" and cues.has("addressed", plain))
+                if is_chat and found.start() > OPENS and not is_meant:
                     continue
                 return kind, weight - (kind != "preference" and message_length > LONG_MESSAGE)
     return "rule", 0

@@ -49,3 +49,35 @@ def test_what_only_looks_like_it(words):
 def test_a_long_message_gives_only_its_lasting_sentence():
     task = "We are planning the menu for the spring and need about twelve dishes that travel well. " * 3
     assert standing(f"{task}I am allergic to sesame. What would you put first?") == ["I am allergic to sesame."]
+
+
+WORK = "Here is the piece that you asked for. " * 30
+
+
+@pytest.mark.parametrize(
+    ("words", "reply"),
+    [
+        ("Write the flyer for the open day. Remember that the readers are parents.", WORK),
+        ("I will paste the minutes in three parts. Always answer with ok.", "Understood."),
+        ("Your task is to plan trips. Always ask about the budget first.", "Yes, I understand."),
+        ("That song just never gets old!", "It is a classic."),
+        ("I'm a total beginner, so something easy would be great.", WORK),
+        ("Thanks, I am happy now!", "You're welcome! Do ask if you need anything in the future."),
+        ("I'm getting thirsty.", "I'm sorry, but I cannot make tea."),
+        ("Absolutely, safety is more important than speed on the road.", "I'm glad that helped."),
+        ("Interview notes\nI prefer to shop online.\n" + "Then we spoke of other things. " * 80, "Thanks for these."),
+    ],
+)
+def test_what_belongs_to_one_conversation(words, reply):
+    assert standing(words, reply) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "stands"),
+    [
+        ("Write the flyer. Remember that I am dyslexic.", "Remember that I am dyslexic."),
+        ("remember this:\nthe gate code is 4471", "remember this:\nthe gate code is 4471"),
+    ],
+)
+def test_what_is_to_be_remembered_stands_whole(words, stands):
+    assert [each for each in standing(words, WORK) if each.endswith(stands)]
