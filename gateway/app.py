@@ -57,6 +57,7 @@ def build(
     """Build the server's application, to be run with SERVER_OPTIONS. `api_token` replaces the admin token."""
     attach_derived_files(services)
     attach_embedders(services, environ)
+    services.owners.load_in_background = True
     _load(services)
     admin_token = _admin_token(services, environ)
     services.replay_secrets = ReplaySecrets(admin_token)
@@ -90,6 +91,8 @@ def build(
     async def lifetime(app: web.Application) -> AsyncIterator[None]:
         nonlocal proxy
         client, workers = Client(environ), Workers()
+        with suppress(StoreUnavailable), (owner := services.owners.get()).reading() as reader:
+            owner.start_loading_index(reader)
         proxy = Proxy(services, traffic, client, workers, upstream, summaries.note_turn)
         tasks = [asyncio.create_task(job) for job in upkeep.background_jobs(services)]
         yield
@@ -127,15 +130,14 @@ async def _drop_provider_cookies(request: web.Request, response: web.StreamRespo
 
 
 def _load(services: Services) -> None:
-    """Load the caches, so that the first request does not wait. Only a wrong key or client's file stops the start."""
+    """Load what every request needs, which the index is not. Only a wrong key or client's file stops the start."""
     splitter("unknown", services.agents)
     try:
         services.keyring.refresh()
         owner = services.owners.get()
         owner.refresh()
         services.before_recall(owner, "")
-        with owner.reading() as reader, owner.searching(reader):
-            warm_up()
+        warm_up()
     except WrongKey:
         raise
     except StoreUnavailable as error:

@@ -19,7 +19,7 @@ def attach_derived_files(services: Services) -> None:
     home, is_local = services.home, not services.is_shared
     copies = [ChatExports(home), Snapshots(home, daily=is_local)]
     if is_local:
-        copies.append(Files(services))
+        copies += [Files(services), SavedIndex()]
     if is_local and not services.store.seal.encrypts:
         copies.append(Mirror(home))
     services.derived_files[:] = copies
@@ -27,6 +27,24 @@ def attach_derived_files(services: Services) -> None:
 
 def attach_embedders(services: Services, environ: Mapping[str, str]) -> None:
     services.finder.open_model = partial(open_model, services.settings.path.parent, environ)
+
+
+class SavedIndex(DerivedFiles):
+    """The files of the search index. One is deleted once a turn that it copies has changed or gone."""
+
+    def __init__(self) -> None:
+        self._pruned_at: dict[str, int] = {}  # by owner, the latest reset
+
+    def catch_up(self, owner: OwnerMemory) -> list[str]:
+        owner.refresh()
+        if self._pruned_at.get(owner.name) != (reset := owner.catalog.version.reset):  # a restore takes turns away
+            owner.segment_files.prune()
+            self._pruned_at[owner.name] = reset
+        return []
+
+    def erase(self, owner: OwnerMemory, erased: EraseFilter) -> list[str]:
+        owner.segment_files.prune()
+        return []
 
 
 class ChatExports(DerivedFiles):

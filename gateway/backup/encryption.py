@@ -45,6 +45,7 @@ def change_key(before: Services, after: Services) -> list[str]:
         folders = [snapshots.replaced_folder(home), *(snapshots.snapshot_folder(home, each) for each in owners)]
         problems = [each for folder in folders for each in _reseal_packs(folder, before.store.seal, after.store.seal)]
         for owner in owners:
+            after.owners.get(owner).segment_files.prune()
             if not after.store.seal.encrypts:
                 after.update_derived_files(after.owners.get(owner))
             else:

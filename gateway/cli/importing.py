@@ -79,6 +79,8 @@ def import_(
             say(title, *(f"  {line}" for line in lines))
         if agents and report.turns.added and not dry_run:
             _show_statements(Actions.of_person(services, owner, "cli"))
+    if report.turns.added and not dry_run:
+        owner.save_index()
     if report.skipped and not (report.understood or report.left_out):
         raise BadInput("Nothing in it could be imported.")
     return None

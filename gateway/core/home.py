@@ -50,6 +50,9 @@ class Home:
         """The folder that holds an owner's `files`, `mirror` and `snapshots`."""
         return self.path if owner == DEFAULT_OWNER else self.path / "owners" / owner
 
+    def index(self, owner: str) -> Path:
+        return self.of_owner(owner) / "index"
+
     def create(self) -> None:
         make_folder(self.path)
 

@@ -28,6 +28,7 @@ DEFAULT_OWNER = "default"
 PAUSE_SECONDS = 1800  # parts a session's turns into conversations, where they name none
 # Notes on a receipt that other code looks for.
 CLASH_NOTE = "no memory tools, because the client has its own"
+LOADING_NOTE = "the search index was still loading, so nothing was recalled"
 SIDE_NOTE = "a side request of the agent's, so no recall and no archive"
 
 

@@ -2,11 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, compress, filterfalse
 from typing import Any
 
+from gateway.core.pacing import batches
 from gateway.core.records import PINNED_KINDS, Memory, Provenance, State, Tombstone, Turn, TurnCard
 from gateway.memory.cards import read_turn_card, terms_of_memory
+from gateway.memory.segments import Segment
 from gateway.memory.withdraw.claims import normalise
+from gateway.recall.keywords.batch import NOWHERE
 from gateway.recall.keywords.index import Index
 from gateway.recall.text.terms import turn_terms
 from gateway.store.rows import Reader, Version, Writer
@@ -72,67 +76,76 @@ class Catalog:
             del self.by_content[key]
 
 
+class TurnCards(Mapping[str, TurnCard]):
+    """Every turn's card, by id. Most are made as they are read, so going through all of them takes a while."""
+
+    def __init__(self, index: Index, muted: Mapping[str, TurnCard]) -> None:
+        self._index, self._muted = index, muted
+
+    def __getitem__(self, id: str) -> TurnCard:
+        card = self._index.records[self._index.slot_of.get(id, NOWHERE)]
+        return card if isinstance(card, TurnCard) else self._muted[id]
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(filterfalse(self._index.memories.__contains__, self._index.slot_of), self._muted)
+
+    def __len__(self) -> int:
+        return len(self._index.slot_of) - len(self._index.memories) + len(self._muted)
+
+
 class SearchCache:
     """The search index, and a card for every turn. Only commands that search pay for loading it."""
 
     def __init__(self, version: Version) -> None:
         self.version = version
         self.index = Index()
-        self.cards: dict[str, TurnCard] = {}
-        self.unread: defaultdict[str, dict[str, TurnCard]] = defaultdict(dict)  # by workspace
+        self._muted: dict[str, TurnCard] = {}  # they are not in the index
+        self.cards = TurnCards(self.index, self._muted)
+        self.unread: defaultdict[str, set[str]] = defaultdict(set)  # ids, by workspace
         self.silenced: set[str] = set()
 
     def follow(self, tx: Writer) -> None:
         self.absorb(tx.written)
 
     def load(self, reader: Reader, since: int) -> None:
-        self._put_turns(_with_terms(card, reader) for card in reader.changed_cards(TURNS, since))
-        self._put_memories(list(reader.changed(MEMORIES, since)))
-        if since:
-            self.absorb(reader.changed(TOMBSTONES, since))
+        for turns in batches(reader.changed_cards(TURNS, since), len):
+            self.add(Segment.of(_with_terms(card, reader) for card in turns))
+        self.put_memories([(each, terms_of_memory(each, card)) for each, card in reader.changed(MEMORIES, since)])
+        self.absorb(reader.changed(TOMBSTONES, since))
 
     def absorb(self, rows: Rows) -> None:
         for record, card in rows:
             if isinstance(record, Turn):
                 turn, terms = read_turn_card(card)
-                self._put_turns([(turn, turn_terms(record) if terms is None else terms)])
+                self.add(Segment.of([(turn, turn_terms(record) if terms is None else terms)]))
             elif isinstance(record, Memory):
-                self._put_memories([(record, card)])
+                self.put_memories([(record, terms_of_memory(record, card))])
             elif isinstance(record, Tombstone):
-                self._unlist(record.id)
-                self.index.remove(record.id)
+                self._remove(record.id)
 
-    def _put_memories(self, rows: list[tuple[Memory, bytes]]) -> None:
-        self.index.put_memories(
-            (memory, terms_of_memory(memory, card)) for memory, card in rows if memory.status == "active"
-        )
+    def add(self, segment: Segment) -> None:
+        ids = [*segment.audible.facts.ids, *(card.id for card in segment.muted)]
+        for id in (*filter(self.index.slot_of.__contains__, ids), *self.silenced.intersection(ids)):
+            self._remove(id)
+        self.index.add(segment.audible)
+        self._muted.update((card.id, card) for card in segment.muted)
+        self.silenced.update(card.id for card in segment.muted)
+        for id in compress(ids, segment.audible.facts.unread):
+            self.unread[self.cards[id].workspace].add(id)
+
+    def put_memories(self, rows: list[tuple[Memory, bytes]]) -> None:
+        """Take in memories with their terms."""
+        self.index.put_memories(row for row in rows if row[0].status == "active")
         for memory, _ in rows:
             if memory.status != "active":
                 self.index.remove(memory.id)
 
-    def _put_turns(self, rows: Iterable[tuple[TurnCard, bytes]]) -> None:
-        silenced = []
-
-        def audible() -> Iterator[tuple[TurnCard, bytes]]:
-            for turn, terms in rows:
-                self._unlist(turn.id)
-                self.cards[turn.id] = turn
-                if turn.silenced:
-                    silenced.append(turn.id)
-                    continue
-                if turn.unread:
-                    self.unread[turn.workspace][turn.id] = turn
-                yield turn, terms
-
-        self.index.put_turns(audible())
-        self.silenced.update(silenced)
-        for id in silenced:
-            self.index.remove(id)
-
-    def _unlist(self, id: str) -> None:
+    def _remove(self, id: str) -> None:
+        if old := self.cards.get(id):
+            self.unread[old.workspace].discard(id)
         self.silenced.discard(id)
-        if old := self.cards.pop(id, None):
-            self.unread[old.workspace].pop(id, None)
+        self._muted.pop(id, None)
+        self.index.remove(id)
 
 
 def _with_terms(card: bytes, reader: Reader) -> tuple[TurnCard, bytes]:

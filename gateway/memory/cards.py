@@ -14,7 +14,7 @@ from gateway.store.tables import MEMORIES, TURNS
 
 def put_memory(tx: Writer, memory: Memory, terms: bytes | None = None) -> None:
     """Store a memory with its card. Pass `terms` to keep the analysis out of the transaction."""
-    tx.put(MEMORIES, memory, card=b"%d\n%b" % (TERMS_VERSION, memory_terms(memory) if terms is None else terms))
+    tx.put(MEMORIES, memory, card=memory_card(memory, terms))
 
 
 def put_turn(tx: Writer, turn: Turn, *, terms: bytes | None = None, lookup: str | None = None) -> None:
@@ -34,9 +34,22 @@ def update_turn(tx: Writer, turn: Turn) -> None:
     tx.put(TURNS, turn, card=_turn_card(turn, jsonio.loads(facts)[0], terms))
 
 
+def memory_card(memory: Memory, terms: bytes | None = None) -> bytes:
+    return b"%d\n%b" % (TERMS_VERSION, memory_terms(memory) if terms is None else terms)
+
+
+def turn_card(turn: Turn) -> bytes:
+    return _turn_card(turn, TERMS_VERSION, turn_terms(turn))
+
+
+def is_outdated(card: bytes) -> bool:
+    """Whether another release made the terms on a memory's or a turn's card."""
+    version = card[1 : card.index(b",")] if card.startswith(b"[") else card[: card.index(b"\n")]
+    return int(version) != TERMS_VERSION
+
+
 def terms_of_memory(memory: Memory, card: bytes) -> bytes:
-    version, _, terms = card.partition(b"\n")
-    return terms if int(version) == TERMS_VERSION else memory_terms(memory)
+    return memory_terms(memory) if is_outdated(card) else card.partition(b"\n")[2]
 
 
 def read_turn_card(card: bytes) -> tuple[TurnCard, bytes | None]:

@@ -1,43 +1,38 @@
-"""The hourly chores: dropping idle replay records and surplus receipts, `retention_days`, and outdated terms."""
+"""The hourly chores: dropping idle replay records and surplus receipts, and `retention_days`."""
 
 import logging
 import time
 
 from gateway.core.lifetimes import DAY, day_number
 from gateway.memory import replay
-from gateway.memory.cards import put_turn, read_turn_card
 from gateway.memory.owner_memory import OwnerMemory, put_state
 from gateway.memory.services import Services
 from gateway.memory.withdraw import erase
 from gateway.memory.withdraw.plan import Selection
-from gateway.recall.text.terms import TERMS_VERSION, turn_terms
 from gateway.store.rows import Reader
 from gateway.store.tables import RECEIPTS, STATE, TURNS
 
 log = logging.getLogger(__name__)
 
 CHORE_SECONDS = 3600
-TURNS_AT_ONCE = 100
 _LAST_CHORES = "last-chores"
-_TERMS = "terms-version"
 
 
 def do_chores(services: Services) -> None:
     """Do each owner's once an hour, in whichever process claims them first."""
     for name in services.store.owners():
-        owner = OwnerMemory(services.store, name)  # not the server's own, so that an idle owner's caches are let go
+        owner = services.owners.apart(name)  # not the server's own, so that an idle owner's caches are let go
         if (last_run := _claim(services, owner)) is not None:
             # By the clock of the run before, so that one which is wrong for less than an hour removes nothing.
             now = min(last_run, time.time())
             trim(services, owner, now)
             erase_old_turns(services, owner, now)
-            renew_terms(owner)
 
 
 def apply_retention(services: Services) -> None:
     """Erase every owner's old turns now, because a person has just set the period."""
     for name in services.store.owners():
-        erase_old_turns(services, OwnerMemory(services.store, name), time.time())
+        erase_old_turns(services, services.owners.apart(name), time.time())
 
 
 def trim(services: Services, owner: OwnerMemory, now: float) -> None:
@@ -57,22 +52,6 @@ def erase_old_turns(services: Services, owner: OwnerMemory, now: float) -> None:
         plan = erase.preview(services, owner, Selection(before=before, turns_only=True, is_retention=True))
         for problem in erase.carry_out(services, owner, plan, "retention").problems:
             log.error("Retention left a copy: %s", problem)
-
-
-def renew_terms(owner: OwnerMemory) -> None:
-    """Store new terms for the turns whose terms another release made, so that no later start works them out again."""
-    with owner.reading() as reader:
-        if (renewed := reader.get(STATE, _TERMS)) and renewed.value == TERMS_VERSION:
-            return
-        outdated = [card.id for card, terms in map(read_turn_card, reader.changed_cards(TURNS, 0)) if terms is None]
-    for start in range(0, len(outdated), TURNS_AT_ONCE):
-        turns = owner.turns(outdated[start : start + TURNS_AT_ONCE])
-        terms = {id: turn_terms(turn) for id, turn in turns.items()}
-        with owner.writing() as tx:
-            for turn in tx.get_many(TURNS, turns).values():
-                put_turn(tx, turn, terms=terms[turn.id] if turn == turns[turn.id] else None)
-    with owner.writing() as tx:
-        put_state(tx, _TERMS, TERMS_VERSION)
 
 
 def _claim(services: Services, owner: OwnerMemory) -> float | None:

@@ -47,8 +47,8 @@ def note_reminder(tx: Writer, now: float) -> None:
 
 
 def _unread(cache: SearchCache, view: View) -> Iterator[TurnCard]:
-    ours = (cards for name, cards in cache.unread.items() if view.projects.same(name, view.workspace))
-    return (card for cards in ours for card in cards.values())
+    ours = (ids for name, ids in cache.unread.items() if view.projects.same(name, view.workspace))
+    return (cache.cards[id] for ids in ours for id in ids)
 
 
 def oldest_unread(

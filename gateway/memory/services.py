@@ -45,7 +45,7 @@ class Services:
     finder: Finder = field(init=False, default_factory=Finder)
 
     def __post_init__(self) -> None:
-        self.owners = Owners(self.store, self._before_change)
+        self.owners = Owners(self.store, self._before_change, None if self.is_shared else self.home)
         self.keyring = Keyring(self.store)
         self.spool = Spool(self.home, self.store.seal)
 

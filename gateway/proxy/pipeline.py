@@ -11,7 +11,7 @@ from dataclasses import replace
 from gateway.core import jsonio
 from gateway.core.jsonio import Json
 from gateway.core.policy import Decision
-from gateway.core.records import CLASH_NOTE, SIDE_NOTE, new_id
+from gateway.core.records import CLASH_NOTE, LOADING_NOTE, SIDE_NOTE, new_id
 from gateway.core.settings import Settings
 from gateway.dialects.conversation import Conversation, UnreadableBody, parse_conversation
 from gateway.dialects.identity import Headers
@@ -193,17 +193,25 @@ def recall(
 ) -> Injection:
     """Build the memory block: for the person's new words, or for an error that a tool has just shown."""
     owner, settings, wishes = context.owner, context.settings, turn.wishes
+
+    def can_recall() -> bool:
+        if not (is_ready := settings.recall.mode == "off" or owner.can_recall(reader)):
+            notes.append(LOADING_NOTE)
+        return is_ready
+
     if wishes.paused:
         notes.append("memory is paused for this conversation")
         return notices_only(wishes.done)
     if turn.words or wishes.done:
+        if not can_recall():
+            return notices_only(wishes.done)
         already = _already_shown(context, conversation, history, tools, turn)
         seek = context.seeker(notes)
         return build_injection(owner, reader, turn.words, context.view(), already, settings, now, wishes.done, seek)
     notes.append(SIDE_NOTE if conversation.side_request else "no new words, so no new recall")
     has_room = history.parent is None or history.parent.items < MOST_ITEMS
     wants_fixes = settings.recall.fixes and settings.recall.mode == "relevant" and settings.recall.recall_chars
-    if turn.errors and has_room and wants_fixes and not (turn.is_new or conversation.side_request):
+    if turn.errors and has_room and wants_fixes and not (turn.is_new or conversation.side_request) and can_recall():
         already = _already_shown(context, conversation, history, tools, turn)
         return build_fix(owner, reader, turn.errors, context.view(), already, settings, now)
     return Injection()

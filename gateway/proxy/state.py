@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from gateway.core.jsonio import Json
-from gateway.core.records import Fit, ReplayRecord, Sent, SentResult, ToolResult
+from gateway.core.records import LOADING_NOTE, Fit, ReplayRecord, Sent, SentResult, ToolResult
 from gateway.core.traffic import Counters
 from gateway.dialects.conversation import Conversation
 from gateway.dialects.reply import Reply
@@ -104,6 +104,8 @@ class Progress:
             status = "degraded; reason=store-unavailable"
         elif prepared.context.services.spool.names(prepared.context.owner.name):
             status = "degraded; reason=earlier-write-failed"
+        elif LOADING_NOTE in prepared.notes:
+            status = f"degraded; reason=index-loading; receipt={prepared.receipt_id}"
         parent = prepared.history.parent
         progress = cls(
             reply=prepared.conversation.dialect.new_reply(frozenset(prepared.tools.sent)),

@@ -3,7 +3,7 @@
 It is a guess, so both are shown, and nothing is withdrawn.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import islice
@@ -11,6 +11,7 @@ from itertools import islice
 from gateway.core.records import Memory, Turn, TurnCard
 from gateway.recall.exchanges import SHORT_REPLY, Exchanges
 from gateway.recall.hits import Quote
+from gateway.recall.keywords.index import shared_rarity
 from gateway.recall.text import cues
 from gateway.recall.text.content import Word, content_words, rarity_of
 from gateway.recall.text.marks import SHORT_MESSAGE, Mark
@@ -112,19 +113,15 @@ def _candidates(exchanges: Exchanges, since: float, old: Sequence[Word]) -> list
     index, columns = exchanges.index, exchanges.index.columns
     words = sorted(_with_related(old).values(), key=lambda word: -word.rarity)[: 2 * SUBJECT_WORDS]
     found = index.holders(words, newest=MOST_HOLDERS)
-    found = found.only((columns.length[found.slots] <= MOST_TERMS) & (columns.time[found.slots] > since))
-    marks, is_reply = columns.marks[found.slots], columns.traits[found.slots] & Trait.REPLY.value != 0
-    found = found.only((marks & _CUED.value != 0) | ((marks & Mark.TELLS.value != 0) & ~is_reply))
-    shared: defaultdict[TurnCard, float] = defaultdict(float)
-    for word, slots in zip(words, found.by_term(), strict=True):
-        for card in {index.records[slot] for slot in slots.tolist()}:
-            if isinstance(card, TurnCard):
-                shared[card] += word.rarity
+    found = found.only(columns.length.take(found.slots) <= MOST_TERMS)
+    marks, is_reply = columns.marks.take(found.slots), found.slots & 1 == 1
+    may_amend = (marks & _CUED.value != 0) | ((marks & Mark.TELLS.value != 0) & ~is_reply)
+    turns, shared = shared_rarity(found.only(may_amend & (columns.time.take(found.slots) > since)), words)
     without_cue = max(SEVERAL_WORDS, SHARE_WITHOUT_CUE * rarity_of(word for word in old if not _is_value(word)))
-    likely = [card for card, rarity in shared.items() if rarity >= ONE_WORD and index.marks_of(card) & _CUED]
-    restated = [card for card, rarity in shared.items() if rarity >= without_cue and card not in likely]
+    is_likely = (shared >= ONE_WORD) & (columns.marks.take(turns) & _CUED.value != 0)
+    likely, restated = turns[is_likely], turns[(shared >= without_cue) & ~is_likely]
     # Apart, so that however often the old value was said again, it does not crowd out the change.
-    groups = (sorted(likely, key=lambda card: (-shared[card], -card.time)), sorted(restated, key=lambda c: -c.time))
+    groups = (index.cards_by(likely, shared[is_likely]), index.cards_by(restated))
     return [card for group in groups for card in islice(filter(exchanges.visible.may_quote, group), CANDIDATES)]
 
 

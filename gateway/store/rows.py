@@ -12,6 +12,9 @@ from gateway.store.tables import MEMORIES, TURNS, VECTORS, R, Table
 PAGE = 500
 
 Position = tuple[float, str]  # a row's time and id
+Change = tuple[int, str]  # the owner's counter at a row's last change, and its id
+Stretch = tuple[Change, Change]  # the rows past the first, up to and with the second
+_IN_STRETCH = "owner = ? AND (seq, id) > (?, ?) AND (seq, id) <= (?, ?)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +97,17 @@ class Reader:
         for _, id, card in self._changed(table, since, "card"):
             yield self._open(table, id, card)
 
+    def cards_in(self, table: Table[Any], stretch: Stretch, limit: int) -> dict[Change, bytes]:
+        """Return the first cards of the stretch, in order."""
+        sql = f"SELECT seq, id, card FROM {table.name} WHERE {_IN_STRETCH} ORDER BY seq, id LIMIT {limit}"
+        rows = self._db.execute(sql, (self.owner, *stretch[0], *stretch[1])).fetchall()
+        return {(seq, id): self._open(table, id, card) for seq, id, card in rows}
+
+    def outline(self, table: Table[Any], stretch: Stretch) -> Sequence[Any]:
+        """Return the number of rows in the stretch, and their lowest and highest id."""
+        sql = f"SELECT count(*), min(id), max(id) FROM {table.name} WHERE {_IN_STRETCH}"
+        return tuple(self._db.execute(sql, (self.owner, *stretch[0], *stretch[1])).fetchone())
+
     def _changed(self, table: Table[Any], since: int, columns: str) -> Iterator[Sequence[Any]]:
         sql = (
             f"SELECT seq, id, {columns} FROM {table.name} WHERE owner = ?"
@@ -148,6 +162,11 @@ class Writer(Reader):
             (self.owner, record.id, self.seq, record.time, lookup or "", *sealed),
         )
         self.written.append((record, card))
+
+    def renew_card(self, table: Table[Any], id: str, card: bytes, *, unchanged_since: int) -> None:
+        """Replace a card with one that says the same. The row does not count as changed."""
+        sql = f"UPDATE {table.name} SET card = ? WHERE owner = ? AND id = ? AND seq <= ?"
+        self._db.execute(sql, (self._seal.close(card, table.place(self.owner, id)), self.owner, id, unchanged_since))
 
     def delete(self, table: Table[Any], ids: Iterable[str]) -> None:
         """Delete rows. Other processes learn of a deleted memory or turn only from a tombstone or a `reset`."""

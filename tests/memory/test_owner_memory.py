@@ -3,11 +3,10 @@
 import asyncio
 import threading
 
-import pytest
-
 from gateway.core.records import Turn
+from gateway.memory import owner_memory
 from gateway.memory.attempts import TurnTarget
-from gateway.memory.caches import SearchCache
+from gateway.memory.index_loading import IndexLoader
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.request_rows import RequestRows, store
 from gateway.memory.withdraw.meanwhile import Exposure
@@ -19,35 +18,36 @@ from tests.robustness.helpers import metric, post, request_body, until
 from tests.support.gateways import remember
 
 
-@pytest.mark.parametrize("write", ["a turn", "a forget"])
-def test_a_cold_index_is_not_loaded_inside_a_transaction(services, monkeypatch, write):
-    id, load, readers = remember(services, "The kayak is red"), SearchCache.load, []
-    monkeypatch.setattr(SearchCache, "load", lambda *given: (readers.append(given[1]), load(*given)))
+def test_a_cold_index_is_not_loaded_inside_a_transaction(services, monkeypatch):
+    id, readers = remember(services, "The kayak is red"), []
+    monkeypatch.setattr(
+        owner_memory, "IndexLoader", lambda files, reader: readers.append(reader) or IndexLoader(files, reader)
+    )
     cold = OwnerMemory(services.store)
-    if write == "a turn":
-        rows = RequestRows(time=1, store_seq=0, target=TurnTarget(Turn(id="t", time=1, words="Hello", shown=(id,))))
-        store(cold, rows, Exposure(0, (id,)), 10, durable=False)
-    else:
-        forget = Change(action="forget", targets=(id,))
-        writes.apply(cold, [forget], Author(origin="test"), services.settings.current().writes)
+    rows = RequestRows(time=1, store_seq=0, target=TurnTarget(Turn(id="t", time=1, words="Hello", shown=(id,))))
+    store(cold, rows, Exposure(0, (id,)), 10, durable=False)
+    assert not readers
+    forget = Change(action="forget", targets=(id,))
+    writes.apply(cold, [forget], Author(origin="test"), services.settings.current().writes)
     assert readers
     assert not any(isinstance(reader, Writer) for reader in readers)
 
 
 async def test_requests_that_wait_for_an_index_leave_threads_for_other_owners(gateway, provider, monkeypatch):
     keys = {name: gateway.services.keyring.create(name, "key")[1] for name in ("large", "small")}
-    loading, loaded, load = threading.Event(), threading.Event(), SearchCache.load
+    loading, loaded, load = threading.Event(), threading.Event(), IndexLoader.load
 
-    def slow_load(cache, reader, since):
-        if reader.owner == "large":
+    def slow_load(loader):
+        if loader._reader.owner == "large":
             loading.set()
             loaded.wait()
-        load(cache, reader, since)
+        return load(loader)
 
     def ask(owner):
         return post(gateway, request_body(), headers={"X-Memory-Key": keys[owner]})
 
-    monkeypatch.setattr(SearchCache, "load", slow_load)
+    monkeypatch.setattr(IndexLoader, "load", slow_load)
+    monkeypatch.setattr(owner_memory, "REQUEST_WAITS_SECONDS", 60)
     crowd = asyncio.gather(*(ask("large") for _ in range(THREADS + 8)))
     try:
         await until(loading.is_set)

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from gateway.memory.cards import read_turn_card
-from gateway.memory.chores import renew_terms
 from gateway.store.sealing import parse_key
 from gateway.store.tables import TURNS
 from tests.released.make import FACTS, KEY, PASSPHRASE, PREFIX
@@ -84,7 +83,8 @@ def test_its_terms_are_worked_out_once_and_stored(cli, home, written, tmp_path):
             return sum(read_turn_card(card)[1] is None for card in reader.changed_cards(TURNS, 0))
 
     assert outdated() == 10
-    renew_terms(owner)
+    with owner.reading() as reader, owner.searching(reader):
+        pass
     assert (outdated(), stored(services)) == (0, turns)
     services.store.close()
     assert_whole_store(cli, tmp_path)

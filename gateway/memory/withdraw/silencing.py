@@ -1,6 +1,7 @@
 """Takes out of recall the turns that stated or repeated something since corrected, forgotten or rejected."""
 
 from collections.abc import Container, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 
@@ -145,9 +146,9 @@ class Silencer:
 
 def seen_up_to(owner: OwnerMemory, reader: Reader, id: str) -> list[str]:
     """Return the ids of a turn, of those before it in its conversation, and of all that they were shown."""
-    earlier: dict[str, TurnCard] = {}
-    with owner.searching(reader) as cache:
-        while id not in earlier and (card := cache.cards.get(id)):
+    earlier: dict[str, Turn | TurnCard] = {}
+    with owner.searching(reader) if owner.has_index else nullcontext() as cache:  # a turn is stored without waiting
+        while id not in earlier and (card := cache.cards.get(id) if cache else reader.get(TURNS, id)):
             earlier[id], id = card, card.parent
     return [id for card in earlier.values() for id in (card.id, *card.shown)]
 
@@ -156,8 +157,8 @@ def withdrawn_among(owner: OwnerMemory, reader: Reader, seen: Sequence[str]) -> 
     """Return the withdrawn records that a model has seen, by themselves or through a turn that they muted."""
     if not seen:
         return {}
-    with owner.searching(reader) as cache:
-        silenced = cache.silenced.intersection(seen)
+    with owner.searching(reader) if owner.has_index else nullcontext() as cache:
+        silenced = cache.silenced.intersection(seen) if cache else seen
     causes = (cause for turn in reader.get_many(TURNS, silenced).values() for cause in turn.silenced_by)
     return _withdrawn(owner, reader, {*(id for id in seen if not id.startswith("t_")), *causes})
 

@@ -1,28 +1,27 @@
-"""The searchable messages, in memory. Each has a slot: a row in the columns below. Not thread-safe."""
+"""The searchable messages, in memory. Each has a slot: a row in the columns below. Not thread-safe.
+
+A turn has two slots, words then reply. So has a memory, whose second is empty.
+"""
 
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
-from typing import Literal, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gateway.core.records import Memory, TurnCard
 from gateway.recall.hits import Hit
-from gateway.recall.keywords.postings import LARGEST_RUN, Holders, Postings
+from gateway.recall.keywords.batch import NOWHERE, Batch, Partition
+from gateway.recall.keywords.postings import LARGEST_RUN, Holders, Postings, Slots
+from gateway.recall.keywords.records import Records
 from gateway.recall.keywords.threads import Threads
 from gateway.recall.text.content import Word, content_words
 from gateway.recall.text.marks import Mark, Marks
 from gateway.recall.text.statements import NEEDED, Statement
-from gateway.recall.text.terms import Message, Trait, unpack
-from gateway.recall.text.words import key_of
-
-NOWHERE = 0  # the slot and the partition that stand for none
-
-Source = Literal["memory", "person", "assistant"]
-# Messages that a request sees or not as a whole, give or take excluded sessions: their source, workspace and scope.
-Partition = tuple[Source, str, str]
+from gateway.recall.text.terms import Trait
 
 
 class Standing(NamedTuple):
@@ -44,39 +43,38 @@ class Columns:
     """What ranking knows about each slot."""
 
     def __init__(self) -> None:
-        self.partition = np.zeros(1, np.int32)  # NOWHERE for an empty or removed message
-        self.origin = np.zeros(1, np.int32)  # equal for turns that every view treats alike
-        self.marks = np.zeros(1, np.uint16)  # of its turn
-        self.length = np.zeros(1, np.float32)
-        self.time = np.zeros(1, np.float64)
-        self.traits = np.zeros(1, np.uint8)
-        self.digest = np.zeros(1, np.uint32)
-        self.tiebreak = np.zeros(1, np.uint32)  # from the id, since slots depend on the order of arrival
-        self.before = np.zeros(1, np.int32)  # the neighbouring messages of the same conversation
-        self.after = np.zeros(1, np.int32)
+        self.partition = np.zeros(2, np.int32)  # NOWHERE for an empty or removed message
+        self.origin = np.zeros(2, np.int32)  # equal for turns that every view treats alike
+        self.marks = np.zeros(2, np.uint16)  # of its turn
+        self.length = np.zeros(2, np.float32)
+        self.time = np.zeros(2, np.float64)
+        self.traits = np.zeros(2, np.uint8)
+        self.digest = np.zeros(2, np.uint32)
+        self.tiebreak = np.zeros(2, np.uint32)  # from the id, since slots depend on the order of arrival
+        self.before = np.zeros(2, np.int32)  # the neighbouring messages of the same conversation
+        self.after = np.zeros(2, np.int32)
 
     def make_room(self, size: int) -> None:
         if size > len(self.partition):
             for name, column in list(vars(self).items()):
-                setattr(self, name, np.pad(column, (0, size + size // 4 - len(column))))
+                setattr(self, name, np.pad(column, (0, size + size // 8 - len(column))))
 
 
 class Index:
     def __init__(self) -> None:
         self.columns = Columns()
-        self.records: list[Memory | TurnCard | None] = [None]  # by slot; a turn has two, words then reply
+        self.records = Records()
         self.slot_of: dict[str, int] = {}
-        self.memories: dict[str, Memory] = {}
+        self.memories = self.records.memories
         self.partitions: dict[Partition, int] = {}
         self.messages_in: defaultdict[int, int] = defaultdict(int)  # by partition
         self.terms_in: defaultdict[int, int] = defaultdict(int)
         self.has_speakers = False  # whether any import named one
-        self.threads = Threads()
+        self.threads = Threads(self.records)
         # By workspace, in order of priority. Those that hold in every workspace are under None.
         self.standing: defaultdict[str | None, list[Standing]] = defaultdict(list)
         self.turns_with_error: defaultdict[str, dict[str, TurnCard]] = defaultdict(dict)
         self._marks: dict[str, Marks] = {}  # of the turns that have statements or errors
-        self._origins: dict[object, int] = {}
         self._postings = Postings()
 
     def slot(self, hit: Hit) -> int:
@@ -99,9 +97,9 @@ class Index:
         """Whether the person has neither edited it away nor, in an imported or older turn, taken it back."""
         if card.id in self.threads.abandoned or Mark.PRIVATE in self.marks_of(card):
             return False
-        later = self.records[self.columns.after.item(self.slot_of[card.id] + 1)]
-        is_answered = isinstance(later, TurnCard) and later.parent in ("", card.id)
-        return not (is_answered and Mark.RETRACTS in self.marks_of(cast(TurnCard, later)))
+        later = self.columns.after.item(self.slot_of[card.id] + 1)
+        retracts = self.columns.marks.item(later) & _RETRACTS and self.records.id(later)
+        return not (retracts and self.records.parent(later) in ("", card.id))
 
     def put_turns(self, rows: Iterable[tuple[TurnCard, bytes]]) -> None:
         """Adds or replaces turns. A conversation's turns are taken to follow each other by time."""
@@ -110,11 +108,30 @@ class Index:
     def put_memories(self, rows: Iterable[tuple[Memory, bytes]]) -> None:
         self._put(rows)
 
+    def add(self, batch: Batch) -> None:
+        """Add or replace the records of a batch."""
+        ids, columns = batch.facts.ids, self.columns
+        for id in filter(self.slot_of.__contains__, ids):
+            self.remove(id)
+        new = slice(start := len(self.records), start + 2 * len(ids))
+        firsts = list(range(new.start, new.stop, 2))
+        self.slot_of.update(zip(ids, firsts, strict=True))
+        self.memories.update(batch.memories)
+        columns.make_room(new.stop)
+        for name, values in batch.columns.items():
+            getattr(columns, name)[new] = values
+        columns.origin[new] = np.repeat(self.records.extend(batch.facts), 2)
+        self.has_speakers |= bool((columns.traits[new] & _NAMED_SPEAKER).any())
+        self._count_in_partitions(batch, new)
+        self._join_threads(batch, firsts)
+        for id, marks in batch.marks.items():
+            self._note_marks(self.records.card(self.slot_of[id]), Marks.unpack(marks.encode()))
+        self._postings.add(batch.run, start, columns.partition)
+
     def remove(self, id: str) -> None:
         first = self.slot_of.pop(id, None)
         if first is None:
             return
-        self.memories.pop(id, None)
         record, columns = self.records[first], self.columns
         if isinstance(record, TurnCard):
             self.threads.remove(record)
@@ -123,11 +140,11 @@ class Index:
             for error in self._marks.pop(id, Marks()).errors:
                 self.turns_with_error[error].pop(id, None)
             self._link(int(columns.before[first]), int(columns.after[first + 1]))
-        for slot in range(first, first + (2 if isinstance(record, TurnCard) else 1)):
+        for slot in (first, first + 1):
             self.messages_in[columns.partition.item(slot)] -= 1
             self.terms_in[columns.partition.item(slot)] -= int(columns.length[slot])
             columns.partition[slot] = columns.digest[slot] = NOWHERE
-            self.records[slot] = None
+        self.records.remove(first)
 
     def holders(self, words: Sequence[Word], newest: int | None = None) -> Holders:
         """For each word, the messages that hold it. Removed ones may be among them, in no partition."""
@@ -157,88 +174,55 @@ class Index:
         records = (self.records[slot] for slot in np.flatnonzero(held >= needed).tolist())
         return sorted(record.id for record in records if isinstance(record, TurnCard))
 
+    def cards_by(self, slots: Slots, *scores: NDArray[np.float64]) -> Iterator[TurnCard]:
+        """Yield the turns in these slots, by their highest scores and then the newest first."""
+        keys: list[NDArray[Any]] = [self.columns.tiebreak[slots], -self.columns.time[slots]]
+        order = np.lexsort(keys + [-each for each in scores])
+        return (card for slot in slots[order].tolist() if isinstance(card := self.records[slot], TurnCard))
+
     def memories_holding(self, words: Sequence[Word]) -> list[Memory]:
         """Return the memories in use that hold all of the words."""
         slots = reduce(np.intersect1d, self.holders(words).by_term()).tolist()
         return [record for slot in slots if isinstance(record := self.records[slot], Memory)]
 
     def _put(self, rows: Iterable[tuple[Memory | TurnCard, bytes]]) -> None:
-        batch: dict[str, tuple[Memory | TurnCard, Marks, list[Message]]] = {}
+        batch: dict[str, tuple[Memory | TurnCard, bytes]] = {}
         postings = 0
-        try:
-            for record, blob in rows:
-                batch[record.id] = record, *unpack(blob)
-                postings += len(blob) // 5
-                if postings > 0.9 * LARGEST_RUN:
-                    full, batch, postings = batch, {}, 0
-                    self._add(full.values())
-        finally:
-            self._add(batch.values())
+        for record, terms in rows:
+            batch[record.id] = record, terms
+            postings += len(terms) // 5
+            if postings > 0.9 * LARGEST_RUN:
+                self.add(Batch.of(batch.values()))
+                batch, postings = {}, 0
+        if batch:
+            self.add(Batch.of(batch.values()))
 
-    def _add(self, batch: Iterable[tuple[Memory | TurnCard, Marks, list[Message]]]) -> None:
-        """Append the records a column at a time, since a large store's start is spent here."""
-        start, columns = len(self.records), self.columns
-        messages: list[Message] = []
-        turns: list[tuple[TurnCard, Marks]] = []
-        for record, marks, sides in batch:
-            self.remove(record.id)
-            self.slot_of[record.id] = len(self.records)
-            if isinstance(record, TurnCard):
-                turns.append((record, marks))
-            else:
-                self.memories[record.id] = record
-            self.records += [record] * len(sides)
-            messages += sides
-        if not messages:
-            return
-        records = cast(list[Memory | TurnCard], self.records[start:])
-        lengths, digests, traits, _, _ = zip(*messages, strict=True)
-        new = slice(start, len(self.records))
-        columns.make_room(new.stop)
-        columns.length[new], columns.digest[new], columns.traits[new] = lengths, digests, traits
-        columns.partition[new] = list(map(self._assign_partition, records, messages))
-        columns.time[new] = [record.time for record in records]
-        columns.tiebreak[new] = [key_of(record.id) for record in records]
-        columns.tiebreak[new] ^= columns.traits[new] & _REPLY != 0
-        self.has_speakers |= bool((columns.traits[new] & _NAMED_SPEAKER).any())
-        for card, marks in turns:
-            self._join_thread(card)
-            self._note_marks(card, marks)
-        self._postings.add(start, messages, columns.partition)
+    def _count_in_partitions(self, batch: Batch, new: slice) -> None:
+        numbers = [NOWHERE, *(self.partitions.setdefault(each, len(self.partitions) + 1) for each in batch.partitions)]
+        own, lengths = batch.columns["partition"], batch.columns["length"]
+        self.columns.partition[new] = np.take(numbers, own)
+        counts = (np.bincount(own, weights, len(numbers)).tolist() for weights in (None, lengths))
+        for partition, messages, terms in zip(numbers, *counts, strict=True):
+            self.messages_in[partition] += messages
+            self.terms_in[partition] += int(terms)
 
-    def _assign_partition(self, record: Memory | TurnCard, message: Message) -> int:
-        if not (message.digest or message.length):
-            return NOWHERE
-        if isinstance(record, Memory):
-            place: Partition = ("memory", record.workspace, record.scope)
-        else:
-            place = ("person" if message.traits & _BY_PERSON else "assistant", record.workspace, "")
-        partition = self.partitions.setdefault(place, len(self.partitions) + 1)
-        self.messages_in[partition] += 1
-        self.terms_in[partition] += message.length
-        return partition
-
-    def _join_thread(self, card: TurnCard) -> None:
-        first = self.slot_of[card.id]
-        self.threads.add(card)
-        self.columns.origin[first : first + 2] = self._origins.setdefault(
-            (card.workspace, card.sessions, card.provenance), len(self._origins)
-        )
-        self._link(first, first + 1)
-        if earlier := self.threads.neighbour(card, -1):
-            self._link(self.slot_of[earlier.id] + 1, first)
-        if later := self.threads.neighbour(card, 1):
-            self._link(first + 1, self.slot_of[later.id])
+    def _join_threads(self, batch: Batch, firsts: list[int]) -> None:
+        columns, turns = self.columns, []
+        pairs: list[tuple[int, int]] = []
+        for thread, rows in batch.threads.items():
+            turns += (slots := [firsts[row] for row in rows])
+            pairs += self.threads.add(thread, slots)
+        words = np.array(turns, np.int32)
+        columns.after[words], columns.before[words + 1] = words + 1, words
+        for earlier, later in pairs:
+            self._link(earlier + 1, later)
 
     def _note_marks(self, card: TurnCard, marks: Marks) -> None:
-        first = self.slot_of[card.id]
-        self.columns.marks[first : first + 2] = marks.flags
-        if marks.statements or marks.errors:
-            self._marks[card.id] = marks
-            for standing in self.standing_in(card):
-                insort(self._standing_beside(standing), standing, key=Standing.priority)
-            for error in marks.errors:
-                self.turns_with_error[error][card.id] = card
+        self._marks[card.id] = marks
+        for standing in self.standing_in(card):
+            insort(self._standing_beside(standing), standing, key=Standing.priority)
+        for error in marks.errors:
+            self.turns_with_error[error][card.id] = card
 
     def _standing_beside(self, standing: Standing) -> list[Standing]:
         return self.standing[None if standing.statement.everywhere else standing.card.workspace]
@@ -250,7 +234,19 @@ class Index:
             self.columns.before[later] = earlier
 
 
+def shared_rarity(found: Holders, words: Sequence[Word]) -> tuple[Slots, NDArray[np.float64]]:
+    """Return the first slots of the records that hold the words, and the rarity that each holds on either side."""
+    word_of = np.arange(len(words)).repeat(np.diff(found.edges))
+    firsts = found.slots & ~1
+    is_new = np.ones(len(firsts), np.bool_)
+    is_new[1:] = (firsts[1:] != firsts[:-1]) | (word_of[1:] != word_of[:-1])
+    slots, places = np.unique(firsts[is_new], return_inverse=True)
+    rarities = np.array([word.rarity for word in words])
+    return slots, np.bincount(places, rarities.take(word_of[is_new])).astype(np.float64)
+
+
 _NAMED_SPEAKER = int(Trait.NAMED_SPEAKER)
 _ASKS = int(Trait.ASKS)
 _BY_PERSON = int(Trait.BY_PERSON)
 _REPLY = int(Trait.REPLY)
+_RETRACTS = int(Mark.RETRACTS)

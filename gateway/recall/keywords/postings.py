@@ -1,6 +1,7 @@
 """Which messages hold which terms.
 
-A posting is one 64-bit number: term key, slot, tally. Sorted, a run of them is its own look-up table.
+A posting is one 64-bit number: term key, slot, tally. Sorted, a run of them is its own look-up table. Neighbours in a
+run mostly share their high 48 bits, which are therefore kept once, as in a Roaring bitmap.
 Small runs merge into larger ones up to a cap, so no single addition ever sorts much.
 """
 
@@ -17,6 +18,7 @@ LARGEST_MERGE = 1 << 19  # other requests wait for one
 _TALLY_BITS = 4
 _TALLY_MASK = (1 << _TALLY_BITS) - 1
 _LOW_HALF = 0xFFFF_FFFF
+_HIGH_BITS = ~0xFFFF
 
 Slots = NDArray[np.int64]
 Floats = NDArray[np.float32]
@@ -42,45 +44,83 @@ class Holders(NamedTuple):
         return Holders(self.slots.take(at), self.tallies.take(at), at.searchsorted(self.edges).tolist())
 
 
+class Run(NamedTuple):
+    """Sorted postings, in groups. Each posting is its group's base plus its own rest."""
+
+    bases: NDArray[np.int64]
+    starts: NDArray[np.int32]  # of each group in `rests`, and the end of the last
+    rests: NDArray[np.uint16]
+
+    @classmethod
+    def of(cls, messages: Sequence[Message]) -> "Run":
+        """Return the postings of messages whose slots count from 0."""
+        sizes = [len(message.tallies) for message in messages]
+        postings = np.frombuffer(b"".join([message.keys for message in messages]), "<u4").astype(np.int64)
+        postings <<= 32
+        postings |= (np.arange(len(messages), dtype=np.uint32) << _TALLY_BITS).repeat(sizes)
+        postings |= np.frombuffer(b"".join([message.tallies for message in messages]), np.uint8)
+        postings.sort()
+        return cls.packed(postings)
+
+    @classmethod
+    def packed(cls, postings: NDArray[np.int64]) -> "Run":
+        bases = postings & _HIGH_BITS
+        is_edge = np.ones(len(postings) + 1, np.bool_)
+        is_edge[1:-1] = bases[1:] != bases[:-1]
+        starts = is_edge.nonzero()[0]
+        return cls(bases.take(starts[:-1]), starts.astype(np.int32), postings.astype(np.uint16))
+
+    def unpacked(self) -> NDArray[np.int64]:
+        return self.bases.repeat(self.starts[1:] - self.starts[:-1]) + self.rests
+
+
 class Postings:
     def __init__(self) -> None:
-        self._runs: list[NDArray[np.int64]] = []
+        self._runs: list[Run] = []
 
-    def add(self, first_slot: int, messages: Sequence[Message], partitions: NDArray[np.int32]) -> None:
-        """Adds messages in consecutive slots. Those in partition 0 are gone, and a merge leaves them out."""
-        sizes = [len(message.tallies) for message in messages]
-        run = np.frombuffer(b"".join([message.keys for message in messages]), "<u4").astype(np.int64)
-        run <<= 32
-        run |= (np.arange(first_slot, first_slot + len(messages), dtype=np.uint32) << _TALLY_BITS).repeat(sizes)
-        run |= np.frombuffer(b"".join([message.tallies for message in messages]), np.uint8)
-        run.sort()
-        parts, size = [run], len(run)
-        while self._runs and len(self._runs[-1]) <= min(4 * size, LARGEST_MERGE - size):
+    def add(self, run: Run, first_slot: int, partitions: NDArray[np.int32]) -> None:
+        """Add a run, with its slots moved up. Messages in partition 0 are gone, and a merge leaves them out."""
+        parts, size = [run._replace(bases=run.bases + (first_slot << _TALLY_BITS))], len(run.rests)
+        while self._runs and len(self._runs[-1].rests) <= min(4 * size, LARGEST_MERGE - size):
             parts.append(self._runs.pop())
-            size += len(parts[-1])
+            size += len(parts[-1].rests)
         if len(parts) > 1:
-            run = np.concatenate(parts)
-            run.sort(kind="stable")  # merges what is already sorted, in linear time
-            run = run.compress(partitions.take(run.astype(np.uint32) >> _TALLY_BITS))
-        self._runs.append(run)
+            postings = np.concatenate([part.unpacked() for part in parts])
+            postings.sort(kind="stable")  # merges what is already sorted, in linear time
+            parts = [Run.packed(postings.compress(partitions.take(postings.astype(np.uint32) >> _TALLY_BITS)))]
+        self._runs += parts
 
     def find(self, keys: Sequence[int], newest: int | None = None) -> Holders:
         """Return each key's holders, or only so many of the `newest`."""
         limits = np.array([key << 32 | low for key in keys for low in (0, _LOW_HALF)], np.uint64).view(np.int64)
-        bounds = [(run, run.searchsorted(limits).tolist()) for run in self._runs]
-        pieces, edges, size = [limits[:0]], [0], 0
+        bounds = []
+        for run in self._runs:
+            groups = run.bases.searchsorted(limits)
+            bounds.append((run, groups.tolist(), run.starts.take(groups).tolist()))
+        bases, starts, ends, rests = [_EMPTY.bases], [_EMPTY.starts[:0]], [_EMPTY.starts[:0]], [_EMPTY.rests]
+        edges, size = [0], 0
         for at in range(0, len(limits), 2):
-            too_many = sum(cuts[at + 1] - cuts[at] for _, cuts in bounds) - newest if newest else 0
-            for run, cuts in bounds:
+            too_many = sum(cuts[at + 1] - cuts[at] for _, _, cuts in bounds) - newest if newest else 0
+            for run, groups, cuts in bounds:
                 start = cuts[at] + max(0, too_many)
                 too_many -= cuts[at + 1] - cuts[at]
                 if start < cuts[at + 1]:
-                    pieces.append(run[start : cuts[at + 1]])
-                    size += len(pieces[-1])
+                    first, last = groups[at], groups[at + 1]
+                    group_edges = run.starts[first : last + 1]
+                    group_edges = group_edges.clip(start) if start > cuts[at] else group_edges
+                    bases.append(run.bases[first:last])
+                    starts.append(group_edges[:-1])
+                    ends.append(group_edges[1:])
+                    rests.append(run.rests[start : cuts[at + 1]])
+                    size += len(rests[-1])
             edges.append(size)
-        postings = np.concatenate(pieces)
-        tallies = postings.astype(np.uint8)
+        all_rests = np.concatenate(rests)
+        first_slots = (np.concatenate(bases) & _LOW_HALF) >> _TALLY_BITS
+        slots = first_slots.repeat(np.concatenate(ends) - np.concatenate(starts))
+        slots += all_rests >> _TALLY_BITS
+        tallies = all_rests.astype(np.uint8)
         tallies &= _TALLY_MASK
-        postings &= _LOW_HALF
-        postings >>= _TALLY_BITS
-        return Holders(postings, tallies, edges)
+        return Holders(slots, tallies, edges)
+
+
+_EMPTY = Run.of([])

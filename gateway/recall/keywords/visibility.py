@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from gateway.core.records import Memory, TurnCard
-from gateway.recall.keywords.index import NOWHERE, Index, Partition, Source
+from gateway.recall.keywords.batch import NOWHERE, Partition, Source
+from gateway.recall.keywords.index import Index
 from gateway.recall.keywords.postings import Floats, Holders, Slots
 from gateway.recall.query.query import Query
 from gateway.recall.text.marks import Mark

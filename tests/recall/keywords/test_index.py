@@ -1,8 +1,11 @@
 import random
 from dataclasses import replace
 
+import numpy as np
+
 from gateway.core.records import Turn
 from gateway.recall.keywords import postings
+from gateway.recall.text.terms import Message
 
 WORDS = [
     "cello",
@@ -73,3 +76,21 @@ def test_turns_sharing_counts_both_sides_once(library):
     assert library.index.turns_sharing("My cat is called Pepper", 0.6) == [both_sides]
     assert library.index.turns_sharing("My cat is called Pepper", 0.2) == [both_sides, repeated]
     assert library.index.turns_sharing("it is", 0.2) == []
+
+
+def test_postings_are_found_across_runs_and_groups():
+    rng, found, holders = random.Random(2), postings.Postings(), {key: [] for key in (0, 7, 2**31, 2**32 - 1)}
+    start, partitions = 2, np.ones(20_000, np.int32)
+    for size in (9000, 5, 1, 5000, 300):
+        messages = []
+        for slot in range(start, start + size):
+            tallies = {key: rng.randrange(1, 16) for key in rng.sample(list(holders), rng.randrange(3))}
+            messages.append(Message(1, 1, 0, np.array(list(tallies), "<u4").tobytes(), bytes(tallies.values())))
+            for key, tally in tallies.items():
+                holders[key].append((slot, tally))
+        found.add(postings.Run.of(messages), start, partitions)
+        start += size
+        for newest in (None, 3, 2000):
+            got = found.find([*holders, 8], newest)
+            pairs = list(zip(got.slots.tolist(), got.tallies.tolist(), strict=True))
+            assert [pairs[span] for span in got.spans] == [*(each[-(newest or 0) :] for each in holders.values()), []]

@@ -1,0 +1,127 @@
+"""The record in each slot. A turn's card is made when it is asked for, since a large store's would fill the memory."""
+
+import sys
+from array import array
+from collections.abc import Sequence
+from functools import lru_cache
+from operator import attrgetter
+from typing import NamedTuple
+
+from gateway.core import jsonio
+from gateway.core.records import Memory, Provenance, TurnCard
+
+ORIGINS_DECODED = 16_384
+
+_provenance_fields = attrgetter(*Provenance.__match_args__)
+_NO_TURN = TurnCard("", 0.0, (), "")
+
+
+class Facts(NamedTuple):
+    """Some records' cards, as one list for each field. A memory has only its id there."""
+
+    ids: list[str]
+    times: list[float]
+    unread: list[bool]
+    silenced: list[bool]
+    conversations: list[str]
+    parents: list[str]
+    shown: list[Sequence[str]]
+    origins: list[int]  # places in the list below
+    distinct_origins: list[str]  # each a turn's sessions, workspace and provenance, as JSON
+
+    @classmethod
+    def of(cls, records: Sequence[Memory | TurnCard]) -> "Facts":
+        cards = [each if isinstance(each, TurnCard) else _NO_TURN for each in records]
+        origins: dict[str, int] = {}
+        return cls(
+            [each.id for each in records],
+            [each.time for each in cards],
+            [each.unread for each in cards],
+            [each.silenced for each in cards],
+            [each.conversation for each in cards],
+            [each.parent for each in cards],
+            [each.shown for each in cards],
+            [origins.setdefault("" if each is _NO_TURN else _origin_of(each), len(origins)) for each in cards],
+            list(origins),
+        )
+
+
+class Records:
+    """Reads like a list by slot, with None for a record that has gone. Each has two slots, from slot 2 on."""
+
+    def __init__(self) -> None:
+        self.memories: dict[str, Memory] = {}
+        self._ids, self._conversations, self._parents = [""], [""], [""]
+        self._times, self._origins = array("d", [0]), array("i", [0])
+        self._unread, self._silenced = bytearray(1), bytearray(1)
+        self._shown: list[tuple[str, ...]] = [()]
+        self._distinct_origins: list[str] = []
+        self._origin_numbers: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return 2 * len(self._ids)
+
+    def __getitem__(self, slot: int) -> Memory | TurnCard | None:
+        if id := self._ids[slot >> 1]:
+            return self.memories.get(id) or self.card(slot)
+        return None
+
+    def card(self, slot: int) -> TurnCard:
+        """Return the card in a slot that holds a turn."""
+        row = slot >> 1
+        sessions, workspace, provenance = _decoded(self._distinct_origins[self._origins[row]])
+        return TurnCard(
+            self._ids[row],
+            self._times[row],
+            sessions,
+            workspace,
+            self._unread[row] == 1,
+            self._silenced[row] == 1,
+            self._conversations[row],
+            self._parents[row],
+            self._shown[row],
+            provenance,
+        )
+
+    def id(self, slot: int) -> str:
+        return self._ids[slot >> 1]
+
+    def parent(self, slot: int) -> str:
+        return self._parents[slot >> 1]
+
+    def conversation(self, slot: int) -> str:
+        return self._conversations[slot >> 1]
+
+    def order(self, slot: int) -> tuple[float, str]:
+        return self._times[slot >> 1], self._ids[slot >> 1]
+
+    def extend(self, facts: Facts) -> Sequence[int]:
+        """Append the records, and return a number for each that is equal where their origins are."""
+        new = [each for each in facts.distinct_origins if each not in self._origin_numbers]
+        self._origin_numbers.update((each, number) for number, each in enumerate(new, len(self._distinct_origins)))
+        self._distinct_origins += new
+        numbers = [self._origin_numbers[each] for each in facts.distinct_origins]
+        self._origins += (origins := array("i", [numbers[each] for each in facts.origins]))
+        one_copy = dict(zip(facts.ids, facts.ids, strict=True)).setdefault
+        self._ids += facts.ids
+        self._conversations += map(one_copy, facts.conversations, facts.conversations)
+        self._parents += map(one_copy, facts.parents, facts.parents)
+        self._shown += [tuple(map(sys.intern, each)) if each else () for each in facts.shown]
+        self._times.fromlist(facts.times)
+        self._unread.extend(facts.unread)
+        self._silenced.extend(facts.silenced)
+        return origins
+
+    def remove(self, slot: int) -> None:
+        self.memories.pop(self.id(slot), None)
+        self._ids[slot >> 1] = ""
+
+
+def _origin_of(card: TurnCard) -> str:
+    return jsonio.dumps((card.sessions, card.workspace, _provenance_fields(card.provenance))).decode()
+
+
+@lru_cache(maxsize=ORIGINS_DECODED)
+def _decoded(origin: str) -> tuple[tuple[str, ...], str, Provenance]:
+    sessions, workspace, (author, said_in, *rest) = jsonio.loads(origin)
+    return tuple(sessions), workspace, Provenance(author, tuple(said_in), *rest)
