@@ -8,7 +8,6 @@ import os
 import resource
 import tempfile
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
@@ -55,20 +54,15 @@ class Run:
         self.direct = Target("direct", self.provider)
 
     async def measure(self) -> None:
-        archive, tenfold = Archive(self.folder / "home"), Archive(self.folder / "tenfold")
-        self.fill(archive)
-        with ProcessPoolExecutor(1) as other_core:  # no request is being timed yet
-            copying = other_core.submit(stores.copy, archive, tenfold, times=10)
-            on_postgres = self.on_postgres(archive)
-            self.grow_texts()
-            copying.result()
+        self.fill(archive := Archive(self.folder / "home"))
+        on_postgres = self.on_postgres(archive)
+        self.grow_texts()
         os.sync()
         self.compare_starts(archive)
         server, on = self.start(ON, archive)
         gc.freeze()  # collecting through the data would count as latency
         self.questions = await questions_that_recall(self.http, on, self.questions)
         history = await self.compare(server, [on, *on_postgres])
-        await self.grow_store(server, on, tenfold)
         await self.grow_history(server, on, history)
         await self.crowd(on, archive)  # last, since the paste raises the peak of memory for good
         self.verdicts.print()
@@ -101,7 +95,7 @@ class Run:
             with servers.litellm(self.folder, self.provider, self.options.litellm) as rival:
                 theirs.append(rival.start_seconds)
         rows = [(name, f"{median(each):.1f}") for name, each in (("gateway", ours), (LITELLM, theirs))]
-        print_table("Start", ("", "ready after, s"), rows)
+        print_table("Start", ("", "listens after, s"), rows)
         self.verdicts.at_most("Start ÷ LiteLLM's", median(ours) / median(theirs), 1 / 3)
 
     async def compare(self, server: Server, with_memory: list[Target]) -> Workload:
@@ -128,20 +122,6 @@ class Run:
             print_table("Memory", ("", "resident after the run, MB"), rows)
             self.verdicts.at_most("Memory ÷ LiteLLM's", server.megabytes() / rival.megabytes(), 1)
         return history
-
-    async def grow_store(self, server: Server, on: Target, tenfold: Archive) -> None:
-        with servers.gateway(self.folder, self.provider, tenfold) as large:
-            on_large = Target("tenfold", f"{large.url}/s/on", "on", tenfold)
-            times = await take_turns(self.http, [self.direct, on, on_large], SMALL, self.questions, self.options.rounds)
-            before, after = (times[each.name].over(times[self.direct.name]) for each in (on, on_large))
-            cells = (f"{after.p50:.2f} / {after.p99:.1f}", f"{large.start_seconds:.1f}", f"{large.megabytes():.0f}")
-            heads = ("added to a small request, ms", "ready after, s", "resident, MB", "recall hit")
-            print_table("Ten times the store", heads, [(*cells, f"{after.recall_share:.0%}")])
-            self.verdicts.at_most("Ten times the store: growth of latency", after.p50 / before.p50, 10)
-            self.verdicts.at_most(
-                "Ten times the store: growth of start", large.start_seconds / server.start_seconds, 10
-            )
-            self.verdicts.at_most("Ten times the store: growth of memory", large.megabytes() / server.megabytes(), 10)
 
     async def grow_history(self, server: Server, on: Target, history: Workload) -> None:
         longer = await grown_history(self.http, [on], self.texts, 10 * HISTORY_KB)

@@ -14,17 +14,17 @@ class Verdicts:
     rows: list[tuple[str, str, str, str]] = field(default_factory=list)
 
     def at_most(self, what: str, value: float, limit: float) -> None:
-        self._add(what, value, f"at most {_number(limit)}", value <= limit)
+        self._add(what, value, f"at most {number(limit)}", value <= limit)
 
     def at_least(self, what: str, value: float, limit: float) -> None:
-        self._add(what, value, f"at least {_number(limit)}", value >= limit)
+        self._add(what, value, f"at least {number(limit)}", value >= limit)
 
     def print(self) -> None:
         print_table("Targets", ("", "measured", "target", ""), self.rows)
 
     def _add(self, what: str, value: float, target: str, is_met: bool) -> None:
-        self.rows.append((what, _number(value), target, "met" if is_met else "**missed**"))
+        self.rows.append((what, number(value), target, "met" if is_met else "**missed**"))
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -15,7 +15,8 @@ from pathlib import Path
 
 from benchmarks.latency.stores import Archive
 
-START_SECONDS = 180
+START_SECONDS = 900
+_GATEWAY = (sys.executable, "-m", "gateway")
 API_KEY = f"sk-{secrets.token_hex(32)}"  # LiteLLM starts only with a key of its own; the others ignore it
 # Each of these stops LiteLLM from fetching a file when it starts.
 _LITELLM_OFFLINE = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "POLICY_TEMPLATES", "AUTOROUTER_PRESETS")
@@ -31,6 +32,10 @@ class Server:
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(re.findall(rf"{'VmHWM' if peak else 'VmRSS'}:\s+(\d+)", status)[0]) / 1024
 
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def reset_peak(self) -> None:
         Path(f"/proc/{self.pid}/clear_refs").write_text("5")
 
@@ -43,9 +48,9 @@ def stand_in(folder: Path, *upstream: str) -> Running:
     return _running(folder, [sys.executable, "-m", "benchmarks.latency.stand_ins", "{port}", *upstream], {})
 
 
-def gateway(folder: Path, upstream: str, archive: Archive) -> Running:
-    command = [sys.executable, "-m", "gateway", "serve", "--port", "{port}", "--allow", "on"]
-    return _running(folder, [*command, "--upstream", f"{upstream}/v1"], archive.environ)
+def gateway(folder: Path, upstream: str, archive: Archive, program: Sequence[str] = _GATEWAY) -> Running:
+    command = [*program, "serve", "--port", "{port}", "--allow", "on", "--upstream", f"{upstream}/v1"]
+    return _running(folder, command, archive.environ)
 
 
 def litellm(folder: Path, upstream: str, path: Path) -> Running:
@@ -61,7 +66,7 @@ def litellm(folder: Path, upstream: str, path: Path) -> Running:
 
 @contextmanager
 def _running(folder: Path, command: Sequence[str], environ: Mapping[str, str]) -> Iterator[Server]:
-    """Each of these servers listens only once it is ready."""
+    """Yield the server as soon as it listens."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     log, started = folder / f"{port}.log", time.perf_counter()

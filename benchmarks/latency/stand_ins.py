@@ -1,6 +1,7 @@
 """The mock provider, and the bare pass-through that is the floor: `python -m ... PORT [UPSTREAM]`."""
 
 import asyncio
+import secrets
 import sys
 from collections.abc import AsyncIterator
 from functools import lru_cache
@@ -64,8 +65,27 @@ def provider() -> web.Application:
                 await asyncio.sleep(0)  # so that their chunks interleave
         return response
 
+    async def respond(request: web.Request) -> web.Response:
+        name, text = secrets.token_hex(8), {"type": "output_text", "text": "Noted.", "annotations": []}
+        message = {
+            "type": "message",
+            "id": f"msg_{name}",
+            "role": "assistant",
+            "status": "completed",
+            "content": [text],
+        }
+        whole = {
+            "id": f"resp_{name}",
+            "object": "response",
+            "status": "completed",
+            "model": "mock",
+            "output": [message],
+        }
+        return web.json_response(whole)
+
     app = web.Application(client_max_size=2**27)
     app.router.add_post("/v1/chat/completions", complete)
+    app.router.add_post("/v1/responses", respond)
     return app
 
 

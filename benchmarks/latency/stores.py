@@ -7,15 +7,16 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from benchmarks.recall.data import Message
 from gateway.core.home import Home
+from gateway.core.pacing import batches
 from gateway.core.policy_file import PolicyFile
-from gateway.core.records import DEFAULT_OWNER, new_id
+from gateway.core.records import DEFAULT_OWNER
 from gateway.core.settings import SettingsFile, WriteSettings
-from gateway.memory.cards import put_memory, put_turn, read_turn_card
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
 from gateway.memory.write import writes
@@ -23,7 +24,7 @@ from gateway.memory.write.changes import Author, Change, Draft
 from gateway.store.engines import Postgres, Sqlite
 from gateway.store.rows import Reader
 from gateway.store.store import Store
-from gateway.store.tables import MEMORIES, TURNS
+from gateway.store.tables import MEMORIES, TURNS, Table
 from gateway.wiring import attach_derived_files
 
 
@@ -93,15 +94,12 @@ def settle(archive: Archive) -> None:
         services.update_derived_files(services.owners.get())
 
 
-def copy(source: Archive, target: Archive, times: int = 1) -> None:
-    """Under new ids and session names. It reuses the turns' terms, so it is much quicker than an import."""
+def copy(source: Archive, target: Archive) -> None:
+    """It reuses the rows' cards, so it is much quicker than an import."""
+    tables: list[Table[Any]] = [TURNS, MEMORIES]
     with source.reading() as reader, target.open() as store:
-        turns = [(turn, read_turn_card(card)[1]) for turn, card in reader.changed(TURNS, 0)]
-        for lap in range(times):
-            with store.writing(DEFAULT_OWNER) as tx:
-                for turn, terms in turns:
-                    sessions = tuple(f"{lap}-{name}" for name in turn.sessions)
-                    put_turn(tx, replace(turn, id=new_id("t"), sessions=sessions), terms=terms)
-                for memory in reader.scan(MEMORIES):
-                    put_memory(tx, replace(memory, id=new_id("m")))
-    settle(target)
+        for table in tables:
+            for rows in batches(reader.changed(table, 0), lambda row: len(row[1])):
+                with store.writing(DEFAULT_OWNER) as tx:
+                    for record, card in rows:
+                        tx.put(table, record, card=card)
