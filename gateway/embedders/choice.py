@@ -21,7 +21,8 @@ def open_model(folder: Path, environ: Mapping[str, str], settings: Settings, dow
         from gateway.embedders.local import LocalEmbedder  # here, since the extra may be missing
 
         path = folder / Path(name).expanduser()
-        return Model(name, LocalEmbedder(path if path.is_dir() else name, download=download))
+        is_folder = path.is_dir() or name.startswith((".", "/", "~"))
+        return Model(name, LocalEmbedder(path if is_folder else name, download=download))
     except ImportError:
         raise EmbedderUnavailable(f"{name} needs the `semantic` extra, which is not installed") from None
     except EmbedderUnavailable:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
@@ -47,12 +47,20 @@ class LocalEmbedder:
 
 def _file(model: str | Path, names: Sequence[str], download: bool) -> str:
     """Return the path of the first of these files that the model has."""
-    for name in names:
-        if isinstance(model, str):
-            with suppress(EntryNotFoundError):
-                return str(hf_hub_download(model, name, local_files_only=not download))
-        elif (model / name).is_file():
-            return str(model / name)
-    if isinstance(model, str) and not download:
-        raise EmbedderUnavailable(f"{model} has not been fetched; run `memory-gateway embeddings build`")
-    raise EmbedderUnavailable(f"found no {' or '.join(names)} of {model}")
+    if path := next(filter(None, (_path(model, name, download) for name in names)), None):
+        return path
+    if isinstance(model, Path):
+        raise EmbedderUnavailable(f"found no {' or '.join(names)} in {model}")
+    if download:
+        raise EmbedderUnavailable(f"the hub gave no {' or '.join(names)} of {model}; check the name and the network")
+    raise EmbedderUnavailable(f"{model} has not been fetched; run `memory-gateway embeddings build`")
+
+
+def _path(model: str | Path, name: str, download: bool) -> str | None:
+    if isinstance(model, Path):
+        return str(model / name) if (model / name).is_file() else None
+    if not download:  # not `local_files_only`, with which the library still calls the hub about itself
+        return path if isinstance(path := try_to_load_from_cache(model, name), str) else None
+    with suppress(EntryNotFoundError):
+        return str(hf_hub_download(model, name))
+    return None

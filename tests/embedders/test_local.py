@@ -31,6 +31,6 @@ def test_a_real_model_finds_a_paraphrase(local, cli, home):
 def test_a_folder_without_a_model_is_named(local, cli, home):
     (home / "model").mkdir(parents=True)
     (home / "config.toml").write_text('[embeddings]\nmodel = "model"')
-    assert f"found no tokenizer.json of {home / 'model'}" in cli("embeddings", "build", ok=False).err
+    assert f"found no tokenizer.json in {home / 'model'}" in cli("embeddings", "build", ok=False).err
     (home / "model" / "tokenizer.json").write_text("{")
     assert "model cannot be loaded" in cli("embeddings", "build", ok=False).err

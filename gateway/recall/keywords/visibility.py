@@ -26,6 +26,7 @@ class VisibilityFilter:
         self._open[list(self._sources)] = True
         self._partition_of = index.columns.partition
         self.messages = sum(index.messages_in[partition] for partition in self._sources)
+        self.memories = sum(index.messages_in[each] for each, source in self._sources.items() if source == "memory")
         self.terms: Counter[Source] = Counter()
         for partition, source in self._sources.items():
             self.terms[source] += index.terms_in[partition]

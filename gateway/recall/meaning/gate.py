@@ -18,18 +18,19 @@ from gateway.recall.text.cues import Stance
 
 # The cosine needed in a small store, and what each tenfold in its size adds.
 PERSONAL = {  # for a request that speaks of the person or their past
-    Kind.MEMORY: (0.20, 0.05),
-    Kind.STATEMENT: (0.20, 0.0),
+    Kind.MEMORY: (0.19, 0.06),
+    Kind.STATEMENT: (0.19, 0.06),
     Kind.REMARK: (0.20, 0.15),
     Kind.MESSAGE: (0.38, 0.05),
 }
 IMPERSONAL = {  # for a task, which is often like an earlier one and gains nothing from it
-    Kind.MEMORY: (0.27, 0.05),
-    Kind.STATEMENT: (0.27, 0.02),
+    Kind.MEMORY: (0.28, 0.10),
+    Kind.STATEMENT: (0.28, 0.10),
     Kind.REMARK: (0.27, 0.25),
     Kind.MESSAGE: (0.55, 0.10),
 }
-SMALL_STORE = 100  # terms
+FEW_FACTS = 30  # memories, or standing statements
+FEW_TERMS = 100  # in the person's messages
 MOST_NEEDED = 0.85
 MAYBE_PASTED = 0.15
 NEAR_MISS = 0.04
@@ -39,7 +40,7 @@ def closest(
     index: Index, query: Query, searches: Sequence[Search], visible: VisibilityFilter, sought: Sought
 ) -> tuple[list[Hit], list[Mention]]:
     """Return the hits that pass the gate, each scored by its margin, and the best near miss."""
-    needed = _needed(query, searches, visible)
+    needed = _needed(index, query, searches, visible)
     hits: dict[int, Hit] = {}  # by slot
     texts: set[int] = set()
     for id, digest, cosine in sought.among.near(sought.vector, needed - NEAR_MISS):
@@ -64,12 +65,14 @@ def closest(
     return list(hits.values()), []
 
 
-def _needed(query: Query, searches: Sequence[Search], visible: VisibilityFilter) -> Vectors:
+def _needed(index: Index, query: Query, searches: Sequence[Search], visible: VisibilityFilter) -> Vectors:
     """Return the cosine that each kind of passage needs."""
     is_personal = query.explicit or any(search.stance is not Stance.IMPERSONAL for search in searches)
     shift = MAYBE_PASTED * any(search.beside_paste for search in searches)
+    statements = sum(len(each) for key, each in index.standing.items() if key is None or query.view.sees_workspace(key))
+    facts = {Kind.MEMORY: visible.memories, Kind.STATEMENT: statements}
     needed = np.zeros(len(Kind), np.float32)
     for kind, (cosine, for_tenfold) in (PERSONAL if is_personal else IMPERSONAL).items():
-        terms = visible.terms["memory" if kind is Kind.MEMORY else "person"]
-        needed[kind] = min(MOST_NEEDED, cosine + for_tenfold * math.log10(max(1, terms / SMALL_STORE)) + shift)
+        size = facts[kind] / FEW_FACTS if kind in facts else visible.terms["person"] / FEW_TERMS
+        needed[kind] = min(MOST_NEEDED, cosine + for_tenfold * math.log10(max(1, size)) + shift)
     return needed
