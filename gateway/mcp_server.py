@@ -37,9 +37,7 @@ class ToolServer:
         self._workspace = workspace
         self._directory = directory
         self._is_local = local
-        self._answered: list[
-            ToolEffects
-        ] = []  # calls whose marks and uses wait for a sign that the client has the result
+        self._answered: list[ToolEffects] = []  # their marks and uses wait for a sign that the client has the result
 
     async def run(self) -> None:
         server: Server[Any] = Server(

@@ -5,8 +5,8 @@ import sys
 from contextlib import ExitStack
 
 from gateway.cli.commands import app
-from gateway.cli.output import printable
 from gateway.core.errors import GatewayError
+from gateway.core.text import printable
 
 after_command = ExitStack()  # what is left to do when the command has ended, however it ends
 

@@ -11,14 +11,14 @@ import typer
 from dotenv import dotenv_values
 
 from gateway.cli import after_command
-from gateway.cli.output import printable
-from gateway.core.addresses import running_server as running_server
+from gateway.core.addresses import running_server
 from gateway.core.errors import BadInput, GatewayError, NotFound
 from gateway.core.home import Home
 from gateway.core.policy_file import PolicyFile
 from gateway.core.reading import read_text
 from gateway.core.records import DEFAULT_OWNER, Scope
 from gateway.core.settings import SettingsFile
+from gateway.core.text import printable
 from gateway.memory.actions import Actions
 from gateway.memory.keyring import check_owner_name
 from gateway.memory.owner_memory import OwnerMemory

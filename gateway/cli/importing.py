@@ -18,6 +18,7 @@ from gateway.cli.output import agrees, print_json, print_table, say
 from gateway.core.errors import BadInput
 from gateway.core.records import Scope
 from gateway.core.repositories import repository_at
+from gateway.core.text import counted
 from gateway.core.times import local_day, parse_zone
 from gateway.formats.history import logs
 from gateway.formats.importing import import_path, take_back
@@ -99,7 +100,7 @@ def _import_agents(intake: Intake, *, asks: bool, quiet: bool) -> list[logs.Proj
         _show_projects(projects)
     if count := sum(each.conversations for each in projects if not each.is_left_out):
         hint = "To keep a project out, first run: memory-gateway exclude --workspace FOLDER"
-        if asks and not agrees(f"{hint}\nImport {count:,} conversation{'s' * (count != 1)}?"):
+        if asks and not agrees(f"{hint}\nImport {counted(count, 'conversation')}?"):
             raise BadInput("Nothing was imported. To import without being asked, add --yes.")
     with intake.undoable(), _progress(intake, "Importing", len(found)):
         logs.import_logs(intake, found)

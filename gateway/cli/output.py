@@ -8,8 +8,7 @@ from typing import Any
 import typer
 
 from gateway.core.records import Memory, Turn
-from gateway.core.text import CONTROL
-from gateway.core.text import printable as printable
+from gateway.core.text import CONTROL, printable
 
 
 def say(*lines: str) -> None:
@@ -44,6 +43,10 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], *, empty:
         (console if console.is_terminal else Console(width=200)).print(table)
     else:
         say(empty)
+
+
+def tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name.replace('_', ' ')} ({count:,})" for name, count in counts.items())
 
 
 def preview(text: str, chars: int = 90) -> str:

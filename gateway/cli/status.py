@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 
 from gateway.cli import server_api
-from gateway.cli.environment import find_home, open_services, owner_named, running_server
+from gateway.cli.environment import find_home, open_services, owner_named
+from gateway.cli.output import tally
 from gateway.cli.service.definitions import State
 from gateway.cli.service.installing import definition_for
 from gateway.cli.upstreams import UpstreamStatus, upstream_statuses
-from gateway.core.addresses import last_served
+from gateway.core.addresses import last_served, running_server
 from gateway.core.errors import GatewayError, NotFound
 from gateway.core.lifetimes import DAY
 from gateway.core.policy import REASONS
@@ -90,8 +91,7 @@ def _add_store(status: Status, services: Services, owner_name: str | None) -> No
     owner = owner_named(services, owner_name)
     status.waiting["unsaved_turns"] = len(services.spool.names(owner.name))
     status.waiting["approvals"] = lookup.count_candidates(owner, "pending")
-    memories = sum(each.status == "active" for each in owner.memories())
-    status.stored = {"memories": memories, "turns": lookup.count_turns(owner)}
+    status.stored = {"memories": lookup.count_memories(owner), "turns": lookup.count_turns(owner)}
     status.last_week = activity.cost(owner, time.time() - 7 * DAY)
     with suppress(NotFound):  # a receipt outlives a restart, and `run` may have served without this gateway
         receipt = lookup.receipt(owner)
@@ -109,8 +109,8 @@ def lines(status: Status) -> Iterator[str]:
         or ["none, so only the echo answers; `upstream add NAME URL` saves one, and `run` needs none"],
         "Allowed": [", ".join(status.allowed) or "no session; `allow NAME` gives one memory, and `run` needs none"],
         "Last request": [_request(status.last_request) if status.last_request else "none yet"],
-        "Stored": [_counts(status.stored) if status.stored else "unknown"],
-        "Waiting": [(_counts(status.waiting) + "; see `pending`" * bool(status.waiting["approvals"]))],
+        "Stored": [tally(status.stored) if status.stored else "unknown"],
+        "Waiting": [(tally(status.waiting) + "; see `pending`" * bool(status.waiting["approvals"]))],
         "Failures": [*map(_request, status.failures[:FAILURES_SHOWN])]
         or ["none since it started" if status.running else "known only while it runs"],
         "Problems": status.problems,
@@ -140,10 +140,6 @@ def _request(each: Answered) -> str:
     return f"{local_minute(each.time)}, {outcome}memory {state}: {REASONS.get(reason) or ', '.join(details)}".strip(
         ": "
     )
-
-
-def _counts(counts: dict[str, int]) -> str:
-    return ", ".join(f"{name.replace('_', ' ')} ({count:,})" for name, count in counts.items())
 
 
 def _cost(cost: Cost) -> list[str]:

@@ -22,7 +22,6 @@ Secrecy = Literal["", "part", "turn"]
 Locality = Literal["", "local", "hosted", "echo"]
 
 SCOPES: tuple[Scope, ...] = ("user", "global", "workspace")
-KINDS: tuple[Kind, ...] = ("fact", "conclusion", "profile", "temporary", "rule")
 PINNED_KINDS: tuple[Kind, ...] = ("profile", "rule")  # they open every conversation in their scope
 DEFAULT_OWNER = "default"
 PAUSE_SECONDS = 1800  # parts a session's turns into conversations, where they name none
@@ -135,6 +134,11 @@ class Turn:
             placed = replace(self.provenance, sessions=self.sessions, workspace=self.workspace)
             object.__setattr__(self, "provenance", placed)
 
+    def in_workspace(self, workspace: str) -> "Turn":
+        if workspace == self.workspace:
+            return self
+        return replace(self, workspace=workspace, provenance=replace(self.provenance, workspace=workspace))
+
     def text(self, side: Side) -> str:
         return self.words if side == "words" else self.reply
 
@@ -182,6 +186,9 @@ class View:
     share_local: bool = False
     source_turns: Mapping[str, Provenance] = field(default_factory=dict)  # of memories that record none of their own
     held_back: set[Locality] = field(default_factory=set, compare=False)  # gathers where those that it hid were said
+
+    def sees(self, record: Memory | Turn | TurnCard) -> bool:
+        return self.sees_memory(record) if isinstance(record, Memory) else self.sees_turn(record)
 
     def sees_memory(self, memory: Memory) -> bool:
         if self.all_memories:

@@ -38,4 +38,4 @@ def inert_markdown(text: str) -> str:
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     """Return "1 turn" or "2 turns"."""
-    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -187,10 +187,6 @@ class Dialect(ABC):
         """Build a request of the gateway's own."""
         return {"model": model, self.history_key: [{"role": "user", "content": prompt}]}
 
-    def needs_v1(self, base_path: str, client_sent_v1: bool) -> bool:
-        """Return whether `/v1` goes after a provider's base URL. OpenAI-style ones usually hold their version."""
-        return client_sent_v1 and base_path == "/"
-
     def question_url(self, url: str, model: str) -> str:
         """Return where such a request goes, given the URL of the client's."""
         return url

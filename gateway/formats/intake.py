@@ -20,7 +20,7 @@ from gateway.memory import archive, workspaces
 from gateway.memory.archive import Tally
 from gateway.memory.caches import ContentKey, content_key
 from gateway.memory.imports import undo
-from gateway.memory.imports.repeats import in_workspace, update_known
+from gateway.memory.imports.repeats import update_known
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.write import writes
 from gateway.memory.write.changes import Author, Change, Draft, Result
@@ -185,7 +185,7 @@ class Intake:
         provenance = Provenance("import", import_id=self.id)
         turns = (turn if turn.provenance.author else replace(turn, provenance=provenance) for turn in turns)
         workspace, tally = self.workspace_for_turns(), self.report.turns
-        turns = (in_workspace(turn, turn.workspace or workspace) for turn in turns)
+        turns = (turn.in_workspace(turn.workspace or workspace) for turn in turns)
         for batch in batches(turns, lambda turn: len(turn.words) + len(turn.reply)):
             found = update_known(self.owner, batch, workspace, dry_run=self.dry_run)
             archive.adopt_turns(self.owner, found.new, tally, dry_run=self.dry_run)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictFloat, ValidationError
 from gateway.core.reading import validated
 from gateway.core.records import EVERYTHING, Memory, Scope
 from gateway.core.times import parse_moment
-from gateway.core.validation import AnyCase, Words, describe
+from gateway.core.validation import OneScope, Words, describe
 from gateway.files.lines import parse_line
 from gateway.formats import bundle
 from gateway.formats.intake import Intake
@@ -31,7 +31,7 @@ class _Record(BaseModel):
 
     id: str | None = None
     content: str
-    scope: Annotated[Scope | None, AnyCase] = None
+    scope: OneScope = None
     tags: Words | None = None
     created: StrictFloat | str | None = Field(None, alias="createdAt")
     updated: StrictFloat | str | None = Field(None, alias="updatedAt")

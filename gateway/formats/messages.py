@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat
 
@@ -11,12 +11,9 @@ from gateway.core.reading import validated
 from gateway.core.records import PAUSE_SECONDS, Turn
 from gateway.core.times import iso_time, parse_moment
 from gateway.core.validation import AnyCase
+from gateway.formats.history.transcript import STEP, Role
 from gateway.formats.intake import Intake
 from gateway.memory.archive import linked
-
-Role = Literal["user", "assistant"]
-
-_STEP = 0.001  # seconds between turns that their source gave one time, to keep them in order
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,12 +46,8 @@ def import_messages(intake: Intake, lines: Iterable[bytes]) -> None:
 
 def import_values(intake: Intake, values: Iterable[tuple[str, object]]) -> None:
     intake.found("messages")
-    add_messages(intake, _read(intake, values))
-
-
-def add_messages(intake: Intake, messages: Iterable[Message]) -> None:
     intake.owner.refresh()
-    intake.add_turns(_turns(intake, messages))
+    intake.add_turns(_turns(intake, _read(intake, values)))
 
 
 def as_messages(turns: Iterable[Turn]) -> Iterator[bytes]:
@@ -108,7 +101,7 @@ def _turns(intake: Intake, messages: Iterable[Message]) -> Iterator[Turn]:
         first = asked or answer
         assert first is not None
         given, stored = latest.get(first.session, (-1.0, 0.0))
-        time = stored + _STEP if first.time == given else first.time
+        time = stored + STEP if first.time == given else first.time
         latest[first.session] = (first.time, time)
         words, reply = asked.text if asked else "", answer.text if answer else ""
         turn = Turn(

@@ -12,7 +12,7 @@ from gateway.memory import contradictions, lookup, statements, undoing, workspac
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
 from gateway.memory.write import writes
-from gateway.memory.write.acts import log_act
+from gateway.memory.write.acts import put_act
 from gateway.memory.write.changes import Author, Cause, Change, Draft, Result
 from gateway.recall.text.content import Word
 
@@ -118,7 +118,10 @@ class Actions:
         self.log("drop", found.card.id)
 
     def log(self, action: str, *ids: str) -> None:
-        log_act(self.owner, self.author, action, *ids)
+        author = self.author
+        place = {"sessions": author.sessions, "workspace": author.view.workspace, "provenance": author.provenance}
+        with self.owner.writing() as tx:
+            put_act(tx, action, author.origin, ids=ids, undoes=author.undoes, **place)
 
     def restore(self, id: str) -> Result:
         """Undo a forget or a correction, by the id of what was withdrawn."""

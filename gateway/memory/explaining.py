@@ -25,7 +25,7 @@ def explain(services: Services, owner: OwnerMemory, receipt: Receipt, view: View
 
     def quote(id: str, words: tuple[str, ...] = ()) -> str:
         record = records.get(id)
-        if record is None or not (view.sees_memory(record) if isinstance(record, Memory) else view.sees_turn(record)):
+        if record is None or not view.sees(record):
             return f"{id} ({'gone' if record is None else 'not shown here'})"
         text = record.content if isinstance(record, Memory) else f"{record.words}\n{record.reply}"
         start = max(0, text.lower().find(words[0].lower()) - QUOTE_CHARS // 2) if words else 0

@@ -91,12 +91,12 @@ def _causes(record: Memory | Turn, view: View, recall: RecallSettings, seen: set
     """Yield each reason that kept the record out, with what would change it."""
     restore = f"`memory-gateway restore {record.id}` brings it back."
     there = replace(view, workspace=record.workspace)
-    if not _sees(replace(there, upstream=""), record):
+    if not replace(there, upstream="").sees(record):
         yield "its session or workspace is excluded", "`memory-gateway exclude NAME --undo` lifts that."
         return
-    if not _sees(there, record) and record.provenance.upstream == "echo":
+    if not there.sees(record) and record.provenance.upstream == "echo":
         yield "said to the echo", "What is said to the echo reaches no real model."
-    elif not _sees(there, record):
+    elif not there.sees(record):
         yield "local only, since it was said to a local model", "`[recall] share_local = true` would let it through."
     if isinstance(record, Turn) and record.silenced_by:
         yield "forgotten or corrected", restore
@@ -113,10 +113,6 @@ def _causes(record: Memory | Turn, view: View, recall: RecallSettings, seen: set
         yield _elsewhere(record), f'`[recall] turns = "{setting}"` would let it through.{_merging(record, view)}'
     if recall.mode != "relevant":
         yield f"the recall mode is {recall.mode}", '`[recall] mode = "relevant"` recalls by keyword.'
-
-
-def _sees(view: View, record: Memory | Turn) -> bool:
-    return view.sees_memory(record) if isinstance(record, Memory) else view.sees_turn(record)
 
 
 def _elsewhere(record: Memory | Turn) -> str:

@@ -206,6 +206,10 @@ def count_candidates(owner: OwnerMemory, outcome: Outcome | None = None) -> int:
         return reader.count(CANDIDATES, outcome)
 
 
+def count_memories(owner: OwnerMemory) -> int:
+    return sum(each.status == "active" for each in owner.memories())
+
+
 def count_turns(owner: OwnerMemory) -> int:
     with owner.reading() as reader:
         return reader.count(TURNS)

@@ -1,5 +1,6 @@
 """Which conversations the person has paused with `/memory off`. It outlasts restarts and compactions."""
 
+import re
 import time
 
 from gateway.core.lifetimes import DAY
@@ -7,6 +8,13 @@ from gateway.memory.owner_memory import OwnerMemory, put_state
 
 PAUSES = "paused"  # by a keyed hash: how many conversations, and when the last was paused
 KEPT_DAYS = 365
+COMMAND = re.compile(r"(?:/|::)memory(?:\s+(\S+)\s*(.*))?", re.IGNORECASE | re.DOTALL)  # any, with its argument
+
+
+def pause_command(words: str) -> bool | None:
+    """Return True for `/memory off`, False for `/memory on`, and None for anything else."""
+    found = COMMAND.fullmatch(words)
+    return {"off": True, "on": False}.get((found[1] or "").lower()) if found else None
 
 
 def is_paused(owner: OwnerMemory, key: str) -> bool:

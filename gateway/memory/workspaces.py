@@ -1,7 +1,6 @@
 """An owner's workspaces: learning a project's folders, and joining and parting projects."""
 
 import os
-import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,13 +11,14 @@ from typing import Any
 from gateway.core.errors import BadInput, NotFound
 from gateway.core.policy import workspace_key
 from gateway.core.projects import Projects, folded, is_inside
-from gateway.core.records import EVERYTHING, Candidate, Memory, View, new_id
+from gateway.core.records import EVERYTHING, Memory, View
 from gateway.core.repositories import Repository, holds_home, home_folder, repository_at, same_folders
 from gateway.memory.caches import content_key
 from gateway.memory.cards import update_memory, update_turn
 from gateway.memory.owner_memory import OwnerMemory, put_state
+from gateway.memory.write.acts import put_act
 from gateway.store.rows import Writer
-from gateway.store.tables import CANDIDATES, TURNS
+from gateway.store.tables import TURNS
 
 # The names of the owner's stored values.
 ROOTS = "workspace-roots"
@@ -164,7 +164,7 @@ def merge(owner: OwnerMemory, source: str, target: str, origin: str = "cli") -> 
             raise BadInput("Give the names of two different workspaces.")
         joins = projects.joins | {brought.name: projects.workspace("", target)}
         changed = _change(owner, tx, Projects(projects.roots, projects.aliases, joins), [])
-        _log(tx, "merge-workspace", origin, f"{brought.name} joins {target}", target, changed)
+        put_act(tx, "merge-workspace", origin, reason=f"{brought.name} joins {target}", workspace=target, ids=changed)
     return replace(brought, name=projects_of(owner).project(target))
 
 
@@ -179,7 +179,8 @@ def split(owner: OwnerMemory, name: str, origin: str = "cli") -> list[str]:
         roots = dict.fromkeys((*projects.roots, *(each for each in parted if _lies_in_a_root(projects, each))))
         aliases, joins = (_without(each, keys) for each in (projects.aliases, projects.joins))
         changed = _change(owner, tx, Projects(roots, aliases, joins | {each: each for each in parted}), parted)
-        _log(tx, "split-workspace", origin, f"{', '.join(parted)} is a project of its own", name, changed)
+        reason = f"{', '.join(parted)} is a project of its own"
+        put_act(tx, "split-workspace", origin, reason=reason, workspace=name, ids=changed)
     return parted
 
 
@@ -204,7 +205,7 @@ def _resembles(old: Path, new: Path) -> bool:
     return old.name == new.name or old.parent == new.parent
 
 
-def _change(owner: OwnerMemory, tx: Writer, after: Projects, parted: Sequence[str]) -> list[str]:
+def _change(owner: OwnerMemory, tx: Writer, after: Projects, parted: Sequence[str]) -> tuple[str, ...]:
     """Store the projects, and return the ids of the memories that this hid or brought back."""
     if parted:
         _move_turns(owner, tx, after, parted)
@@ -233,11 +234,10 @@ def _move_turns(owner: OwnerMemory, tx: Writer, after: Projects, parted: Sequenc
             if before.same(folder, card.workspace) and not after.same(folder, card.workspace)
         }
     for turn in tx.get_many(TURNS, moves).values():
-        workspace = moves[turn.id]
-        update_turn(tx, replace(turn, workspace=workspace, provenance=replace(turn.provenance, workspace=workspace)))
+        update_turn(tx, turn.in_workspace(moves[turn.id]))
 
 
-def _count_twins_once(owner: OwnerMemory, tx: Writer, projects: Projects) -> list[str]:
+def _count_twins_once(owner: OwnerMemory, tx: Writer, projects: Projects) -> tuple[str, ...]:
     """Let one of a project's equal memories supersede the others, until their workspaces part."""
     memories, twins = owner.catalog.memories, list(owner.cached_state(_TWINS) or ())
     changed: dict[str, Memory] = {}
@@ -258,12 +258,7 @@ def _count_twins_once(owner: OwnerMemory, tx: Writer, projects: Projects) -> lis
     if changed:
         hidden = (id for id, memory in changed.items() if memory.status != "active")
         put_state(tx, _TWINS, [*(id for id in twins if id not in changed), *hidden])
-    return list(changed)
-
-
-def _log(tx: Writer, action: str, origin: str, reason: str, workspace: str, ids: list[str]) -> None:
-    entry = Candidate(id=new_id("c"), time=time.time(), action=action, origin=origin, outcome="applied")
-    tx.put(CANDIDATES, replace(entry, reason=reason, workspace=workspace, ids=tuple(ids)), lookup=entry.outcome)
+    return tuple(changed)
 
 
 def _lies_in_a_root(projects: Projects, folder: str) -> bool:

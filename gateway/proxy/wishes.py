@@ -8,7 +8,6 @@ from gateway.memory import pauses
 from gateway.memory.replay import ReplayHistory
 from gateway.recall.text.privacy import read_privacy
 from gateway.tools import speech
-from gateway.tools.commands import pause_command
 from gateway.tools.context import RequestContext
 
 _STILL_PAUSED = (
@@ -65,7 +64,9 @@ def _pause(
     """Return whether the conversation is paused after these words, and whether that is only a guess."""
     owner, steps = context.owner, conversation.steps
     key = owner.store.digest("pause", *([conversation.id] if conversation.id else context.sessions))
-    said = (pause_command(step.text) for step in reversed(steps[: -1 if words else None]) if step.kind == "words")
+    said = (
+        pauses.pause_command(step.text) for step in reversed(steps[: -1 if words else None]) if step.kind == "words"
+    )
     paused, in_doubt = pauses.is_paused(owner, key), False
     if not conversation.id:  # the key is its whole session's, so its own history comes first
         if history.parent:
@@ -74,7 +75,7 @@ def _pause(
             paused = last
         else:
             paused = in_doubt = paused and any(step.kind != "words" for step in steps)
-    wanted = pause_command(words) if context.may_write else None
+    wanted = pauses.pause_command(words) if context.may_write else None
     if wanted is not None and wanted != paused:
         pauses.set_paused(owner, key, paused=wanted)
         speech.log(context, "pause" if wanted else "unpause")

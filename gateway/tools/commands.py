@@ -1,6 +1,5 @@
 """`/memory …` as a whole message: the person's own commands, answered without a model."""
 
-import re
 import time
 from collections.abc import Callable
 from difflib import get_close_matches
@@ -13,11 +12,11 @@ from gateway.formats import bundle
 from gateway.memory import lookup, statements
 from gateway.memory.actions import Refused
 from gateway.memory.explaining import explain
+from gateway.memory.pauses import COMMAND
 from gateway.memory.write.scan import screened
 from gateway.recall import render
 from gateway.tools.context import RequestContext
 
-_COMMAND = re.compile(r"(?:/|::)memory(?:\s+(\S+)\s*(.*))?", re.IGNORECASE | re.DOTALL)
 _WITHOUT_ARGUMENT = ("help", "off", "on")
 _LIKELY_GUESSES = ("add", "save", "show", "find", "recall", "delete", "remove", "erase", "clear")
 _HELP = """\
@@ -35,7 +34,7 @@ Memory commands (`::memory` works too):
 
 def is_command(words: str) -> bool:
     """Whether the words are a command, or a try at one. Prose that starts with the word is left to the model."""
-    if (found := _COMMAND.fullmatch(words)) is None:
+    if (found := COMMAND.fullmatch(words)) is None:
         return False
     name, argument = (found[1] or "").lower(), found[2] or ""
     if name == "remember" or not argument:
@@ -45,14 +44,8 @@ def is_command(words: str) -> bool:
     return " " not in argument or bool(get_close_matches(name, [*_COMMANDS, *_LIKELY_GUESSES], cutoff=0.7))
 
 
-def pause_command(words: str) -> bool | None:
-    """Return True for `/memory off`, False for `/memory on`, and None for anything else."""
-    found = _COMMAND.fullmatch(words)
-    return {"off": True, "on": False}.get((found[1] or "").lower()) if found else None
-
-
 def run_command(context: RequestContext, words: str) -> str:
-    found = _COMMAND.fullmatch(words)
+    found = COMMAND.fullmatch(words)
     assert found is not None
     name, argument = (found[1] or "help").lower(), (found[2] or "").strip()
     if name not in _COMMANDS:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gateway.core.errors import BadInput, GatewayError
 from gateway.core.jsonio import Json
-from gateway.core.records import Memory, ScopeKey, Turn
+from gateway.core.records import PINNED_KINDS, Memory, ScopeKey, Turn
 from gateway.formats.importing import import_text
 from gateway.memory import lookup, model_help
 from gateway.memory.actions import new_draft
@@ -14,6 +14,7 @@ from gateway.memory.withdraw.claims import Claim, find_statements, normalise
 from gateway.memory.write import budget, writes
 from gateway.memory.write.changes import Change, Draft, Result
 from gateway.memory.write.redact import redact
+from gateway.memory.write.revision import placement
 from gateway.tools import arguments
 from gateway.tools.context import RequestContext, ToolEffects
 from gateway.tools.reading import memory_entry
@@ -129,13 +130,13 @@ def _compress(context: RequestContext, effects: ToolEffects, draft: Draft) -> No
     rules, now = context.settings.writes, time.time()
     if not (rules.compress_with_model and context.can_write()):
         return
-    scope = draft.scope or ("user" if draft.kind == "profile" else "workspace" if context.workspace else "global")
+    scope, _ = placement(draft, None, context.workspace)
     held = budget.held_in(
         ScopeKey(scope, context.workspace if scope == "workspace" else ""), context.owner.memories(), now
     )
     excess = budget.usage(held) + len(draft.content) - rules.char_limit
     # A merge could not carry several lifetimes.
-    movable = [each for each in held if each.kind != "profile" and not (each.ttl or each.valid_until)]
+    movable = [each for each in held if each.kind not in PINNED_KINDS and not (each.ttl or each.valid_until)]
     movable = list(filter(context.view().sees_memory, movable))
     if not rules.char_limit or excess <= 0 or not movable or context.ask_model is None:
         return

@@ -7,8 +7,8 @@ from urllib.parse import quote, urlsplit
 
 from gateway.cli import server_api
 from gateway.cli.agents.recipes import RECIPES, Recipe
-from gateway.cli.environment import open_services, require_good_settings, running_server
-from gateway.core.addresses import last_served
+from gateway.cli.environment import open_services, require_good_settings
+from gateway.core.addresses import last_served, running_server
 from gateway.core.errors import BadInput, NotFound
 from gateway.core.policy import REASONS, Policy, decide
 from gateway.upstream.choice import Upstream, choose, upstreams_of

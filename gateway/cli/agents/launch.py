@@ -11,11 +11,11 @@ from urllib.parse import quote, urlsplit
 
 from dotenv import dotenv_values
 
-from gateway.cli.output import printable
 from gateway.core.errors import BadInput
 from gateway.core.origins import is_loopback
 from gateway.core.reading import read_text
 from gateway.core.settings import check_base_url
+from gateway.core.text import printable
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,8 +16,9 @@ from gateway.cli import server_api
 from gateway.cli.agents.launch import Launch, tell
 from gateway.cli.agents.private_server import private_server
 from gateway.cli.agents.routers import route
-from gateway.cli.environment import open_owner, running_server
+from gateway.cli.environment import open_owner
 from gateway.cli.folders import current_workspace, hints
+from gateway.core.addresses import running_server
 from gateway.core.errors import BadInput, GatewayError, NotFound
 from gateway.memory.services import Services
 

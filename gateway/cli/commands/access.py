@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.environment import AsJson, Owner, PolicyPath, open_services, owner_named, running_server
+from gateway.cli.environment import AsJson, Owner, PolicyPath, open_services, owner_named
 from gateway.cli.output import print_json, print_table, say
 from gateway.core import tokens
+from gateway.core.addresses import running_server
 from gateway.core.times import local_day
 from gateway.memory.keyring import AUDIT_PREFIX, REFRESH_SECONDS
 

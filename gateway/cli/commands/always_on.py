@@ -10,12 +10,12 @@ import psutil
 import typer
 
 from gateway.cli import server_api
-from gateway.cli.environment import AsJson, find_home, open_services, require_good_settings, running_server
+from gateway.cli.environment import AsJson, find_home, open_services, require_good_settings
 from gateway.cli.output import print_json, print_table, say
 from gateway.cli.service import installing
 from gateway.cli.service.definitions import STOP_SECONDS
 from gateway.cli.upstreams import upstream_statuses
-from gateway.core.addresses import running_servers
+from gateway.core.addresses import running_server, running_servers
 from gateway.core.errors import BadInput, GatewayError, NotFound
 from gateway.core.settings import check_base_url
 from gateway.core.settings_edit import save_upstreams

@@ -12,11 +12,11 @@ from gateway.cli.distilling import distill as distill
 from gateway.cli.environment import AsJson, Owner, open_owner
 from gateway.cli.folders import as_folder, hints, learn, workspace_named
 from gateway.cli.importing import import_ as import_
-from gateway.cli.output import print_json, print_table, printable, say
+from gateway.cli.output import print_json, print_table, say
 from gateway.core.errors import BadInput
 from gateway.core.home import replacing
 from gateway.core.repositories import repository_at
-from gateway.core.text import counted
+from gateway.core.text import counted, printable
 from gateway.files.mirror import Mirror
 from gateway.files.sync import Files, FileSync
 from gateway.formats import exports
@@ -106,7 +106,7 @@ def rebuild(owner_name: Owner = None) -> None:
     say(f"Rebuilt {found.folder(owner)}.")
 
 
-def _open_files(owner_name: str | None) -> "FileSync":
+def _open_files(owner_name: str | None) -> FileSync:
     services, owner = open_owner(owner_name)
     if (found := next((each for each in services.derived_files if isinstance(each, Files)), None)) is None:
         raise BadInput("A store on PostgreSQL has no editable files. Use `export` and `import`.")

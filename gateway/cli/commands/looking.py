@@ -10,10 +10,11 @@ import typer
 from gateway.cli import status as status_report
 from gateway.cli.environment import AsJson, Id, Only, Owner, ScopeOption, open_actions, open_owner
 from gateway.cli.folders import workspace_named
-from gateway.cli.output import place_of, preview, print_json, print_table, printable, say
+from gateway.cli.output import place_of, preview, print_json, print_table, say
 from gateway.core.errors import BadInput
 from gateway.core.lifetimes import is_expired, is_valid
 from gateway.core.records import EVERYTHING, Candidate, Memory, Turn
+from gateway.core.text import printable
 from gateway.core.times import local_day, local_minute
 from gateway.memory import activity, lookup, workspaces
 from gateway.memory.actions import Actions

@@ -8,8 +8,9 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from gateway.cli.environment import Owner, Yes, open_owner
-from gateway.cli.output import printable, say
+from gateway.cli.output import say
 from gateway.core.errors import BadInput
+from gateway.core.text import printable
 from gateway.memory.meaning import spaces
 from gateway.memory.meaning.backlog import ROWS_AT_ONCE, Backlog
 from gateway.memory.meaning.model import MOST_BYTES

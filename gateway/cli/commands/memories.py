@@ -11,7 +11,7 @@ import typer
 from gateway.cli.commands.safety import restore_file
 from gateway.cli.environment import AsJson, Id, Owner, ScopeOption, Yes, open_actions, open_owner
 from gateway.cli.folders import current_workspace
-from gateway.cli.output import place_of, preview, print_json, say
+from gateway.cli.output import agrees, place_of, preview, print_json, say
 from gateway.core.errors import BadInput
 from gateway.core.records import Kind
 from gateway.core.text import counted
@@ -143,7 +143,7 @@ def undo(yes: Yes = False, owner_name: Owner = None) -> None:
         say(f"  {what} {id}  {preview(text_of(records[id]))}")
     if not yes and not sys.stdin.isatty():
         raise BadInput("Nothing was undone. Add --yes, or run this in a terminal.")
-    if not yes and not typer.confirm("Take it back?", err=True):
+    if not yes and not agrees("Take it back?"):
         raise BadInput("Nothing was undone.")
     actions.undo(last)
     say("Undone.")

@@ -23,11 +23,11 @@ from gateway.cli.environment import (
     open_services,
     owner_named,
     require_good_settings,
-    running_server,
 )
 from gateway.cli.folders import current_workspace, root_named
 from gateway.cli.output import print_json, say
 from gateway.cli.server import run_server
+from gateway.core.addresses import running_server
 from gateway.core.errors import BadInput
 
 

@@ -14,7 +14,7 @@ from gateway.backup.encryption import change_key, opens, unfinished_mark
 from gateway.cli.destination import destination
 from gateway.cli.environment import AsJson, Owner, Yes, encryption_key, open_owner, open_services
 from gateway.cli.folders import workspace_named
-from gateway.cli.output import preview, print_json, printable, say
+from gateway.cli.output import agrees, preview, print_json, say, tally
 from gateway.core.errors import BadInput, GatewayError
 from gateway.core.home import write_atomically
 from gateway.core.reading import read_text
@@ -78,11 +78,11 @@ def restore_file(file: Path, owner_name: str | None, *, yes: bool, as_json: bool
 def _ask_to_replace(services: Services, file: Path, passphrase: str | None) -> None:
     header, _ = packs.read(file, packs.Secrets(services.store.seal, passphrase))
     owners = list(map(services.owners.get, services.store.owners()))
-    memories = sum(each.status == "active" for owner in owners for each in owner.memories())
+    memories = sum(map(lookup.count_memories, owners))
     turns = sum(map(lookup.count_turns, owners)) if header.memory_gateway == "backup" else 0
     held = _tally({"memories": memories, "turns": turns})
     question = f"The store holds {held}. Put the {header.memory_gateway} of {local_day(header.time)} in their place?"
-    if held and not typer.confirm(printable(question), err=True):
+    if held and not agrees(question):
         raise BadInput("Nothing was restored.")
 
 
@@ -151,15 +151,15 @@ def erase(
         raise GatewayError(f"Copies may be left; run this again once the cause is gone. {'; '.join(done.problems)}")
 
 
-def _ask(plan: "Plan") -> None:
+def _ask(plan: Plan) -> None:
     if not sys.stdin.isatty():
         raise BadInput("Nothing was erased. Add --yes, or run this in a terminal.")
     question = "Erase these for good?" if any(plan.counts().values()) else "Look through the other copies too?"
-    if not typer.confirm(question, err=True):
+    if not agrees(question):
         raise BadInput("Nothing was erased.")
 
 
-def _described(plan: "Plan") -> Iterator[str]:
+def _described(plan: Plan) -> Iterator[str]:
     counts = _tally(plan.counts())
     place = f" from the workspace {plan.selection.workspace}" if plan.selection.workspace else ""
     yield f"To erase{place}: {counts}." if counts else "Nothing in the store matches."
@@ -185,7 +185,7 @@ def _facts(plan: Plan) -> dict[str, object]:
 
 
 def _tally(counts: dict[str, int]) -> str:
-    return ", ".join(f"{name.replace('_', ' ')} ({count})" for name, count in counts.items() if count)
+    return tally({name: count for name, count in counts.items() if count})
 
 
 KEY, NEW_KEY = "MEMORY_GATEWAY_KEY", "MEMORY_GATEWAY_NEW_KEY"

@@ -78,7 +78,7 @@ def exclude(
             learn(owner_named(open_services(policy=policy), owner_name), folder)
 
 
-def _change(list_name: "ListName", name: str, undo: bool, owner_name: str | None, path: Path | None) -> None:
+def _change(list_name: ListName, name: str, undo: bool, owner_name: str | None, path: Path | None) -> None:
     services = open_services(policy=path)
     edit = partial(with_entry, name=list_name, entry=name, present=not undo)
     if owner_name is None:

@@ -7,7 +7,7 @@ import typer
 
 from gateway.cli.environment import AsJson, Owner, open_owner
 from gateway.cli.folders import as_folder, workspace_named
-from gateway.cli.output import print_json, print_table, printable, say
+from gateway.cli.output import agrees, print_json, print_table, say
 from gateway.core.errors import BadInput
 from gateway.core.text import counted
 from gateway.memory import workspaces
@@ -43,7 +43,7 @@ def merge(
     if policy.excludes_workspace(source) and not policy.excludes_workspace(target):
         raise BadInput(f"{source} is excluded, and a merge would exclude {target} with it. Undo that first.")
     question = f"Share the {_contents(found)} of {found.name} with {target}, and back?"
-    if not yes and sys.stdin.isatty() and not typer.confirm(printable(question), err=True):
+    if not yes and sys.stdin.isatty() and not agrees(question):
         raise typer.Exit(1)
     joined = workspaces.merge(owner, source, target)
     if as_json:

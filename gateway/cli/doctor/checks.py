@@ -14,10 +14,11 @@ from gateway.cli import server_api
 from gateway.cli.doctor import Finding
 from gateway.cli.doctor.embedding_checks import check_embeddings
 from gateway.cli.doctor.upstream_checks import check_upstreams
-from gateway.cli.environment import find_home, open_services, owner_named, running_server
+from gateway.cli.environment import find_home, open_services, owner_named
 from gateway.cli.first_day import offers
 from gateway.cli.folders import hints
 from gateway.core import tokens
+from gateway.core.addresses import running_server
 from gateway.core.errors import GatewayError, NotFound, StoreUnavailable, WrongKey
 from gateway.core.home import Home
 from gateway.core.policy import REASONS, Policy, decide
@@ -103,7 +104,7 @@ def _store(services: Services, owner: OwnerMemory) -> Finding:
                 raise StoreUnavailable(f"the store is damaged: {verdict}")
     with owner.writing():  # writes nothing, and shows that it could
         pass
-    memories = sum(each.status == "active" for each in owner.memories())
+    memories = lookup.count_memories(owner)
     kind = f"{store.engine.name}{', encrypted' * store.seal.encrypts}"
     return Finding("ok", "store", f"{kind}; memories: {memories}, turns: {lookup.count_turns(owner)}")
 

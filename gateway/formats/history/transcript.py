@@ -14,6 +14,7 @@ Time = StrictFloat | str | None
 Label = Annotated[str, AnyCase]
 Values = Iterable[tuple[str, Any]]  # each with its place in the source
 
+STEP = 0.001  # seconds between turns that their source gave one time, to keep them in order
 ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "assistant"}
 
 

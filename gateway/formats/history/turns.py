@@ -1,6 +1,5 @@
 """Makes turns of a transcript, under the rules that a live request meets: the policy, the splitter, and privacy."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,16 +11,14 @@ from gateway.core.repositories import repository_at
 from gateway.core.times import parse_moment
 from gateway.dialects.reply_text import visible_reply
 from gateway.dialects.words import splitter
-from gateway.formats.history.transcript import Entry, Transcript
+from gateway.formats.history.transcript import STEP, Entry, Transcript
 from gateway.formats.intake import Intake
 from gateway.memory import workspaces
 from gateway.memory.archive import linked
 from gateway.memory.imports.repeats import Repeats
+from gateway.memory.pauses import COMMAND, pause_command
 from gateway.recall.text.content import Word, content_words
 from gateway.recall.text.privacy import read_privacy, without_repeats
-
-_STEP = 0.001  # seconds between turns that their source gave one time, to keep them in order
-_MEMORY_COMMAND = re.compile(r"(?:/|::)memory(?:\s+(\S+).*)?", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(slots=True)
@@ -113,7 +110,7 @@ def _exchanges(intake: Intake, transcript: Transcript) -> list[_Exchange]:
             raise ValueError("it has no time")
         time = parse_moment(given, intake.zone)
         if exchanges:
-            time = max(time, exchanges[-1].time + _STEP)
+            time = max(time, exchanges[-1].time + STEP)
         if entry.role == "user":
             words, is_aside = _words(transcript.client, entry)
             if words.strip() and not is_aside:
@@ -140,8 +137,8 @@ def _turns(intake: Intake, transcript: Transcript, exchanges: list[_Exchange], w
     private: list[str] = []
     is_paused = follows_a_turn = False
     for number, exchange in enumerate(exchanges):
-        if command := _MEMORY_COMMAND.fullmatch(exchange.words):
-            is_paused = {"off": True, "on": False}.get((command[1] or "").lower(), is_paused)
+        if COMMAND.fullmatch(exchange.words):
+            is_paused = is_paused if (wanted := pause_command(exchange.words)) is None else wanted
             continue
         privacy = read_privacy(exchange.words)
         private += [exchange.words] if is_paused else privacy.private

@@ -113,7 +113,7 @@ def update_known(owner: OwnerMemory, turns: Sequence[Turn], workspace: str, *, d
 def _merged(stored: Turn, given: Turn, workspace: str) -> Turn:
     if stored.provenance.author in ("", given.provenance.author) and given.reply != stored.reply:
         stored = _later(stored, replace(given, reply=redact(given.reply)))
-    return in_workspace(stored, workspace) if workspace == given.workspace and not stored.workspace else stored
+    return stored.in_workspace(workspace) if workspace == given.workspace and not stored.workspace else stored
 
 
 def _later(turn: Turn, copy: Turn) -> Turn:
@@ -123,9 +123,3 @@ def _later(turn: Turn, copy: Turn) -> Turn:
         return turn
     read = min(turn.read, len(turn.words)) if turn.unread else len(turn.words) + len(copy.reply)
     return replace(turn, reply=copy.reply, reply_time=copy.reply_time, read=read)
-
-
-def in_workspace(turn: Turn, workspace: str) -> Turn:
-    if workspace == turn.workspace:
-        return turn
-    return replace(turn, workspace=workspace, provenance=replace(turn.provenance, workspace=workspace))

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field, replace
 from gateway.core.errors import NotFound
 from gateway.core.records import Candidate, Memory, Turn, new_id
 from gateway.memory.cards import put_memory, update_turn
-from gateway.memory.imports.repeats import in_workspace
 from gateway.memory.owner_memory import OwnerMemory, put_state
+from gateway.memory.write.acts import put_act
 from gateway.store.rows import Reader
 from gateway.store.tables import CANDIDATES, MEMORIES, TURNS
 
@@ -85,12 +85,11 @@ def carry_out(owner: OwnerMemory, undoing: Undoing, origin: str) -> None:
         for id in (undoing.muted | placed) - undoing.turns:
             if turn := tx.get(TURNS, id):
                 turn = replace(turn, silenced_by=tuple(cause for cause in turn.silenced_by if cause not in void))
-                update_turn(tx, in_workspace(turn, "") if id in placed else turn)
+                update_turn(tx, turn.in_workspace("") if id in placed else turn)
         tx.delete(MEMORIES, undoing.memories)
         tx.delete(TURNS, undoing.turns)
         tx.delete(CANDIDATES, undoing.log)
         put_state(tx, _IMPORTS, [each for each in owner.cached_state(_IMPORTS) if each["id"] != undoing.entry.id])
         reason = f"memories: {len(undoing.memories)}, turns: {len(undoing.turns)}"
-        done = Candidate(id=new_id("c"), time=time.time(), action="undo-import", origin=origin, outcome="applied")
-        tx.put(CANDIDATES, replace(done, reason=reason), lookup=done.outcome)
+        put_act(tx, "undo-import", origin, reason=reason)
         tx.reset()

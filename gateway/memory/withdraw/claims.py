@@ -42,7 +42,8 @@ def _terms(text: str) -> Terms:
     return {term: rarity for term, rarity in content_terms(text).items() if term not in _subject_terms()}
 
 
-def _share(wanted: Terms, found: Terms) -> float:
+def share_of(wanted: Terms, found: Terms) -> float:
+    """Return the share of the wanted terms that were found, by rarity."""
     return sum(rarity for term, rarity in wanted.items() if term in found) / (sum(wanted.values()) or 1)
 
 
@@ -64,7 +65,7 @@ class Claim:
         return cls(text, terms, stale[-1][1] if stale else None, bool(stale) or _negated(text) != _negated(truth))
 
     def held_by(self, terms: Terms, share: float) -> bool:
-        return _share(self.terms, terms) >= share and (self.marker is None or self.marker in terms)
+        return share_of(self.terms, terms) >= share and (self.marker is None or self.marker in terms)
 
     @property
     def search_text(self) -> str:
@@ -91,7 +92,7 @@ class Claim:
         ):
             return True
         statements = (_terms(each) for each in sentences(words) if not each.endswith(("?", "？")))
-        return any(self.held_by(each, STATED) and _share(each, self.terms) >= LITTLE_ELSE for each in statements)
+        return any(self.held_by(each, STATED) and share_of(each, self.terms) >= LITTLE_ELSE for each in statements)
 
     def _is_telling(self, terms: Terms) -> bool:
         shared = [rarity for term, rarity in self.terms.items() if term in terms]
@@ -135,10 +136,10 @@ def find_statements(claim: Claim, memories: Iterable[Memory]) -> tuple[list[Memo
         terms = _terms(memory.content)
         if normalise(memory.content) == wanted:
             exact.append(memory)
-        elif (share := _share(claim.terms, terms)) >= NEAR:
+        elif (share := share_of(claim.terms, terms)) >= NEAR:
             near.append((share, memory))
             same_sense = _negated(memory.content) == _negated(claim.text)
-            if claim.held_by(terms, SURE) and _share(terms, claim.terms) >= MAINLY and same_sense:
+            if claim.held_by(terms, SURE) and share_of(terms, claim.terms) >= MAINLY and same_sense:
                 sure.append((frozenset(terms), memory))
     # Two that fit but differ, such as the neighbour's cat and the office cat, are a guess.
     if exact or len({terms for terms, _ in sure}) == 1:

@@ -1,25 +1,14 @@
-"""Audit entries for what the person asks for that changes no memory, such as a pause. They hold no text."""
+"""Audit entries for what does not go through the write path, such as a pause or an erase. They quote no record."""
 
 import time
+from typing import Any
 
 from gateway.core.records import Candidate, new_id
-from gateway.memory.owner_memory import OwnerMemory
-from gateway.memory.write.changes import Author
+from gateway.store.rows import Writer
 from gateway.store.tables import CANDIDATES
 
 
-def log_act(owner: OwnerMemory, author: Author, action: str, *ids: str) -> None:
-    entry = Candidate(
-        id=new_id("c"),
-        time=time.time(),
-        action=action,
-        origin=author.origin,
-        outcome="applied",
-        sessions=author.sessions,
-        workspace=author.view.workspace,
-        provenance=author.provenance,
-        ids=ids,
-        undoes=author.undoes,
-    )
-    with owner.writing() as tx:
-        tx.put(CANDIDATES, entry, lookup=entry.outcome)
+def put_act(tx: Writer, action: str, origin: str, **fields: Any) -> None:
+    """Add an entry. `fields` are further ones of `Candidate`."""
+    entry = Candidate(id=new_id("c"), time=time.time(), action=action, origin=origin, outcome="applied", **fields)
+    tx.put(CANDIDATES, entry, lookup=entry.outcome)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 
 from gateway.core.records import PINNED_KINDS, Memory
+from gateway.memory.withdraw.claims import share_of
 from gateway.recall.text.rarity import UNKNOWN
 from gateway.recall.text.terms import content_terms
 
@@ -67,7 +68,7 @@ class PersonsWords:
         terms, lowered = self._terms(_DATE.sub(" ", text)), self._said.lower()
         added = (term for term, rarity in terms.items() if rarity >= UNKNOWN or term.isdigit())  # no rewording's
         return (
-            _share(terms, self._stated) >= STATED
+            share_of(terms, self._stated) >= STATED
             and all(term in self._stated for term in added)
             and all(address in lowered for address in _ADDRESS.findall(text.lower()))
         )
@@ -77,7 +78,7 @@ class PersonsWords:
         if id in self._newest or _FORGET.search(self._newest):
             return True
         statements = _statements(self._newest)
-        return bool(_CHANGE.search(statements)) and _share(self._terms(text), self._terms(statements)) >= MENTIONED
+        return bool(_CHANGE.search(statements)) and share_of(self._terms(text), self._terms(statements)) >= MENTIONED
 
     def objection(self, before: Mapping[str, Memory], after: Sequence[Memory], turns: Mapping[str, str]) -> str:
         """Return why a change must wait, or "". It touches the memories in `after`, and forgets `turns`."""
@@ -124,7 +125,3 @@ def _statements(message: str) -> str:
 def _terms(text: str, ignored: str = _FRAMING) -> dict[str, float]:
     left_out = content_terms(ignored)
     return {term: rarity for term, rarity in content_terms(text).items() if term not in left_out}
-
-
-def _share(wanted: Mapping[str, float], found: Mapping[str, float]) -> float:
-    return sum(rarity for term, rarity in wanted.items() if term in found) / (sum(wanted.values()) or 1)

@@ -156,7 +156,7 @@ class Revision:
 
     def _drafted(self, draft: Draft, old: Memory | None) -> Memory:
         workspace = old.workspace if old and old.workspace else self.author.view.workspace
-        scope, kind = _placement(replace(draft, scope="workspace") if self._is_in_character else draft, old, workspace)
+        scope, kind = placement(replace(draft, scope="workspace") if self._is_in_character else draft, old, workspace)
         is_unbacked = self.author.backing is not None and not self.author.backing.state(draft.content)
         if is_unbacked and scope == "global" and not (draft.scope or old):
             scope = "workspace"  # with the other requests that have none, and out of the projects
@@ -276,7 +276,7 @@ class Revision:
         return memory.id
 
 
-def _placement(draft: Draft, old: Memory | None, workspace: str) -> tuple[Scope, Kind]:
+def placement(draft: Draft, old: Memory | None, workspace: str) -> tuple[Scope, Kind]:
     """Choose the scope and the kind. The user scope and the profile kind are each other's default."""
     here: Scope = "workspace" if workspace else "global"
     scope = draft.scope or (old.scope if old else "user" if draft.kind == "profile" else here)

@@ -1,17 +1,16 @@
 """Puts the memories back as a snapshot has them. Those written since are forgotten, not lost."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from gateway.core.records import Candidate, Memory, new_id
+from gateway.core.records import Memory
 from gateway.memory.cards import put_memory, update_memory
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.withdraw.silencing import Searches, Silencer
 from gateway.memory.withdraw.tombstones import is_erased
+from gateway.memory.write.acts import put_act
 from gateway.recall.text.terms import memory_terms
 from gateway.store.rows import Reader
-from gateway.store.tables import CANDIDATES
 
 
 def roll_back(owner: OwnerMemory, snapshot: Sequence[Memory], save_first: Callable[[], None]) -> int:
@@ -29,15 +28,7 @@ def roll_back(owner: OwnerMemory, snapshot: Sequence[Memory], save_first: Callab
             else:
                 update_memory(tx, memory)
         silencer.store(tx)
-        entry = Candidate(
-            id=new_id("c"),
-            time=time.time(),
-            action="restore",
-            origin="snapshot",
-            outcome="applied",
-            ids=tuple(memory.id for memory in changed),
-        )
-        tx.put(CANDIDATES, entry, lookup=entry.outcome)
+        put_act(tx, "restore", "snapshot", ids=tuple(memory.id for memory in changed))
     searches.catch_up(silencer.withdrawn, tx.seq)
     return taken
 
