@@ -86,6 +86,15 @@ async def test_compression_falls_back_to_the_rules_and_never_loses_a_record(gate
     assert set(ids) <= {memory.id for memory in gateway.stored(MEMORIES)}
 
 
+async def test_a_rule_is_not_offered_for_compression(gateway, provider):
+    gateway.remember("Never push to main", kind="rule")
+    gateway.remember("The kayak is in the garage")
+    gateway.configure("[writes]\nchar_limit = 50\ncompress_with_model = true")
+    provider.will(call("memory_write", content="Owns a violin"), "[]", "Saved.")
+    await gateway.talk(tools=True).say("Hello")
+    assert ("garage" in provider.seen[1].text, "push" in provider.seen[1].text) == (True, False)
+
+
 async def test_each_fact_names_the_turn_that_it_came_from(gateway, provider):
     facts = [
         {"content": "Seems cheerful", "from": [9]},  # nobody said so
