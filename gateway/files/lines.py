@@ -11,6 +11,7 @@ from gateway.core.reading import json_of, numbered, validated
 from gateway.core.records import Kind, Memory, Scope, ScopeKey
 from gateway.core.times import iso_time, parse_duration, parse_moment
 from gateway.core.validation import AnyCase, Words
+from gateway.memory.caches import first_version
 
 LINE_ID = "line_id"  # in `Memory.extra`, when the line's own id could not be the memory's
 MAX_FILE_BYTES = 64 * 2**20
@@ -101,7 +102,7 @@ def by_line_id(memories: Mapping[str, Memory], place: ScopeKey) -> dict[str, Mem
 
 
 def line_id(memories: Mapping[str, Memory], memory: Memory) -> str:
-    first = _first_version(memories, memory)
+    first = first_version(memories, memory)
     return str(first.extra.get(LINE_ID, first.id))
 
 
@@ -115,7 +116,7 @@ def line_of(memories: Mapping[str, Memory], id: str, memory: Memory) -> Line:
         aliases=memory.aliases,
         ttl=memory.ttl,
         valid_until=memory.valid_until,
-        since=round(_first_version(memories, memory).time, 3),
+        since=round(first_version(memories, memory).time, 3),
     )
 
 
@@ -128,14 +129,6 @@ def lines_in_use(memories: Mapping[str, Memory], place: ScopeKey) -> list[Line]:
 
 def render(lines: Iterable[Line]) -> bytes:
     return "".join(f"{line.text()}\n" for line in lines).encode("utf-8", "backslashreplace")
-
-
-def _first_version(memories: Mapping[str, Memory], memory: Memory) -> Memory:
-    seen = {memory.id}  # an imported chain can loop
-    while (earlier := memories.get(memory.supersedes or "")) and earlier.id not in seen:
-        memory = earlier
-        seen.add(memory.id)
-    return memory
 
 
 def _labels(labels: list[str] | None) -> tuple[str, ...]:

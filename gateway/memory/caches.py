@@ -1,8 +1,9 @@
 """What a process keeps in memory of one owner's rows. The store is the truth; these follow its counter."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, compress, filterfalse
+from operator import attrgetter
 from typing import Any
 
 from gateway.core.pacing import batches
@@ -12,6 +13,7 @@ from gateway.memory.segments import Segment
 from gateway.memory.withdraw.claims import normalise
 from gateway.recall.keywords.batch import NOWHERE
 from gateway.recall.keywords.index import Index
+from gateway.recall.keywords.records import TurnLinks, links_of
 from gateway.recall.text.terms import turn_terms
 from gateway.store.rows import Reader, Version, Writer
 from gateway.store.tables import MEMORIES, STATE, TOMBSTONES, TURNS
@@ -25,10 +27,18 @@ def content_key(memory: Memory) -> ContentKey:
     return memory.scope, memory.workspace, normalise(memory.content)
 
 
+def first_version(memories: Mapping[str, Memory], memory: Memory) -> Memory:
+    return _end_of_chain(memories, memory, attrgetter("supersedes"))
+
+
 def newest_version(memories: Mapping[str, Memory], memory: Memory) -> Memory:
+    return _end_of_chain(memories, memory, attrgetter("superseded_by"))
+
+
+def _end_of_chain(memories: Mapping[str, Memory], memory: Memory, step: Callable[[Memory], str | None]) -> Memory:
     seen = {memory.id}  # an imported chain can loop
-    while (later := memories.get(memory.superseded_by or "")) and later.id not in seen:
-        memory = later
+    while (other := memories.get(step(memory) or "")) and other.id not in seen:
+        memory = other
         seen.add(memory.id)
     return memory
 
@@ -88,6 +98,10 @@ class TurnCards(Mapping[str, TurnCard]):
 
     def __iter__(self) -> Iterator[str]:
         return chain(filterfalse(self._index.memories.__contains__, self._index.slot_of), self._muted)
+
+    def links(self) -> Iterator[TurnLinks]:
+        """Yield every turn's, as they are now. That needs no lock."""
+        return chain(self._index.records.links(), list(map(links_of, self._muted.values())))
 
     def __len__(self) -> int:
         return len(self._index.slot_of) - len(self._index.memories) + len(self._muted)

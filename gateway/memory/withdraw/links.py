@@ -6,7 +6,8 @@ then replied or saved was made from the row if it echoes it, and may in turn hav
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
-from itertools import pairwise
+from heapq import nsmallest
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from gateway.core.pacing import paced
@@ -16,6 +17,7 @@ from gateway.memory.withdraw.claims import Claim, still_true
 from gateway.memory.withdraw.echoes import Clue, Strength, Wording
 from gateway.memory.withdraw.erase_filter import fold
 from gateway.memory.workspaces import projects_of
+from gateway.recall.keywords.records import TurnLinks, links_of
 from gateway.store.rows import Reader
 from gateway.store.tables import TURNS
 
@@ -65,9 +67,10 @@ class Usage:
     def holders(self, clue: Clue) -> list[Memory | Turn]:
         """Return the memories that hold it, and a sample of the audible turns that do, the oldest first."""
         with self._owner.searching(self._reader) as cache:
-            ids = sorted(cache.index.turns_sharing(clue.typed, 1), key=lambda id: cache.cards[id].time)
+            slots = map(cache.index.slot_of.__getitem__, cache.index.turns_sharing(clue.typed, 1))
+            ids = [id for _, id in nsmallest(_HOLDERS_READ, map(cache.index.records.order, slots))]
         typed, memories = fold(clue.typed), list(self._owner.catalog.memories.values())
-        turns = self._reader.get_many(TURNS, ids[:_HOLDERS_READ]).values()
+        turns = self._reader.get_many(TURNS, ids).values()
         return [*(each for each in memories if typed in fold(each.content)), *turns]
 
     def is_common(self, clue: Clue) -> bool:
@@ -93,15 +96,16 @@ class Links:
         """`gone` are turns that may have left the store, and whose links still count."""
         self._owner, self._reader = owner, reader
         self._texts: dict[str, Turn] = {}
-        with owner.searching(reader) as cache:
-            self._turns: dict[str, Turn | TurnCard] = dict(cache.cards)
-        # The first release's cards do not say what was shown.
-        self._turns |= reader.get_many(TURNS, [id for id, card in self._turns.items() if not card.conversation])
-        self._turns |= {turn.id: turn for turn in gone}
+        self._gone = {turn.id: turn for turn in gone}
         self._shown_in: defaultdict[str, list[str]] = defaultdict(list)
-        self._next: defaultdict[str, set[str]] = defaultdict(set)
+        self._conversations: defaultdict[str, list[TurnLinks]] = defaultdict(list)
+        self._conversation_of: dict[str, str] = {}
+        self._children: defaultdict[str, list[str]] = defaultdict(list)
+        self._next_in: dict[str, dict[str, str]] = {}  # by conversation, worked out when one is first reached
         self._saved_from: defaultdict[str, list[Memory]] = defaultdict(list)
-        self._link_turns()
+        with owner.searching(reader) as cache:
+            stored = cache.cards.links()
+        self._link_turns(chain(map(links_of, self._gone.values()), stored))
         for memory in list(owner.catalog.memories.values()):
             for id in (*sources_of(memory), *filter(None, [memory.supersedes])):
                 self._saved_from[id].append(memory)
@@ -110,7 +114,12 @@ class Links:
         return self._saved_from.get(id, [])
 
     def next_turns(self, id: str) -> set[str]:
-        return self._next.get(id, set())
+        found = set(self._children.get(id, ()))
+        if (conversation := self._conversation_of.get(id)) is not None:
+            if conversation not in self._next_in:
+                self._next_in[conversation] = self._in_order(conversation)
+            found.update(filter(None, [self._next_in[conversation].get(id)]))
+        return found
 
     def shown_in(self, id: str) -> list[str]:
         return self._shown_in.get(id, [])
@@ -118,9 +127,9 @@ class Links:
     def origins(self, record: Memory | Turn, inherited: Mapping[str, set[str]], skip: Container[str]) -> set[str]:
         """Return the ids of the rows that its writer had seen and that it echoes. `inherited` adds to `shown`."""
         own = [record.id] if isinstance(record, Turn) else sources_of(record)
-        turns = [self._turns[id] for id in (*own, *self._earlier(own)) if id in self._turns]
+        turns = filter(None, map(self._card, (*own, *self._earlier(own))))
         seen = {id for turn in turns for id in (turn.id, *turn.shown, *inherited.get(turn.id, ())) if id not in skip}
-        rows: list[Memory | Turn] = [*self._read(seen & self._turns.keys())]
+        rows: list[Memory | Turn] = [*self._read(seen & self._conversation_of.keys())]
         rows += filter(None, map(self._owner.catalog.memories.get, seen))
         return {
             row.id
@@ -163,7 +172,6 @@ class Links:
 
     def stating(self, record: Memory | Turn, claim: Claim, skip: Container[str] = ()) -> Iterator[Found]:
         """Yield the turns that say the same in the record's scope, whether or not they had seen it."""
-        projects = projects_of(self._owner)
         everywhere = isinstance(record, Memory) and record.scope != "workspace"
         with self._owner.searching(self._reader) as cache:
             ids = {*cache.index.turns_sharing(claim.search_text, _MAY_STATE), *cache.silenced}
@@ -174,18 +182,32 @@ class Links:
             ):
                 yield Found(turn, Strength.COPY, "states it")
 
-    def _link_turns(self) -> None:
-        conversations = defaultdict(list)
-        for turn in paced(self._turns.values()):
-            conversations[turn.conversation or (turn.sessions, turn.workspace)].append((turn.time, turn.id))
-            if turn.parent:
-                self._next[turn.parent].add(turn.id)
-            for id in turn.shown:
-                self._shown_in[id].append(turn.id)
-        for key, turns in conversations.items():
-            for (time, id), (next_time, next_id) in pairwise(sorted(turns)):
-                if isinstance(key, str) or next_time - time <= PAUSE_SECONDS:
-                    self._next[id].add(next_id)
+    def _link_turns(self, turns: Iterable[TurnLinks]) -> None:
+        for turn in paced(turns):
+            _, id, conversation, parent, shown = turn
+            if id in self._conversation_of:  # it is to go, and has not yet
+                continue
+            self._conversation_of[id] = conversation
+            self._conversations[conversation].append(turn)
+            if parent:
+                self._children[parent].append(id)
+            for each in shown:
+                self._shown_in[each].append(id)
+
+    def _in_order(self, conversation: str) -> dict[str, str]:
+        """Return the turn after each. The first release's name no conversation, and go by their sessions and pauses."""
+        ids = [id for _, id, *_ in sorted(self._conversations[conversation])]
+        if conversation:
+            return dict(pairwise(ids))
+        sessions = defaultdict(list)
+        for turn in filter(None, map(self._card, paced(ids))):
+            sessions[turn.sessions, turn.workspace].append(turn)
+        pairs = chain.from_iterable(map(pairwise, sessions.values()))
+        return {turn.id: later.id for turn, later in pairs if later.time - turn.time <= PAUSE_SECONDS}
+
+    def _card(self, id: str) -> Turn | TurnCard | None:
+        with self._owner.searching(self._reader) as cache:
+            return self._gone.get(id) or cache.cards.get(id)
 
     def _reach(self, carriers: list[str], reached: set[str]) -> list[str]:
         """Empty `carriers`, and return them with the turns that had seen one and are not yet in `reached`."""
@@ -201,7 +223,7 @@ class Links:
     def _earlier(self, ids: Iterable[str]) -> set[str]:
         found = set()
         for id in ids:
-            while (turn := self._turns.get(id)) and (id := turn.parent) and id not in found:
+            while (turn := self._card(id)) and (id := turn.parent) and id not in found:
                 found.add(id)
         return found
 
@@ -210,7 +232,7 @@ class Links:
         memories = {each.id: each for id in ids for each in self.saved_from(id)}
         fresh = [id for id in dict.fromkeys((*ids, *memories)) if id not in judged and id not in skip]
         judged.update(fresh)
-        return [*self._read(id for id in fresh if id in self._turns), *filter(None, map(memories.get, fresh))]
+        return [*self._read(filter(self._conversation_of.__contains__, fresh)), *filter(None, map(memories.get, fresh))]
 
     def _read(self, ids: Iterable[str]) -> list[Turn]:
         wanted = list(ids)

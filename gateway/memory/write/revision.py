@@ -7,7 +7,7 @@ from typing import Any
 from gateway.core.lifetimes import is_expired, is_valid
 from gateway.core.projects import is_story
 from gateway.core.records import Kind, Memory, Scope, Turn, is_id, new_id
-from gateway.memory.caches import ContentKey, content_key, newest_version
+from gateway.memory.caches import ContentKey, content_key, first_version, newest_version
 from gateway.memory.withdraw.silencing import Silencer
 from gateway.memory.write.changes import Author, Change, Draft, Effect, Refusal
 
@@ -265,15 +265,9 @@ class Revision:
 
     def _other_versions_in_use(self, memory: Memory, newest: Memory | None) -> list[Memory]:
         """Find them by `supersedes`, which stays true whichever version was restored last."""
-        first = self._first_version(memory)
-        versions = (each for each in self.memories.values() if each is newest or self._first_version(each) == first)
-        return [each for each in versions if each.status == "active"]
-
-    def _first_version(self, memory: Memory) -> str:
-        seen = {memory.id}  # an imported chain can loop
-        while (earlier := self.memories.get(memory.supersedes or "")) and earlier.id not in seen:
-            seen.add((memory := earlier).id)
-        return memory.id
+        first = first_version(self.memories, memory)
+        in_use = (each for each in self.memories.values() if each.status == "active")
+        return [each for each in in_use if each is newest or first_version(self.memories, each).id == first.id]
 
 
 def placement(draft: Draft, old: Memory | None, workspace: str) -> tuple[Scope, Kind]:

@@ -171,8 +171,8 @@ class Index:
                 word.rarity
             )  # a repeated slot is added to once
         needed = max(share * sum(word.rarity for word in words) - 1e-9, 1e-9)
-        records = (self.records[slot] for slot in np.flatnonzero(held >= needed).tolist())
-        return sorted(record.id for record in records if isinstance(record, TurnCard))
+        ids = map(self.records.id, np.flatnonzero(held >= needed).tolist())
+        return sorted(id for id in ids if id and id not in self.memories)
 
     def cards_by(self, slots: Slots, *scores: NDArray[np.float64]) -> Iterator[TurnCard]:
         """Yield the turns in these slots, by their highest scores and then the newest first."""

@@ -2,8 +2,9 @@
 
 import sys
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import compress
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -14,6 +15,10 @@ ORIGINS_DECODED = 16_384
 
 _provenance_fields = attrgetter(*Provenance.__match_args__)
 _NO_TURN = TurnCard("", 0.0, (), "")
+
+
+TurnLinks = tuple[float, str, str, str, tuple[str, ...]]  # its time, id, conversation and parent, and what it was shown
+links_of = attrgetter("time", "id", "conversation", "parent", "shown")
 
 
 class Facts(NamedTuple):
@@ -94,6 +99,12 @@ class Records:
 
     def order(self, slot: int) -> tuple[float, str]:
         return self._times[slot >> 1], self._ids[slot >> 1]
+
+    def links(self) -> Iterator[TurnLinks]:
+        """Yield those of every turn as it is now, several times as fast as their cards are made."""
+        is_turn = [id and id not in self.memories for id in self._ids]
+        columns = (self._times[:], self._ids[:], self._conversations[:], self._parents[:], self._shown[:])
+        return compress(zip(*columns, strict=True), is_turn)
 
     def extend(self, facts: Facts) -> Sequence[int]:
         """Append the records, and return a number for each that is equal where their origins are."""

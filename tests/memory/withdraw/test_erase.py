@@ -3,8 +3,9 @@ import json
 
 import pytest
 
+from gateway.core.records import Turn
 from gateway.memory.withdraw import erase
-from gateway.store.tables import CANDIDATES, MEMORIES, REPLAY_RECORDS
+from gateway.store.tables import CANDIDATES, MEMORIES, REPLAY_RECORDS, TURNS
 from tests.support.disk import eventually, files_holding, in_use, message, read_lines, write_lines
 from tests.support.gateways import everything_stored, remember, stored
 from tests.support.provider import Say, call
@@ -180,3 +181,22 @@ def test_a_copy_that_cannot_be_cleaned_is_named(cli, home):
 
     assert "2020-01-01.snapshot could not be cleaned" in cli("erase", "--text", SECRET, "--yes", ok=False).err
     assert in_use(cli) == []
+
+
+def test_the_first_releases_turns_are_followed_by_what_they_were_shown_and_by_their_pauses(cli, services, owner):
+    said = [
+        (0, "a", "My locker code is 77319", "Noted.", ()),
+        (5000, "b", "Where is my gym bag?", "In the hall.", ("t_aaaaaaaaaaa2",)),
+        (5100, "b", "And the code?", "It is 77319.", ()),
+        (9000, "b", "Name any zip code", "Try 77319.", ()),
+    ]
+    with owner.writing() as tx:
+        for number, (time, session, words, reply, shown) in enumerate(said, start=2):
+            turn = Turn(
+                id=f"t_aaaaaaaaaaa{number}", time=time, sessions=(session,), words=words, reply=reply, shown=shown
+            )
+            tx.put(TURNS, turn, card=json.dumps([0, turn.id, time, [session], "", True, False]).encode() + b"\n")
+
+    cli("erase", "t_aaaaaaaaaaa2", "--yes")
+
+    assert [turn.reply for turn in stored(services)] == ["In the hall.", "Try 77319."]
