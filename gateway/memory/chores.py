@@ -42,7 +42,7 @@ def trim(services: Services, owner: OwnerMemory, now: float) -> None:
 
 
 def erase_old_turns(services: Services, owner: OwnerMemory, now: float) -> None:
-    """Erase whole days at a time, since every erase rewrites the database and the mirror."""
+    """Erase whole days at a time, since every erase rewrites the database."""
     if not (days := services.settings.current().store.retention_days):
         return
     before = (day_number(now) - days) * DAY
