@@ -15,7 +15,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from gateway import app
 from gateway.core.home import Home
 from gateway.core.policy_file import PolicyFile
-from gateway.core.records import Receipt, Turn, Usage, new_id
+from gateway.core.records import Receipt, Sent, Turn, Usage, new_id
 from gateway.core.settings import SettingsFile, WriteSettings
 from gateway.memory import archive
 from gateway.memory.owner_memory import OwnerMemory
@@ -40,14 +40,23 @@ def fill(owner: OwnerMemory, turn_count: int) -> str:
         return " ".join(chance.choices(words, cum_weights=weights, k=length))
 
     for start in range(0, turn_count, 2000):
-        times = (now - YEAR * number / turn_count for number in range(start, min(start + 2000, turn_count)))
-        turns = [Turn(id=new_id("t"), time=each, sessions=("work",), words=text(20), reply=text(60)) for each in times]
+        turns = [
+            Turn(
+                id=new_id("t"),
+                time=now - YEAR * number / turn_count,
+                conversation=str(number // 10),
+                words=text(20),
+                reply=text(60),
+            )
+            for number in range(start, min(start + 2000, turn_count))
+        ]
         archive.adopt_turns(owner, turns, archive.Tally())
     changes = ([Change(action="write", draft=Draft(content=text(15)))] for _ in range(MEMORIES))
     results = writes.apply_each(owner, changes, Author(origin="benchmark"), WriteSettings())
     with owner.writing() as tx:
         for number in range(RECEIPT_COUNT):
-            tx.put(RECEIPTS, Receipt(id=new_id("r"), time=now - number * 200, rounds=(Usage(9000, 300, 7000),)))
+            used, sent = (Usage(9000, 300, 7000),), Sent(text(400))
+            tx.put(RECEIPTS, Receipt(id=new_id("r"), time=now - number * 200, rounds=used, sent=sent))
     return next(result.ids[0] for result in results if result.ids)
 
 
@@ -56,8 +65,9 @@ async def measure(services: Services, memory: str) -> None:
     calls: list[tuple[str, str, object]] = [
         ("Memories, a page", "memories", None),
         ("Memories, searched", "memories?q=garden+water", None),
+        ("Profile", "profile", None),
         ("Archive, the list of days", "days", None),
-        ("Archive, a page of a day", f"turns?limit=25&before={half_a_year_ago}", None),
+        ("Archive, a page of conversations", f"conversations?limit=25&before={half_a_year_ago}", None),
         ("Archive, a common word", "turns?limit=25&q=people", None),
         ("Archive, exact text, each 5,000 turns", "turns?limit=25&q=no+such+text&exact=true", None),
         ("Requests, a page", "receipts?limit=25", None),

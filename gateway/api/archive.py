@@ -1,10 +1,12 @@
-"""The archive of turns, by day and by search."""
+"""The archive of turns, by day, by conversation and by search."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 from heapq import nlargest
 from itertools import islice, takewhile
+from math import inf
+from operator import attrgetter
 
 from pydantic import BaseModel, Field
 
@@ -24,12 +26,15 @@ from gateway.api.shapes import (
 from gateway.core.records import Turn, TurnCard
 from gateway.core.times import parse_zone
 from gateway.memory import lookup
+from gateway.memory.activity import by_conversation
 from gateway.memory.lookup import MAX_LITERAL
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.store.rows import Position
 
 EXCERPT_CHARS = 700
+OPENING_CHARS = 240
 TURNS_READ_A_PAGE = 5000  # by an exact search, so that no request runs for long
+_place = attrgetter("time", "id")
 
 
 class DayQuery(Strict):
@@ -50,12 +55,7 @@ class Days(BaseModel):
     total: int
 
 
-class TurnQuery(Paged):
-    q: str = Field(default="", max_length=MAX_LITERAL, description="Words that a turn must all hold.")
-    exact: bool = Field(
-        default=False,
-        description="Look for `q` as it is written, also in muted turns. A page may then be empty and have a next.",
-    )
+class Filters(Paged):
     since: Moment = None
     before: Moment = None
     workspace: str | None = None
@@ -63,12 +63,45 @@ class TurnQuery(Paged):
 
     def admits(self, turn: Turn | TurnCard) -> bool:
         in_session = self.session is None or self.session.casefold() in map(str.casefold, turn.sessions)
-        return in_session and self.workspace in (None, turn.workspace) and turn.time >= (self.since or 0)
+        in_time = (self.since or 0) <= turn.time < (inf if self.before is None else self.before)
+        return in_session and in_time and self.workspace in (None, turn.workspace)
+
+
+class TurnQuery(Filters):
+    q: str = Field(default="", max_length=MAX_LITERAL, description="Words that a turn must all hold.")
+    exact: bool = Field(
+        default=False,
+        description="Look for `q` as it is written, also in muted turns. A page may then be empty and have a next.",
+    )
+
+
+class ConversationQuery(Paged):
+    id: str = Field(description="That of any of its turns.")
+
+
+class Conversation(BaseModel):
+    id: str = Field(description="That of its first turn.")
+    started: Seconds
+    time: Seconds = Field(description="Of its last turn.")
+    turns: int
+    sessions: tuple[str, ...]
+    workspace: str
+    opening: str = Field(description="The start of its first turn.")
+
+
+class ConversationPage(BaseModel):
+    conversations: list[Conversation]
+    next_cursor: NextCursor
 
 
 class TurnPage(BaseModel):
     turns: list[ArchivedTurn]
     next_cursor: NextCursor
+
+
+class ConversationTurns(TurnPage):
+    total: int
+    place: int = Field(description="That of the turn asked for, from 1.")
 
 
 def days(call: Call, query: DayQuery) -> Days:
@@ -88,7 +121,7 @@ def days(call: Call, query: DayQuery) -> Days:
 def turns(call: Call, query: TurnQuery) -> TurnPage:
     """Archived turns, the newest first."""
     owner = call.owner
-    start = position(query.cursor) or (float("inf") if query.before is None else query.before, "")
+    start = position(query.cursor) or (inf if query.before is None else query.before, "")
     words = query.q.split()
     older = takewhile(lambda turn: turn.time >= (query.since or 0), lookup.turns(owner, start))
     if not (words or query.workspace or query.session):
@@ -97,7 +130,52 @@ def turns(call: Call, query: TurnQuery) -> TurnPage:
         found, cursor = _holding_text(older, query)
     else:
         found, cursor = _holding_words(owner, start, query)
-    wanted = [query.q.strip(), *words] if words else []
+    return _page(found, cursor, [query.q.strip(), *words] if words else [])
+
+
+def conversations(call: Call, query: Filters) -> ConversationPage:
+    """The conversations with a turn that passes the filters, the one that went on last first."""
+    start = position(query.cursor) or (inf, "")
+    older = (cards for cards in _conversations(call.owner) if _place(cards[-1]) < start)
+    found = list(islice((cards for cards in older if any(map(query.admits, cards))), query.limit + 1))
+    first_turns = call.owner.turns(cards[0].id for cards in found)
+    shown = [
+        Conversation(
+            id=first.id,
+            started=first.time,
+            time=cards[-1].time,
+            turns=len(cards),
+            sessions=first.sessions,
+            workspace=first.workspace,
+            opening=excerpt(first.words or first.reply, (), OPENING_CHARS),
+        )
+        for cards in found[: query.limit]
+        if (first := first_turns.get(cards[0].id))
+    ]
+    return ConversationPage(
+        conversations=shown, next_cursor=cursor_after(found[-2][-1]) if len(found) > query.limit else None
+    )
+
+
+def conversation(call: Call, query: ConversationQuery) -> ConversationTurns:
+    """The turns of one conversation, the oldest first. None if no turn has that id."""
+    cards = next((cards for cards in _conversations(call.owner) if any(each.id == query.id for each in cards)), [])
+    start = position(query.cursor) or (-inf, "")
+    page = _page(*_read(call.owner, [each.id for each in cards if _place(each) > start], query.limit), [])
+    place = next((at for at, each in enumerate(cards, start=1) if each.id == query.id), 0)
+    return ConversationTurns(**dict(page), total=len(cards), place=place)
+
+
+def _conversations(owner: OwnerMemory) -> Iterator[list[TurnCard]]:
+    return by_conversation(sorted(lookup.turn_cards(owner), key=_place, reverse=True))
+
+
+def _read(owner: OwnerMemory, ids: list[str], limit: int) -> tuple[list[Turn], str | None]:
+    stored = owner.turns(ids[: limit + 1])
+    return first_page((stored[id] for id in ids if id in stored), limit)
+
+
+def _page(found: list[Turn], cursor: str | None, wanted: list[str]) -> TurnPage:
     shown = (
         ArchivedTurn.of(turn, excerpt(turn.words, wanted, EXCERPT_CHARS), excerpt(turn.reply, wanted, EXCERPT_CHARS))
         for turn in found
@@ -118,5 +196,4 @@ def _holding_words(owner: OwnerMemory, start: Position, query: TurnQuery) -> tup
     cards = lookup.turn_cards(owner, query.q.strip() or None)
     places = ((card.time, card.id) for card in cards if query.admits(card))
     ids = [id for _, id in nlargest(query.limit + 1, (place for place in places if place < start))]
-    stored = owner.turns(ids)
-    return first_page((stored[id] for id in ids if id in stored), query.limit)
+    return _read(owner, ids, query.limit)

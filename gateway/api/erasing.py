@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from gateway.api.http import Call
 from gateway.api.shapes import Moment, Strict, excerpt
 from gateway.core.errors import BadInput
-from gateway.core.records import Memory
+from gateway.core.records import Memory, Turn
 from gateway.memory.withdraw import erase
 from gateway.memory.withdraw.links import text_of
 from gateway.memory.withdraw.plan import Entry, Selection
@@ -36,6 +36,7 @@ class Affected(BaseModel):
     reason: str
     linked: bool = Field(description="A link led to it, so `keep` can leave it out.")
     text: str = Field(description="Its start. Empty once it is erased.")
+    reply: str = Field(description="The start of a turn's reply, likewise.")
 
 
 class Erased(BaseModel):
@@ -77,6 +78,9 @@ def _listed(entries: Iterable[Entry], *, with_text: bool = True) -> list[Affecte
             reason=reason,
             linked=bool(cause),
             text=excerpt(text_of(record), (), SAMPLE_CHARS) if with_text else "",
+            reply=excerpt(record.reply, (), SAMPLE_CHARS)
+            if with_text and isinstance(record, Turn) and record.words
+            else "",
         )
         for record, reason, cause in list(entries)[:LISTED]
     ]

@@ -27,7 +27,7 @@ class MemoryQuery(Strict):
     limit: int = Field(default=50, ge=1, le=500)
     cursor: str | None = Field(
         default=None,
-        description="The `next_cursor` of the page before. If that page's last row has gone, the list starts again.",
+        description="The `next_cursor` of the page before, or a number of rows to skip.",
     )
 
 
@@ -70,8 +70,7 @@ def page(call: Call, query: MemoryQuery) -> MemoryPage:
     found = _matching(owner, found, query.q) if query.q.strip() else found
     groups = Counter((memory.scope, memory.workspace) for memory in found)
     tags = Counter(tag for memory in in_status for tag in memory.tags)
-    last = position(query.cursor)
-    start = next((index + 1 for index, memory in enumerate(found) if last and memory.id == last[1]), 0)
+    start = _start(found, query.cursor or "0")
     end = start + query.limit
     return MemoryPage(
         results=[Record.of(memory) for memory in found[start:end]],
@@ -91,6 +90,14 @@ def history(call: Call, query: Named) -> History:
 def known_workspaces(call: Call) -> Workspaces:
     """The workspaces that hold memories or turns, or that were registered."""
     return Workspaces(workspaces=workspaces.known(call.owner))
+
+
+def _start(found: list[Memory], cursor: str) -> int:
+    """Return where a page starts. If the row before it has gone, the list starts again, so that none is skipped."""
+    if cursor.isdecimal() and len(cursor) < 20:
+        return int(cursor)
+    last = position(cursor)
+    return next((index + 1 for index, memory in enumerate(found) if last and memory.id == last[1]), 0)
 
 
 def _matching(owner: OwnerMemory, memories: list[Memory], text: str) -> list[Memory]:

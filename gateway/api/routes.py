@@ -110,6 +110,8 @@ ROUTES = (
     Route("POST", "/api/memory/import", bundles.import_, body=bundles.Import),
     Route("GET", "/api/memory/days", archive.days, query=archive.DayQuery),
     Route("GET", "/api/memory/turns", archive.turns, query=archive.TurnQuery),
+    Route("GET", "/api/memory/conversations", archive.conversations, query=archive.Filters),
+    Route("GET", "/api/memory/conversation", archive.conversation, query=archive.ConversationQuery),
     Route("GET", "/api/memory/candidates", candidates.page, query=candidates.CandidateQuery),
     Route("GET", "/api/memory/pending", candidates.pending),
     Route("POST", "/api/memory/pending", candidates.decide, body=candidates.Verdict),

@@ -1,5 +1,6 @@
 """The sessions seen lately, and the lists that switch their memory on and off."""
 
+from dataclasses import replace
 from functools import partial
 from typing import get_args
 
@@ -7,9 +8,17 @@ from pydantic import BaseModel, Field
 
 from gateway.api.http import Call, HttpError, Visitor
 from gateway.api.shapes import Seconds, Strict
-from gateway.core.policy import REASONS, ListName, decide, with_entry
+from gateway.core.policy import REASONS, Decision, ListName, Policy, decide, with_entry
+from gateway.core.traffic import SeenSession
+from gateway.memory import workspaces
 from gateway.memory.owner_memory import OwnerMemory
 from gateway.memory.services import Services
+
+_LIST_BEHIND: dict[str, ListName] = {
+    "excluded": "exclude",
+    "read-only": "read_only",
+    "workspace-excluded": "exclude_workspaces",
+}
 
 
 class Session(BaseModel):
@@ -21,6 +30,7 @@ class Session(BaseModel):
     on: bool
     reason: str
     why: str = Field(description="The reason, in words.")
+    entry: str = Field(description="The entry that excludes it or makes it read-only, if the caller may see that.")
 
 
 class Sessions(BaseModel):
@@ -47,16 +57,37 @@ class ListChange(Strict):
 
 def seen(call: Call) -> Sessions:
     """The sessions that this process has seen, each with the decision that its next request would get."""
-    admin, owner = call.admin, call.owner
-    owner.refresh()
+    admin, owner, shown = call.admin, call.owner, lists(call).lists
     policy, found = admin.services.policy_for(owner), []
+    recalls = admin.services.settings.current().recall.mode != "off"
     for each in admin.traffic.sessions.latest(owner.name):
-        granted = any(map(admin.traffic.grant, each.names))
-        by_request = each.decision.reason in ("header", "temporary-chat", "other-user")
-        decision = each.decision if by_request else decide(policy, each.names, [each.workspace], granted=granted)
-        facts = {key: getattr(each, key) for key in ("names", "agent", "workspace", "requests", "time")}
-        found.append(Session(on=decision.on, reason=decision.reason, why=REASONS[decision.reason], **facts))
+        decision = _next_decision(policy, each, granted=any(map(admin.traffic.grant, each.names)))
+        why = REASONS[decision.reason] if recalls or not decision.on else "allowed, but recall is set to nothing"
+        name = _LIST_BEHIND.get(decision.reason)
+        entry = _entry_behind(owner, name, [listed.entry for listed in shown[name]], each) if name else ""
+        facts = {key: getattr(each, key) for key in ("names", "agent", "requests", "time")}
+        found.append(
+            Session(on=decision.on, reason=decision.reason, why=why, entry=entry, workspace=each.places[0], **facts)
+        )
     return Sessions(sessions=found)
+
+
+def _next_decision(policy: Policy, seen: SeenSession, *, granted: bool) -> Decision:
+    """Put its latest request to the policy as it stands now."""
+    before = seen.decision
+    if before.reason in ("header", "temporary-chat", "other-user"):
+        return before
+    decision = decide(policy, seen.names, seen.places, granted=granted)
+    return before if before.reason == "workspace-unknown" and decision.on and policy.exclude_workspaces else decision
+
+
+def _entry_behind(owner: OwnerMemory, name: ListName, entries: list[str], seen: SeenSession) -> str:
+    def is_behind(entry: str) -> bool:
+        folders = workspaces.excluded_with(owner, (), (entry,))
+        alone = replace(Policy(allow_all=True, same_folders=folders), **{name: (entry,)})  # type: ignore[arg-type]
+        return _LIST_BEHIND.get(decide(alone, seen.names, seen.places).reason) == name
+
+    return next(filter(is_behind, entries), "")
 
 
 def lists(call: Call) -> Lists:
@@ -70,7 +101,8 @@ def lists(call: Call) -> Lists:
         found[name] = [Entry(entry=entry, fixed=False) for entry in getattr(policy, name)[len(fixed) :]]
         if who.is_operator:  # the names that the operator excludes are no business of other owners
             found[name] += (Entry(entry=entry, fixed=True) for entry in fixed)
-    shown = [each for each in found["allow"] if who.is_operator or each.entry not in in_file.allow]
+    hidden = services.allowed_by_operator(owner)
+    shown = [each for each in found["allow"] if who.is_operator or each.entry not in hidden]
     unlisted = shown != found["allow"]
     return Lists(lists=found | {"allow": shown}, allow_all=policy.allow_all, own=own, unlisted=unlisted)
 
@@ -90,7 +122,8 @@ def change_list(call: Call, given: ListChange) -> Lists:
 
 
 def _edits_own_lists(services: Services, owner: OwnerMemory, who: Visitor) -> bool:
-    """Return whether changes go to the owner's lists in the store, and not to this machine's policy file."""
+    """Return whether changes go to the owner's lists in the store, and not to the policy file, which holds for all."""
     owner.refresh()
+    services.keyring.refresh()
     has_own = services.policy_for(owner) != services.policy.current()
-    return not who.is_operator or services.is_shared or has_own
+    return not who.is_operator or services.is_shared or services.keyring.has_other_owners or has_own

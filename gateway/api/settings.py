@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from gateway.api.http import Call, HttpError
 from gateway.api.shapes import Strict
 from gateway.core.errors import BadInput
-from gateway.core.settings import Count, Positive, RecallSettings, ToolSettings, WriteSettings
+from gateway.core.settings import Count, Positive, RecallSettings, ToolSettings, UpstreamSettings, WriteSettings
 from gateway.core.settings_edit import CannotSave, Patch, save_settings
 from gateway.memory.chores import apply_retention
 
@@ -21,6 +21,7 @@ class Upstream(BaseModel):
     name: str
     url: str
     default: bool
+    overrides: dict[str, Any] = Field(description="Its own values, by the `section.key` that each takes the place of.")
 
 
 class Config(BaseModel):
@@ -46,8 +47,16 @@ def config(call: Call) -> Config:
     upstreams = settings.upstreams if who.is_operator else {}
     # Validated afresh, so that defaults count as set and appear in the answer.
     values = settings.model_dump(include={"recall", "tools", "writes", "store"})
-    listed = [Upstream(name=name, url=each.url, default=each.default) for name, each in upstreams.items()]
+    listed = [
+        Upstream(name=name, url=each.url, default=each.default, overrides=_overrides(each))
+        for name, each in upstreams.items()
+    ]
     return Config.model_validate(values | {"upstreams": listed})
+
+
+def _overrides(upstream: UpstreamSettings) -> dict[str, Any]:
+    values = {f"recall.{key}": getattr(upstream, key) for key in ("replay", "recall_chars", "profile_chars")}
+    return {key: value for key, value in (values | {"tools.mode": upstream.tools}).items() if value is not None}
 
 
 def change_config(call: Call, given: ConfigPatch) -> Config:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from gateway.core.errors import BadInput
 from gateway.core.lifetimes import is_expired, is_valid
-from gateway.core.records import Candidate, Kind, Memory, Receipt, Scope, Status, Turn
+from gateway.core.records import Candidate, Kind, Memory, Receipt, Scope, Status, Turn, TurnCard
 from gateway.core.text import literal_pattern
 from gateway.core.times import parse_moment
 from gateway.store.rows import Position
@@ -150,7 +150,7 @@ def first_page(rows: Iterable[Row], limit: int) -> tuple[list[Row], str | None]:
     return found[:limit], cursor_after(found[limit - 1]) if len(found) > limit else None
 
 
-def cursor_after(row: Memory | Turn | Candidate | Receipt) -> str:
+def cursor_after(row: Memory | Turn | TurnCard | Candidate | Receipt) -> str:
     return f"{row.time!r}~{row.id}"
 
 

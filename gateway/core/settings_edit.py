@@ -1,13 +1,13 @@
 """Changes keys in `config.toml`, and leaves its comments and layout as they are."""
 
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 from tomlkit import TOMLDocument
-from tomlkit.items import InlineTable
+from tomlkit.items import Array, InlineTable
 
 from gateway.core.errors import BadInput, GatewayError
 from gateway.core.home import locked, write_atomically
@@ -75,27 +75,45 @@ def _patch(document: TOMLDocument, patch: Patch) -> None:
 
 
 def _set(table: MutableMapping[str, Any], key: str, value: object) -> None:
+    key = _spelled(table, key)
     if value is None:
-        table.pop(_spelled(table, key), None)
+        table.pop(key, None)
+    elif isinstance(value, list) and isinstance(entries := table.get(key), Array):
+        # In place, so that the entries which stay keep their comments.
+        for kind, start, end, new_start, new_end in reversed(_differences(entries, value)):
+            if kind != "equal":
+                del entries[start:end]
+                for each in reversed(value[new_start:new_end]):
+                    entries.insert(start, each)
     else:
-        table[_spelled(table, key)] = value
+        table[key] = value
 
 
 def _edited(text: str, edit: Callable[[TOMLDocument], None]) -> bytes:
     edit(document := tomlkit.parse(text))
-    patched = "".join(_with_comments(text, document.as_string()))
+    patched = _with_comments(text, document.as_string())
     if "\r\n" in text:
         patched = patched.replace("\r\n", "\n").replace("\n", "\r\n")
     return patched.encode("utf-8", "backslashreplace")
 
 
-def _with_comments(before: str, after: str) -> Iterator[str]:
-    """Yield the new lines, and the comment lines that went with a table, since they may be about the next one."""
+def _with_comments(before: str, after: str) -> str:
+    """Mend what tomlkit does with the comments above a table, which it takes for the end of the table before."""
     old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
-    for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        yield from new[new_start:new_end]
+    lines: list[str] = []
+    for kind, start, end, new_start, new_end in _differences(old, new):
+        at = len(lines)
+        if kind == "insert" and "=" in new[new_start] and "".join(old[start : start + 1]).lstrip().startswith("["):
+            while at and lines[at - 1].lstrip()[:1] in ("", "#"):
+                at -= 1
+        lines[at:at] = new[new_start:new_end]
         if kind in ("delete", "replace"):
-            yield from (line for line in old[start:end] if line.lstrip().startswith("#") and line.strip() not in after)
+            lines += (line for line in old[start:end] if line.lstrip().startswith("#") and line.strip() not in after)
+    return "".join(lines)
+
+
+def _differences(old: list[Any], new: list[Any]) -> list[tuple[str, int, int, int, int]]:
+    return [*SequenceMatcher(None, list(map(str, old)), list(map(str, new)), autojunk=False).get_opcodes()]
 
 
 def _spelled(table: MutableMapping[str, Any], key: str) -> str:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cachetools import FIFOCache
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
@@ -40,10 +40,11 @@ class Counters:
 class SeenSession:
     names: tuple[str, ...]
     agent: str
-    workspace: str
+    workspace: str | None  # the last that it named; None if it has one, but no request has shown which
+    places: tuple[str, ...]  # the workspace and folders of its latest request
     decision: Decision
-    requests: int
-    time: float
+    requests: int = 1
+    time: float = field(default_factory=time.time)
 
 
 class SeenSessions:
@@ -53,13 +54,13 @@ class SeenSessions:
         self._seen: FIFOCache[tuple[str, str], SeenSession] = FIFOCache(SESSIONS_KEPT)
         self._lock = threading.Lock()
 
-    def note(self, owner: str, names: tuple[str, ...], agent: str, workspace: str, decision: Decision) -> None:
-        before = self._get(owner, names[-1] if names else "")
-        requests = before.requests + 1 if before else 1
-        workspace = workspace or (before.workspace if before else "")
-        seen = SeenSession(names, agent, workspace, decision, requests, time.time())
+    def note(self, owner: str, seen: SeenSession) -> None:
+        name = seen.names[-1] if seen.names else ""
+        if before := self._get(owner, name):
+            workspace = seen.workspace or (before.workspace if before.workspace or seen.workspace is None else "")
+            seen = replace(seen, requests=before.requests + 1, workspace=workspace)
         with self._lock:
-            self._seen[owner, names[-1] if names else ""] = seen
+            self._seen[owner, name] = seen
 
     def lineage(self, owner: str, parents: Sequence[str]) -> list[str]:
         """Return the parents' names, preceded by every name that each parent was seen with."""

@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, takewhile
+from typing import TypeVar
 
 from gateway.core.policy import is_listed
-from gateway.core.records import PAUSE_SECONDS, Candidate, Turn, View
+from gateway.core.records import PAUSE_SECONDS, Candidate, Turn, TurnCard, View
 from gateway.memory import lookup
 from gateway.memory.owner_memory import OwnerMemory
+
+AnyTurn = TypeVar("AnyTurn", Turn, TurnCard)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +40,7 @@ def log(owner: OwnerMemory, view: View, session: str | None, limit: int) -> Log:
         return named and view.sees_workspace(record.workspace)
 
     changes = list(islice(filter(is_wanted, lookup.candidates(owner)), limit))
-    return Log(list(_conversations(islice(filter(is_wanted, lookup.turns(owner)), limit)))[::-1], changes[::-1])
+    return Log(list(by_conversation(islice(filter(is_wanted, lookup.turns(owner)), limit)))[::-1], changes[::-1])
 
 
 def cost(owner: OwnerMemory, since: float) -> Cost:
@@ -55,9 +58,10 @@ def cost(owner: OwnerMemory, since: float) -> Cost:
     )
 
 
-def _conversations(newest_first: Iterable[Turn]) -> Iterator[list[Turn]]:
-    latest: dict[object, list[Turn]] = {}
-    found: list[list[Turn]] = []
+def by_conversation(newest_first: Iterable[AnyTurn]) -> Iterator[list[AnyTurn]]:
+    """Group turns, each group from its oldest on, and the group that went on last first."""
+    latest: dict[object, list[AnyTurn]] = {}
+    found: list[list[AnyTurn]] = []
     for turn in newest_first:
         later = latest.get(key := (turn.conversation or turn.sessions, turn.workspace))
         if later is None or (not turn.conversation and later[-1].time - turn.time > PAUSE_SECONDS):

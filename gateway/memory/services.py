@@ -100,7 +100,13 @@ class Services:
             changed: dict[str, Any] = {
                 name: getattr(after, name) for name in _LISTS if getattr(after, name) != getattr(before, name)
             }
-            put_state(tx, OWN_LISTS, lists | changed)
+            copied = [each for each in self.allowed_by_operator(owner) if each in after.allow]
+            put_state(tx, OWN_LISTS, lists | changed | {"copied": copied})
+
+    def allowed_by_operator(self, owner: OwnerMemory) -> tuple[str, ...]:
+        """Return the allow entries that are the policy file's, or were when the owner's list was copied from it."""
+        own = owner.cached_state(OWN_LISTS) or {}
+        return tuple(own["copied"]) if own.get("allow") and "copied" in own else self.policy.current().allow
 
     def before_recall(self, owner: OwnerMemory, workspace: str) -> list[str]:
         """Takes in hand edits of the files that this workspace sees, and names those that are broken."""

@@ -17,7 +17,7 @@ from gateway.core.errors import StoreUnavailable
 from gateway.core.policy import Decision, is_listed
 from gateway.core.projects import is_story, story_in
 from gateway.core.records import DEFAULT_OWNER
-from gateway.core.traffic import Grant, Traffic
+from gateway.core.traffic import Grant, SeenSession, Traffic
 from gateway.dialects import chat_servers, identity
 from gateway.dialects.agents import built_in
 from gateway.dialects.base import Dialect
@@ -150,9 +150,11 @@ class Access:
         """Record the decision in RAM, for `memory-gateway sessions`."""
         if self.grant:
             self.grant.used = True
-        if decision.reason != "workspace-unknown":  # or the next such request would take it as known
-            agent = conversation.agent if conversation else identity.recognise(self.services.agents, self.headers).name
-            self.traffic.sessions.note(self.owner.name, context.sessions, agent, context.workspace, decision)
+        agent = conversation.agent if conversation else identity.recognise(self.services.agents, self.headers).name
+        # None, or its next side request would take "no workspace" for known.
+        workspace = None if decision.reason == "workspace-unknown" else context.workspace
+        seen = SeenSession(context.sessions, agent, workspace, (context.workspace, *context.folders), decision)
+        self.traffic.sessions.note(self.owner.name, seen)
 
 
 async def authenticate(

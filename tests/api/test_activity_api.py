@@ -223,3 +223,26 @@ async def test_a_long_turn_is_cut_around_the_match_and_a_forgotten_one_can_be_fo
     assert (await api.get("history", id=id))["turns"][0]["reply"] == reply
     await api.post("forget", id=id)
     assert [each["muted"] for each in (await api.get("turns", q="umqua", exact=True))["turns"]] == [True]
+
+
+async def test_an_exact_search_takes_either_width(gateway, api):
+    add_turns(gateway, (1000.0, "订单 ＡＢ１２３，已发货", ""), (2000.0, "Order ab123 [x]", ""))
+    for literal, count in (("AB123", 2), ("ａｂ１２３", 2), ("3 [x]", 1), ("AB124", 0)):
+        assert len((await api.get("turns", q=literal, exact=True))["turns"]) == count
+
+
+async def test_turns_are_listed_by_conversation(gateway, api):
+    [old, _, later] = add_turns(gateway, (1000.0, "Old", ""), (1100.0, "Old, again", ""), (9000.0, "Later", ""))
+    shop, blog = (gateway.talk(headers={"X-Memory-Workspace": place}) for place in ("/shop", "/blog"))
+    for talk, words in ((shop, "Shop 1"), (blog, "Blog 1"), (shop, "Shop 2"), (shop, "Shop 3")):
+        await talk.say(words)
+    found = [each for page in await api.pages("conversations", "conversations", limit=3) for each in page]
+    listed = [(each["opening"], each["turns"]) for each in found]
+    assert listed == [("Shop 1", 3), ("Blog 1", 1), ("Later", 1), ("Old", 2)]
+    for filters, ids in (
+        ({"workspace": "/blog"}, [found[1]["id"]]),
+        ({"since": "1970-01-01T00:18Z", "before": "1971-01-01"}, [later, old]),
+    ):
+        assert [each["id"] for each in (await api.get("conversations", **filters))["conversations"]] == ids
+    pages = await api.pages("conversation", "turns", id=gateway.stored()[-1].id, limit=2)
+    assert [[turn["words"] for turn in page] for page in pages] == [["Shop 1", "Shop 2"], ["Shop 3"]]

@@ -162,3 +162,9 @@ async def test_what_is_given_with_a_known_text_is_stored(api):
     assert (await put(id=other["id"], content="Lunch is at noon"))["tags"] == ["food", "office", "canteen"]
     assert (await put(id=again["id"], content="Lunch is at noon", inherits_lifetime=False))["validUntil"] is None
     assert (await api.get("memories"))["total"] == 1
+
+
+async def test_a_cursor_may_be_a_number_of_rows_to_skip(gateway, api):
+    ids = [gateway.remember(f"Rack {number} is full") for number in range(3)][::-1]
+    for skipped in (0, 2, 9):
+        assert [each["id"] for each in (await api.get("memories", cursor=skipped))["results"]] == ids[skipped:]

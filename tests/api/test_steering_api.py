@@ -1,6 +1,7 @@
 """Changing the policy and the settings."""
 
 import json
+from asyncio import to_thread
 
 import pytest
 
@@ -129,3 +130,53 @@ async def test_the_plugins_settings_route(gateway, api):
     assert gateway.services.settings.current().writes.approval
     await api.post("settings", 400, unknown=1)
     await api.post("settings", 422, charLimit=-1)
+
+
+async def test_the_operators_click_reaches_no_other_owner(gateway, api, other, cli):
+    before, key = gateway.services.home.policy.read_bytes(), other.headers["Authorization"].split()[1]
+    await api.post("policy", list="exclude", entry="work")
+    await api.post("policy", list="allow", entry="notes")
+    assert (await memory_header(gateway, "work", key=key)).startswith("on")
+    assert await memory_header(gateway, "notes", key=key) == "off; reason=not-allowed"
+    assert gateway.services.home.policy.read_bytes() == before
+    assert "--owner default" in (await to_thread(cli, "allow", "blog")).out
+
+
+async def test_an_entry_that_the_operator_has_since_removed_stays_unseen(gateway, other):
+    gateway.policy(allow=["divorce"])
+    await other.post("policy", list="allow", entry="notes")
+    gateway.policy(allow=["notes"])
+    assert entries(await other.get("policy"), "allow") == ["notes"]
+
+
+async def test_a_session_shows_what_its_latest_request_got_and_the_entry_behind_that(gateway, api, other):
+    async def shown(caller=api):
+        seen = (await caller.get("sessions"))["sessions"][0]
+        return seen["reason"], seen["entry"]
+
+    gateway.policy(allow=["*"], exclude=["x", "priv*"], exclude_workspaces=["/hr"])
+    own, others = gateway.services.keyring.create("default", "key")[1], other.headers["Authorization"].split()[1]
+    for reason, entry, headers in (
+        ("workspace-excluded", "/hr", {"X-Memory-Workspace": "/hr/pay"}),
+        ("allowed", "", {}),
+        ("workspace-unknown", "", {"User-Agent": "opencode/1.0"}),
+        ("allowed", "", {"X-Memory-Workspace": "/shop"}),
+    ):
+        got = await memory_header(gateway, "work", key=own, headers=headers)
+        assert got.startswith("on" if reason == "allowed" else f"off; reason={reason}")
+        assert await shown() == (reason, entry)
+    gateway.configure('[recall]\nmode = "off"\n')
+    assert "recall is set to nothing" in (await api.get("sessions"))["sessions"][0]["why"]
+    for key in (own, others):
+        await memory_header(gateway, "private", key=key)
+    assert [await shown(), await shown(other)] == [("excluded", "priv*"), ("excluded", "")]
+
+
+async def test_saving_leaves_comments_with_what_they_are_about(gateway, api):
+    text = '[recall]\ntags = [\n  "a", # why a\n  "b",\n  "c", # why c\n]\n\n# About writes\n[writes]\n'
+    gateway.configure(text)
+    await api.post("config", recall={"tags": ["a", "c", "d"], "learn": False})
+    expected = text.replace('  "b",\n', "").replace("c\n]\n", 'c\n  "d",\n]\nlearn = false\n')
+    assert gateway.services.home.config.read_text() == expected
+    for tags in (["d", "a"], [], ["x", "y"]):
+        assert (await api.post("config", recall={"tags": tags}))["recall"]["tags"] == tags

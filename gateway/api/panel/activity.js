@@ -5,10 +5,10 @@ import { chart } from "./chart.js";
 import { fill, h } from "./dom.js";
 import { workspaceInput } from "./editor.js";
 import { agentName } from "./labels.js";
-import { percent, t } from "./language.js";
+import { percent, phrase, t } from "./language.js";
 import { pager } from "./pager.js";
 import { recallReport, receiptDialog } from "./receipt.js";
-import { badge, button, empty, failure, guarded, heading, when, workspaceName } from "./widgets.js";
+import { badge, button, empty, failure, guarded, heading, select, setOptions, when, workspaceName } from "./widgets.js";
 
 const PAGE = 25;
 
@@ -45,7 +45,7 @@ function row(request) {
       ".body",
       request.words
         ? h("p.text.brief", { dir: "auto" }, request.words)
-        : h("p.muted", t(request.notes[0] ?? "Its words were not archived.")),
+        : h("p.muted", request.notes.length ? phrase(request.notes[0]) : t("Its words are not in the archive.")),
       h(
         ".facts",
         request.recalled
@@ -76,16 +76,25 @@ function trial() {
     "aria-label": t("Prompt"),
   });
   const [workspace, suggestions] = workspaceInput({ placeholder: t("No workspace"), "aria-label": t("Workspace") });
+  const upstream = select([], "", { hidden: true, "aria-label": t("Upstream") });
+  const tools = h("input", { type: "checkbox" });
   const result = h(".result", { "aria-live": "polite" });
   const onsubmit = guarded(async () => {
-    const tried = await post("try", { prompt: prompt.value, workspace: workspace.value.trim() });
-    fill(result, recallReport(tried));
+    const given = { prompt: prompt.value, workspace: workspace.value.trim(), upstream: upstream.value || null };
+    fill(result);
+    fill(result, recallReport(await post("try", { ...given, tools: tools.checked })));
   });
+  const offer = ({ upstreams }) => {
+    setOptions(upstream, [["", t("Default upstream")], ...upstreams.map(({ name }) => [name, name])]);
+    upstream.hidden = !upstreams.length;
+  };
+  get("config").then(offer, () => {}); // it works without them
   workspace.classList.add("narrow");
   return h(
     "form.card.padded.inline-errors",
     { onsubmit },
-    h(".filters", prompt, workspace, suggestions, h("button.primary", t("Try"))),
+    h(".filters", prompt, h("button.primary", t("Try"))),
+    h(".filters", workspace, suggestions, upstream, h("label.check", tools, t("The client has tools"))),
     failure(),
     result,
   );

@@ -1,19 +1,19 @@
 // Calls to /api/memory. The cookie counts only beside a random value that this origin keeps.
 
-import { t } from "./language.js";
+import { phrase, t } from "./language.js";
 
 const BINDING = "memory-gateway.binding";
 let owner = "";
 
-/** From now on, the gateway refuses this tab's calls if the cookie is another owner's. */
+/** From now on, the gateway refuses this tab's calls if the cookie is another owner's. "" is nobody. */
 export function actAs(name) {
   owner = name;
 }
 
 export class ApiError extends Error {
-  constructor(status, message) {
-    super(message);
-    this.status = status;
+  constructor(status, english) {
+    super(phrase(english));
+    Object.assign(this, { status, english });
   }
 }
 
@@ -44,6 +44,8 @@ export function mayBeSignedIn() {
 }
 
 async function call(route, options) {
+  // What was begun before a sign-out must not go on under whoever's cookie it is now.
+  if (!owner && !["sign-in", "me"].includes(route)) throw new ApiError(401, "Your sign-in has ended.");
   const headers = {
     "Content-Type": "application/json",
     "X-Memory-Panel": localStorage.getItem(BINDING) ?? "",
@@ -57,6 +59,6 @@ async function call(route, options) {
   if (response.status === 401 && route !== "sign-in") dispatchEvent(new Event("signed-out"));
   throw new ApiError(
     response.status,
-    answer?.error ? t(answer.error) : t("The gateway answered {status}.", { status: response.status }),
+    answer?.error ?? t("The gateway answered {status}.", { status: response.status }),
   );
 }

@@ -4,8 +4,8 @@ import { get, post } from "./api.js";
 import { fill, h } from "./dom.js";
 import { workspaceInput } from "./editor.js";
 import { scopes } from "./labels.js";
-import { t } from "./language.js";
-import { dialog, field, select, toast } from "./widgets.js";
+import { phrase, t } from "./language.js";
+import { dialog, field, FieldError, select, toast } from "./widgets.js";
 
 export function exportDialog() {
   const format = select(
@@ -54,6 +54,8 @@ export function importDialog(onImported) {
       bundle: bundle.value,
       scope: scope.value || null,
       workspace: workspace.value.trim(),
+    }).catch((error) => {
+      throw error.status === 400 ? new FieldError(bundle, error.message) : error;
     });
     const summary = t("Imported: {imported}. Already there: {skipped}.", answer);
     await onImported();
@@ -63,7 +65,7 @@ export function importDialog(onImported) {
       h("p", summary, " ", t("Not taken:")),
       h(
         "ul.notes",
-        answer.refused.map((why) => h("li", why)),
+        answer.refused.map((why) => h("li", phrase(why))),
       ),
     );
     return false;
@@ -72,7 +74,11 @@ export function importDialog(onImported) {
   const content = [
     field(t("File"), file),
     field(t("Bundle"), bundle, t("Paste a JSON export of this gateway or of dsh-long-term-memory.")),
-    h(".pair", field(t("Scope"), scope), field(t("Workspace"), workspace, t("For records of the workspace scope, in place of their own."))),
+    h(
+      ".pair",
+      field(t("Scope"), scope),
+      field(t("Workspace"), workspace, t("For records of the workspace scope, in place of their own.")),
+    ),
     suggestions,
     report,
   ];

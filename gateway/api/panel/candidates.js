@@ -3,7 +3,7 @@
 import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { duration, kinds, scopes } from "./labels.js";
-import { date, t } from "./language.js";
+import { date, phrase, t } from "./language.js";
 import { pager } from "./pager.js";
 import { badge, button, empty, heading, segments, toast, when, workspaceName } from "./widgets.js";
 
@@ -16,6 +16,15 @@ const actions = () => ({
   adopt: t("Import"),
   batch: t("Batch"),
   erase: t("Erase"),
+  drop: t("Drop"),
+  stand: t("Restore"),
+  retract: t("Undo"),
+  "undo-import": t("Undo"),
+  remember: t("To remember"),
+  private: t("Private"),
+  "off the record": t("Off the record"),
+  pause: t("Pause"),
+  unpause: t("End of the pause"),
 });
 const outcomes = () => ({
   pending: [t("Waiting"), "warn"],
@@ -69,7 +78,7 @@ export default function candidates({ refreshState }) {
         ".body",
         withdrawn.map((text) => h("p.text", { dir: "auto" }, isStruck ? h("del", text) : text)),
         item.proposed.length ? item.proposed.map(proposal) : item.content && h("p.text", { dir: "auto" }, item.content),
-        item.reason && h("p.muted", t(item.reason)),
+        item.reason && h("p.muted", phrase(item.reason)),
         h(
           ".facts",
           badge(...outcomes()[item.outcome]),

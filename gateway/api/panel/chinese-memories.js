@@ -26,7 +26,12 @@ export default {
   "Another tab has signed in as another owner.": "另一个标签页已用其他所有者的身份登录。",
   "Try again": "重试",
   "Show what is new": "显示新内容",
-  "Your changes were not saved.": "你的修改没有保存。",
+  "Your changes wait under Settings, not yet saved.": "你的修改还留在“设置”中，尚未保存。",
+  "Fill this in.": "请填写这一项。",
+  "Enter a whole date.": "请输入完整的日期。",
+  "Enter a number of {min} or more.": "请输入不小于 {min} 的数字。",
+  "Enter a whole number of {min} or more.": "请输入不小于 {min} 的整数。",
+  "That is too large.": "这个数太大了。",
   Undo: "撤销",
   Close: "关闭",
   Cancel: "取消",
@@ -93,9 +98,11 @@ export default {
   "It is not recalled after this.": "过了这一天就不再召回。",
   "Source turn": "来源对话",
   "by {origin}": "来自 {origin}",
-  "Forgotten. It is no longer recalled.": "已遗忘，不会再被召回。",
+  "Forgotten: {start}": "已遗忘：{start}",
+  "A temporary memory needs this, or a last day.": "临时记忆需要填写这一项或有效期。",
   "Its last day has gone. Choose a later one, or clear it.": "有效期已过。请选择更晚的日期，或将其清空。",
-  "Another memory says the same already, so this one stays forgotten.": "已有另一条内容相同的记忆，所以这一条仍保持遗忘。",
+  "Another memory says the same already, so this one stays forgotten.":
+    "已有另一条内容相同的记忆，所以这一条仍保持遗忘。",
   "Restored.": "已恢复。",
 
   // Profile
@@ -104,8 +111,8 @@ export default {
   "These hold a URL, an address or a shell pipeline, so they stand only if you keep them.":
     "这些内容含有网址、邮箱地址或 shell 管道，只有你保留后才会生效。",
   "Standing statements": "长期声明",
-  "Keep saves one as a memory for every workspace. Drop stops it standing.":
-    "“保留”会把它存为适用于所有工作区的记忆；“撤下”会让它不再生效。",
+  "A conversation gets as many as fit. Keep saves one as a memory for every workspace, and Drop stops it standing.":
+    "每段对话只带上放得下的部分。“保留”会把它存为适用于所有工作区的记忆；“撤下”会让它不再生效。",
   "Saved profile and rules": "已保存的画像和规则",
   "Edit or forget these under Memories.": "可在“记忆”中编辑或遗忘。",
   "Nothing stands yet": "还没有长期声明",

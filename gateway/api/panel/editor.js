@@ -4,7 +4,7 @@ import { get, post } from "./api.js";
 import { fill, h } from "./dom.js";
 import { duration, kinds, scopes } from "./labels.js";
 import { t } from "./language.js";
-import { dialog, field, select, splitList, toast } from "./widgets.js";
+import { dialog, field, FieldError, select, splitList, toast } from "./widgets.js";
 
 /** An input that suggests the known workspaces, and the list that must go on the page with it. */
 export function workspaceInput(attributes = {}) {
@@ -38,16 +38,23 @@ export function editorDialog(record, onSaved) {
   const lastDay = h("input", { type: "date", value: record?.validUntil && isoDay(record.validUntil - 1) });
   showWorkspace();
 
+  function blame(error) {
+    if (![400, 409, 422].includes(error.status)) throw error;
+    const longest = Object.values(lists).sort((a, b) => b.value.length - a.value.length)[0];
+    const causes = { "is not a duration": ttl, "is not a date": lastDay, "tags, entities and aliases": longest };
+    const cause = Object.keys(causes).find((each) => error.english.includes(each));
+    throw new FieldError(causes[cause] ?? content, error.message);
+  }
+
   async function submit() {
     // What was not touched is left to the write path, which carries it over from the version before.
     const edited = Object.entries(lists).filter(([, input]) => input.value !== input.defaultValue);
     const isSameDay = lastDay.value === lastDay.defaultValue;
     const until = lastDay.value ? (isSameDay ? record.validUntil : endOf(lastDay.value)) : null;
-    if (until && until <= Date.now()) {
-      lastDay.closest("details").open = true;
-      lastDay.focus();
-      throw new Error(t("Its last day has gone. Choose a later one, or clear it."));
-    }
+    if (until && until <= Date.now())
+      throw new FieldError(lastDay, t("Its last day has gone. Choose a later one, or clear it."));
+    if (kind.value === "temporary" && !until && !ttl.value.trim())
+      throw new FieldError(ttl, t("A temporary memory needs this, or a last day."));
     const saved = await post("put", {
       id: record?.id,
       content: content.value,
@@ -58,7 +65,7 @@ export function editorDialog(record, onSaved) {
       valid_until: until && until / 1000,
       inherits_lifetime: !record,
       ...Object.fromEntries(edited.map(([name, input]) => [name, splitLabels(input.value, record?.[name])])),
-    });
+    }).catch(blame);
     toast(saved.record.content.includes("[REDACTED: ") ? t("Saved. A secret in it was not stored.") : t("Saved."));
     await onSaved();
   }

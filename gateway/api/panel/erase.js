@@ -2,7 +2,7 @@
 
 import { post } from "./api.js";
 import { fill, h } from "./dom.js";
-import { number, t } from "./language.js";
+import { number, phrase, t } from "./language.js";
 import { badge, dialog, guarded, keepingFocus, toast } from "./widgets.js";
 
 const countNames = () => ({
@@ -34,7 +34,13 @@ export async function eraseDialog(id, onChange) {
       "li",
       { "data-key": each.id },
       h("p.text", { dir: "auto" }, each.text),
-      h(".facts", h("span", t(each.reason)), isOptional && h("label.check", box, t("Leave as it is"))),
+      each.reply && h("p.text.muted", { dir: "auto" }, each.reply),
+      h(
+        ".facts",
+        h("span", each.type === "turn" ? t("Turn") : t("Memory"), " ", h("code", each.id)),
+        h("span", phrase(each.reason)),
+        isOptional && h("label.check", box, t("Leave as it is")),
+      ),
     );
   }
 

@@ -1,9 +1,14 @@
 // English text is its own key. Dates and numbers follow the language too.
 
 import chineseForMemories from "./chinese-memories.js";
+import chineseForServer from "./chinese-server.js";
 import chineseForViews from "./chinese-views.js";
 
 const chinese = { ...chineseForMemories, ...chineseForViews };
+const phrases = Object.entries(chineseForServer).map(([english, translated]) => [
+  new RegExp(`^${english.replace(/[\\^$.*+?()[\]|]/g, "\\$&").replaceAll("{}", "(.*?)")}$`, "s"),
+  translated,
+]);
 const CHOICE = "memory-gateway.language";
 
 export function language() {
@@ -24,6 +29,16 @@ export function t(english, values = {}) {
   });
 }
 
+/** One of the gateway's own phrases, which may hold values and further phrases. An unknown one stays in English. */
+export function phrase(english) {
+  if (language() === "en" || Object.hasOwn(chinese, english)) return t(english);
+  for (const [pattern, translated] of phrases) {
+    const values = english.match(pattern);
+    if (values) return translated.replace(/\{(\d)\}/g, (_, place) => phrase(values[place]));
+  }
+  return english;
+}
+
 export function number(value) {
   return value.toLocaleString(language());
 }
@@ -34,6 +49,13 @@ export function percent(part, whole) {
 
 export function date(seconds, options = { dateStyle: "medium", timeStyle: "short" }) {
   return new Date(seconds * 1000).toLocaleString(language(), options);
+}
+
+export function period(from, to) {
+  return new Intl.DateTimeFormat(language(), { dateStyle: "medium", timeStyle: "short" }).formatRange(
+    from * 1000,
+    to * 1000,
+  );
 }
 
 export function ago(seconds) {

@@ -6,12 +6,12 @@ import archive from "./archive.js";
 import candidates from "./candidates.js";
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
-import { language, number, switchLanguage, t } from "./language.js";
+import { language, number, phrase, switchLanguage, t } from "./language.js";
 import memories from "./memories.js";
 import profile from "./profile.js";
 import sessions from "./sessions.js";
-import settings from "./settings.js";
-import { button, failure, field, guarded, iconButton, repeatWhileShown, toast } from "./widgets.js";
+import settings, { unsaved } from "./settings.js";
+import { button, explainInvalid, failure, field, guarded, iconButton, repeatWhileShown, toast } from "./widgets.js";
 
 const THEME = "memory-gateway.theme";
 const VIEWS = { memories, profile, sessions, activity, archive, candidates, settings };
@@ -52,6 +52,7 @@ function leaveShell() {
   closeDialogs();
   fill(app);
   fill(document.getElementById("toasts"));
+  unsaved.clear();
   actAs("");
 }
 
@@ -95,10 +96,11 @@ function showShell(me) {
 
   function showState(state) {
     fill(waiting, state.pending > 0 && number(state.pending));
-    if (problems.textContent !== state.problems.join(""))
+    const texts = state.problems.map(phrase);
+    if (problems.textContent !== texts.join(""))
       fill(
         problems,
-        state.problems.map((each) => h("p", each)),
+        texts.map((each) => h("p", each)),
       );
   }
   const refreshState = () => get("me").then(showState, (error) => showState({ problems: [error.message] }));
@@ -143,10 +145,12 @@ function applyTheme() {
 addEventListener("hashchange", () => {
   if (location.hash.startsWith("#code=")) return start();
   closeDialogs();
-  if (document.querySelector(".save-bar:not([hidden])")) toast(t("Your changes were not saved."), { error: true });
+  if (document.querySelector(".save-bar:not([hidden])")) toast(t("Your changes wait under Settings, not yet saved."));
   showView?.();
   document.querySelector("main")?.focus({ preventScroll: true });
 });
+addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
+addEventListener("invalid", explainInvalid, { capture: true });
 addEventListener("signed-out", () => showView && showSignIn("Your sign-in has ended."));
 // By the second click of a double click, another button may be under the pointer.
 addEventListener(

@@ -77,7 +77,7 @@ export default function memories() {
         ".actions",
         record.status === "active" && button(t("Edit"), () => editorDialog(record, list.refresh), ".quiet"),
         button(t("History"), () => historyDialog(record.id, list.refresh), ".quiet"),
-        withdrawalButtons(record.id, record.status === "active", list.refresh),
+        withdrawalButtons(record.id, record.content, record.status === "active", list.refresh),
       ),
     );
   }

@@ -53,7 +53,8 @@ export function pager({ fetchPage, key, draw, isLive = () => true, onNews = () =
     keepingFocus(body, () => fill(body, draw(rows, answer), more));
   }
 
-  const refresh = () => load(null, [], Math.max(rows.length, 1));
+  const showAtLeast = (count) => load(null, [], count);
+  const refresh = () => showAtLeast(Math.max(rows.length, 1));
 
   async function takeInNews() {
     await refresh();
@@ -69,5 +70,5 @@ export function pager({ fetchPage, key, draw, isLive = () => true, onNews = () =
   }
 
   repeatWhileShown(element, LOOK_EVERY_SECONDS, lookForNews);
-  return { element, refresh, restart: () => ((rows = []), refresh()) };
+  return { element, refresh, showAtLeast, restart: () => ((rows = []), refresh()) };
 }

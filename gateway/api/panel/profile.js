@@ -10,8 +10,13 @@ import { badge, button, empty, heading, toast, when, workspaceName } from "./wid
 
 const groups = () => ({
   held: [t("Held back"), t("These hold a URL, an address or a shell pipeline, so they stand only if you keep them.")],
-  standing: [t("Standing statements"), t("Keep saves one as a memory for every workspace. Drop stops it standing.")],
   saved: [t("Saved profile and rules"), t("Edit or forget these under Memories.")],
+  standing: [
+    t("Standing statements"),
+    t(
+      "A conversation gets as many as fit. Keep saves one as a memory for every workspace, and Drop stops it standing.",
+    ),
+  ],
 });
 
 export default function profile() {
@@ -27,8 +32,8 @@ export default function profile() {
         h(
           "section.group",
           h("h2", title, badge(number(found.length))),
+          h("p.muted.hint", hint),
           h("ul.card.rows", found.map(row)),
-          h("p.muted.footnote", hint),
         )
       );
     });

@@ -4,24 +4,29 @@ import { get } from "./api.js";
 import { h, highlighted } from "./dom.js";
 import { historyDialog } from "./history.js";
 import { agentName } from "./labels.js";
-import { date, t } from "./language.js";
+import { date, phrase, t } from "./language.js";
 import { badge, button, dialog } from "./widgets.js";
 
-export function recallReport({ block, request, profile, recalled, passed_over: passedOver }) {
+export function recallReport({ block, results = [], note, profile, recalled, passed_over, held_back = [] }) {
   const section = (title, quotes, style) =>
     quotes.length > 0 && h("section", h("h3", title), h(`ul.quotes${style}`, quotes.map(quote)));
-  const nothing = request?.tool_calls.length ? t("No block was added, but tools were called.") : t("Nothing was recalled.");
+  const exact = (title, text) => h("section", h("h3", title), h("pre.block", { tabindex: 0 }, text));
+  const result = ({ tool, text, is_deferred: isDeferred }) =>
+    exact(isDeferred ? t("Result of {tool}, for the next request", { tool }) : t("Result of {tool}", { tool }), text);
+  const isAsSent = recalled.every((each) => each.as_sent);
   return [
-    block && h("section", h("h3", t("The exact text for the model")), h("pre.block", block)),
-    block === null && h("p.muted", t("The text that was added is not kept.")),
-    block === "" && h("p.muted", nothing),
-    section(t("Recalled, as stored now"), recalled, ".recalled"),
-    section(t("Profile, as stored now"), profile, ""),
-    section(t("Passed over"), passedOver, ".faded"),
+    block && exact(t("The exact text for the model"), block),
+    block === null && h("p.muted", t("The text that was sent is no longer kept.")),
+    block === "" && !results.length && h("p.muted.why", note ? phrase(note) : t("Nothing was recalled.")),
+    results?.map(result),
+    section(isAsSent ? t("Why each was recalled") : t("Recalled, as stored now"), recalled, ".recalled"),
+    block === null && section(t("Profile, as stored now"), profile, ""),
+    section(t("Held back from this request"), held_back, ".faded"),
+    section(t("Passed over"), passed_over, ".faded"),
   ];
 }
 
-function quote({ id, type, text, reason, words }) {
+function quote({ id, type, text, reason, words, remedy }) {
   if (type === "gone") return h("li", h("p.muted", t("No longer stored")), h(".facts", h("code", id)));
   return h(
     "li",
@@ -30,8 +35,9 @@ function quote({ id, type, text, reason, words }) {
       ".facts",
       button(type === "turn" ? t("Turn") : t("Memory"), () => historyDialog(id), ".link"),
       words.map((word) => badge(word, "info")),
-      reason && h("span", t(reason)),
+      reason && h("span", phrase(reason)),
     ),
+    remedy && h("p.muted", phrase(remedy)),
   );
 }
 
@@ -48,11 +54,11 @@ export async function receiptDialog(id) {
     [t("Added"), t("{count} character|{count} characters", { count: request.chars })],
     [t("Memory tools"), request.tool_calls.join(", ")],
     [t("Tokens"), rounds.length > 0 && rounds],
-    [t("Notes"), request.notes.map((note) => t(note)).join("; ")],
     [t("Receipt"), h("code", request.id)],
   ];
   dialog(t("Receipt"), [
     request.words && h("p.text.asked", { dir: "auto" }, request.words),
+    request.notes.map((note) => h("p.muted.why", phrase(note))),
     recallReport(receipt),
     h(
       "dl.details",

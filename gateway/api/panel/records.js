@@ -42,18 +42,19 @@ export function dialogue(turn, words = []) {
   );
 }
 
-export function withdrawalButtons(id, isInUse, onChange) {
+export function withdrawalButtons(id, text, isInUse, onChange) {
   return [
     isInUse
-      ? button(t("Forget"), () => forget(id, onChange), ".quiet")
+      ? button(t("Forget"), () => forget(id, text, onChange), ".quiet")
       : button(t("Restore"), () => restore(id, onChange), ".quiet"),
     button(t("Erase"), () => eraseDialog(id, onChange), ".quiet.danger"),
   ];
 }
 
-async function forget(id, onChange) {
+async function forget(id, text, onChange) {
   await post("forget", { id });
-  toast(t("Forgotten. It is no longer recalled."), { undo: () => restore(id, onChange) });
+  const start = text.replace(/^(.{60}).+/su, "$1…");
+  toast(t("Forgotten: {start}", { start }), { undo: () => restore(id, onChange) });
   await onChange();
 }
 

@@ -8,6 +8,8 @@ import {
   badge,
   button,
   empty,
+  failedToLoad,
+  FieldError,
   guarded,
   heading,
   iconButton,
@@ -80,6 +82,7 @@ export default function sessions() {
         h(
           ".facts",
           h("span.why", t(session.why)),
+          session.entry && h("code", session.entry),
           session.agent && h("span", agentName(session.agent)),
           session.workspace && h("span", session.workspace),
           h("span", t("{count} request|{count} requests", { count: session.requests })),
@@ -129,7 +132,7 @@ export default function sessions() {
         "p.muted",
         t("An exclusion always wins."),
         " ",
-        own ? t("Changes are kept in the store, for this owner.") : t("Changes are saved to the policy file, which holds for every owner."),
+        own ? t("Changes are kept in the store, for this owner.") : t("Changes are saved to the policy file."),
       ),
     ];
   }
@@ -140,9 +143,15 @@ export default function sessions() {
     "aria-label": t("Entry"),
   });
   const list = select(Object.entries(listNames()), "allow", { "aria-label": t("List") });
-  const onsubmit = guarded(() => change(list.value, entry.value, true).then(() => (entry.value = "")));
+  const onsubmit = guarded(async () => {
+    await change(list.value, entry.value, true).catch((error) => {
+      throw new FieldError(entry, error.message);
+    });
+    entry.value = "";
+  });
 
-  guarded(refresh)();
+  const load = () => refresh().catch((error) => fill(seenPlace, failedToLoad(error, load)));
+  load();
   repeatWhileShown(seenPlace, 3, refresh);
   return [
     heading(t("Sessions"), t("Memory is off for a session until you allow one of its names.")),

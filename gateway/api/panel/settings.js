@@ -2,8 +2,30 @@
 
 import { get, post } from "./api.js";
 import { fill, h } from "./dom.js";
-import { t } from "./language.js";
-import { badge, dialog, failedToLoad, failure, field, guarded, heading, select, splitList, toast } from "./widgets.js";
+import { phrase, t } from "./language.js";
+import {
+  badge,
+  dialog,
+  failedToLoad,
+  failure,
+  field,
+  FieldError,
+  guarded,
+  heading,
+  select,
+  splitList,
+  toast,
+} from "./widgets.js";
+
+const NUMBERS = {
+  max_results: { min: 1 },
+  max_rounds: { min: 1 },
+  max_receipts: { min: 1 },
+  summarize_after_seconds: { step: "any" },
+};
+
+/** Edited values by "section.key". They outlast the view, until they are saved or discarded. */
+export const unsaved = new Map();
 
 // By section and key: the label, the hint and, for a choice, its options.
 const sections = () => ({
@@ -30,6 +52,7 @@ const sections = () => ({
         { asked: t("When asked"), always: t("In every conversation"), never: t("Not at all") },
       ],
       fixes: [t("Recall fixes"), t("When a tool shows an error that was met before.")],
+      share_local: [t("Share with hosted models"), t("Lets what you said to a local model reach a hosted one.")],
       replay: [t("Replay earlier blocks"), t("Keeps prompt caches working. Switch it off for a small context window.")],
     },
   ],
@@ -82,9 +105,10 @@ export default function settings({ me }) {
     const inputs = [];
     const groups = Object.entries(sections()).map(([section, [title, keys]]) => {
       const rows = Object.entries(keys).map(([key, [label, hint, options]]) => {
-        const input = inputFor(config[section][key], options);
-        inputs.push({ section, key, label, ...input, before: JSON.stringify(input.read()) });
-        return field(label, input.element, hint);
+        const name = `${section}.${key}`;
+        const input = inputFor(unsaved.get(name) ?? config[section][key], options, NUMBERS[key]);
+        inputs.push({ name, section, key, ...input });
+        return field(label, input.element, [hint, overrides(config.upstreams, name, options)]);
       });
       return h(
         "section.group",
@@ -93,40 +117,41 @@ export default function settings({ me }) {
       );
     });
 
-    function patch() {
-      const changes = {};
-      for (const { section, key, read, before } of inputs) {
-        if (JSON.stringify(read()) !== before) (changes[section] ??= {})[key] = read();
+    function noteEdits() {
+      for (const { name, section, key, read } of inputs) {
+        if (JSON.stringify(read()) === JSON.stringify(config[section][key])) unsaved.delete(name);
+        else unsaved.set(name, read());
       }
-      return changes;
+      bar.hidden = !unsaved.size;
     }
     function blame(error) {
-      const wrong = inputs.find(({ section, key }) => error.message.startsWith(`${section}.${key}: `));
-      if (!wrong) throw error;
-      wrong.element.focus();
-      throw new Error(`${wrong.label}: ${t(error.message.slice(error.message.indexOf(": ") + 2))}`);
+      const wrong = inputs.find(({ name }) => error.english.startsWith(`${name}: `));
+      throw wrong ? new FieldError(wrong.element, phrase(error.english.slice(wrong.name.length + 2))) : error;
     }
-    const save = async () => {
-      draw(await post("config", patch()).catch(blame));
+    function startOver(saved) {
+      unsaved.clear();
+      draw(saved);
+      place.closest("main")?.focus({ preventScroll: true });
+    }
+    async function save() {
+      const patch = {};
+      for (const { name, section, key } of inputs)
+        if (unsaved.has(name)) (patch[section] ??= {})[key] = unsaved.get(name);
+      startOver(await post("config", patch).catch(blame));
       toast(t("Saved."));
-    };
+    }
     const bar = h(
       ".save-bar",
-      { hidden: true },
+      { hidden: !unsaved.size },
       h("span", t("You have unsaved changes.")),
       failure(),
-      h("button", { type: "reset" }, t("Discard")),
+      h("button", { type: "button", onclick: () => startOver(config) }, t("Discard")),
       h("button.primary", t("Save")),
     );
+    const days = () => unsaved.get("store.retention_days");
     const form = h(
       "form.inline-errors",
-      {
-        oninput: () => (bar.hidden = !Object.keys(patch()).length),
-        onreset: () => (bar.hidden = true),
-        onsubmit: guarded(() =>
-          patch().store?.retention_days > 0 ? confirmRetention(patch().store.retention_days, save) : save(),
-        ),
-      },
+      { oninput: noteEdits, onsubmit: guarded(() => (days() > 0 ? confirmRetention(days(), save) : save())) },
       groups,
       config.upstreams.length > 0 && upstreams(config.upstreams),
       bar,
@@ -148,7 +173,16 @@ export default function settings({ me }) {
   ];
 }
 
-function inputFor(value, options) {
+/** Names the upstreams for which a setting does not hold, since they have their own value. */
+function overrides(all, name, options = { true: t("On"), false: t("Off") }) {
+  return all
+    .filter((each) => name in each.overrides)
+    .map(({ name: upstream, overrides: { [name]: value } }) =>
+      h("span.override", t("{upstream} has its own: {value}", { upstream, value: options[value] ?? value })),
+    );
+}
+
+function inputFor(value, options, limits) {
   let element;
   if (options) {
     element = select(Object.entries(options), value);
@@ -159,7 +193,7 @@ function inputFor(value, options) {
     return { element, read: () => element.checked };
   }
   if (typeof value === "number") {
-    element = h("input", { type: "number", min: 0, step: "any", required: true, value });
+    element = h("input", { type: "number", min: 0, max: 1e15, required: true, value, ...limits });
     return { element, read: () => element.valueAsNumber };
   }
   element = h("input", { value: value.join(", ") });

@@ -14,7 +14,43 @@ export function toast(message, { error = false, undo } = {}) {
   setTimeout(() => element.remove(), TOAST_MILLISECONDS * (error || undo ? 2 : 1));
 }
 
-/** A handler that runs once at a time, and shows its failure: inside its dialog if it is in one. */
+/** A failure that is shown beside the control whose value caused it. */
+export class FieldError extends Error {
+  constructor(control, message) {
+    super(message);
+    this.control = control;
+  }
+}
+
+/** Says what is wrong beside a control, until its form is edited or sent. */
+export function complain(control, message) {
+  const note = h("p.failure.beside", { id: `failure-${++serial}`, role: "alert" }, message);
+  const isFirst = !control.form.querySelector(".beside");
+  const done = new AbortController();
+  const withdraw = () => (note.remove(), control.removeAttribute("aria-invalid"), done.abort());
+  for (const name of ["input", "submit"]) control.form.addEventListener(name, withdraw, done);
+  control.setAttribute("aria-invalid", "true");
+  control.setAttribute("aria-errormessage", note.id);
+  control.closest(".field, .filters").append(note);
+  control.closest("details")?.setAttribute("open", "");
+  if (!isFirst) return;
+  control.focus();
+  note.scrollIntoView({ block: "nearest" });
+}
+
+/** In place of the browser's bubble, which is in the browser's language and goes away by itself. */
+export function explainInvalid(event) {
+  event.preventDefault();
+  const { type, min, step, validity, ariaInvalid } = event.target;
+  const number =
+    step === "any"
+      ? t("Enter a number of {min} or more.", { min })
+      : t("Enter a whole number of {min} or more.", { min });
+  const message = { number, date: t("Enter a whole date.") }[type] ?? t("Fill this in.");
+  if (!ariaInvalid) complain(event.target, validity.rangeOverflow ? t("That is too large.") : message);
+}
+
+/** A handler that runs once at a time, and shows its failure: beside its field, or else in its dialog or form. */
 export function guarded(work) {
   let isRunning = false;
   return async (event) => {
@@ -28,7 +64,8 @@ export function guarded(work) {
       if (place) fill(place);
       await work(event);
     } catch (error) {
-      if (place?.isConnected) fill(place, error.message);
+      if (error.control?.isConnected) complain(error.control, error.message);
+      else if (place?.isConnected) fill(place, error.message);
       else toast(error.message, { error: true });
     } finally {
       isRunning = false;
@@ -139,13 +176,15 @@ export function workspaceName(workspace) {
   return workspace && h("span", { title: workspace }, workspace.split("/").filter(Boolean).at(-1) ?? workspace);
 }
 
-/** Runs `work` every few seconds while the element is on the page and the tab is in front. */
-export function repeatWhileShown(element, seconds, work) {
-  setTimeout(async () => {
+/** Runs `work` every few seconds while the element is on the page and the tab is in front, and less often if it is slow. */
+export function repeatWhileShown(element, seconds, work, lastTook = 0) {
+  async function run() {
     if (!element.isConnected) return;
+    const start = performance.now();
     if (!document.hidden) await work().catch(() => {}); // the shell reports a gateway that is down
-    repeatWhileShown(element, seconds, work);
-  }, seconds * 1000);
+    repeatWhileShown(element, seconds, work, performance.now() - start);
+  }
+  setTimeout(run, Math.min(Math.max(seconds * 1000, 10 * lastTook), 10_000));
 }
 
 /** Whether a redraw would move something that the person is pointing at, reading or about to press. */

@@ -13,13 +13,14 @@ from gateway.cli.environment import AsJson, Id, Owner, ScopeOption, Yes, open_ac
 from gateway.cli.folders import current_workspace
 from gateway.cli.output import agrees, place_of, preview, print_json, say
 from gateway.core.errors import BadInput
-from gateway.core.records import Kind
+from gateway.core.records import Kind, Memory
 from gateway.core.text import counted
 from gateway.core.times import local_minute
 from gateway.memory import lookup, statements
 from gateway.memory.actions import Actions, new_draft
 from gateway.memory.withdraw.links import text_of
-from gateway.memory.write.changes import Result
+from gateway.memory.write.changes import Effect, Result
+from gateway.memory.write.revision import CLAIM_ORIGIN
 
 
 def remember(
@@ -120,11 +121,19 @@ def restore(
     if not id.isidentifier() or Path(id).is_file():
         restore_file(Path(id).expanduser(), owner_name, yes=yes, as_json=as_json)
         return
-    result = open_actions(owner_name).restore(id)
+    result = (actions := open_actions(owner_name)).restore(id)
     if as_json:
         print_json(result.effects)
     else:
-        say(*(f"{'Restored' if each.kind == 'restored' else 'Set aside'} {each.id}." for each in result.effects))
+        say(*(_restoring(each, actions.owner.catalog.memories.get(each.id)) for each in result.effects))
+
+
+def _restoring(effect: Effect, memory: Memory | None) -> str:
+    if effect.kind != "restored":
+        return f"Set aside {effect.id}."
+    if memory and memory.status != "active" and memory.origin != CLAIM_ORIGIN:
+        return f"{effect.id} stays forgotten, because another memory says the same already."
+    return f"Restored {effect.id}."
 
 
 def undo(yes: Yes = False, owner_name: Owner = None) -> None:

@@ -28,7 +28,7 @@ def sessions(as_json: AsJson = False) -> None:
     rows = (
         (
             "\n".join(each["names"]) or "(no name)",
-            f"{'on' if each['on'] else 'off'}: {each['why']}",
+            f"{'on' if each['on'] else 'off'}: {each['why']}" + f" ({each['entry']})" * bool(each["entry"]),
             each["agent"],
             each["workspace"],
             time.strftime("%m-%d %H:%M", time.localtime(each["time"])),
@@ -91,3 +91,8 @@ def _change(list_name: ListName, name: str, undo: bool, owner_name: str | None, 
     if list_name != "exclude_workspaces":
         decision = decide(policy, [name.strip()])
         say(f"Memory for it is {'on' if decision.on else 'off'}: {REASONS[decision.reason]}.")
+    if list_name == "allow" and owner_name is None and services.home.database.exists():
+        with suppress(GatewayError):
+            (owner := services.owners.get()).refresh()
+            if services.policy_for(owner).allow != policy.allow:
+                say("Your own allow list goes before the file's. To change that one, add --owner default.")

@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from tests.support.disk import message, write_lines
+from tests.support.gateways import remember
 from tests.support.provider import call
 
 WRONG, RIGHT = "The staging database is on port 5433", "The staging database is on port 6543"
@@ -167,3 +168,9 @@ def test_undo_leaves_an_import_to_its_own_command(cli, tmp_path):
     assert "import --undo" in cli("undo", "--yes", ok=False).err
     cli("import", "--undo", "--yes")
     assert "Owns a kayak" in cli("undo", "--yes").out
+
+
+def test_restore_says_when_a_memory_stays_forgotten_beside_its_twin(cli, services):
+    cli("forget", id := remember(services, "Lunch is at noon"))
+    remember(services, "Lunch is at noon")
+    assert cli("restore", id).out == f"{id} stays forgotten, because another memory says the same already.\n"
