@@ -246,3 +246,19 @@ async def test_turns_are_listed_by_conversation(gateway, api):
         assert [each["id"] for each in (await api.get("conversations", **filters))["conversations"]] == ids
     pages = await api.pages("conversation", "turns", id=gateway.stored()[-1].id, limit=2)
     assert [[turn["words"] for turn in page] for page in pages] == [["Shop 1", "Shop 2"], ["Shop 3"]]
+
+
+@pytest.mark.every_store
+async def test_a_rejected_write_is_not_recalled_from_a_streamed_reply_and_an_erase_leaves_nothing(
+    gateway, api, provider
+):
+    gateway.configure("[writes]\napproval = true\n")
+    for dialect in ALL_DIALECTS:
+        provider.will(call("memory_write", content="The deploy host is Quillgate"), "The deploy host is Quillgate.")
+        await gateway.talk(dialect, stream=True, tools=True).say(f"Find out where {dialect} ships, and save it")
+        [waiting] = (await api.get("pending"))["items"]
+        await api.post("pending", id=waiting["id"], action="reject")
+        assert (await api.post("try", prompt="Which is the deploy host?"))["block"] == ""
+    await api.post("erase", text="Quillgate", confirm=True)
+    assert "Quillgate" not in repr(everything_stored(gateway.services))
+    assert len(await receipts(api)) == len(ALL_DIALECTS)

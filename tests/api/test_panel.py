@@ -1,5 +1,6 @@
 """The panel's flows, in real Chromium."""
 
+import asyncio
 import json
 import re
 import shutil
@@ -17,7 +18,7 @@ from gateway.core.policy import REASONS
 from gateway.memory.write.writes import MAX_CONTENT
 from tests.api.calls import SCRIPT, Api, add_turns, propose
 from tests.support.gateways import Gateway, everything_stored
-from tests.support.provider import Provider, call
+from tests.support.provider import Provider, Say, call
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -394,6 +395,17 @@ async def test_a_receipt_shows_what_the_provider_got_and_what_was_held_back(page
         provider.last.history[-1]["content"],
     ]
     await expect(dialog.locator("li", has_text="Quillgate")).to_contain_text("share_local")
+
+
+async def test_a_slow_request_shows_after_the_quick_ones_that_overtook_it(page, gateway, provider):
+    provider.will(Say("At last.", hold=(ending := asyncio.Event())))
+    slow = asyncio.create_task(gateway.talk().say("The slow one"))
+    await open_panel(page, gateway, "activity")
+    await gateway.talk().say("The quick one")
+    await expect(page.locator(".rows .text")).to_have_text(["The quick one"])
+    ending.set()
+    await slow
+    await expect(page.locator(".rows .text")).to_have_text(["The quick one", "The slow one"])
 
 
 async def test_the_archive_goes_by_conversation_and_keeps_its_place_in_the_address(page, gateway):
