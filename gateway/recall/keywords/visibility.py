@@ -26,7 +26,6 @@ class VisibilityFilter:
         self._open[list(self._sources)] = True
         self._partition_of = index.columns.partition
         self.messages = sum(index.messages_in[partition] for partition in self._sources)
-        self.memories = sum(index.messages_in[each] for each, source in self._sources.items() if source == "memory")
         self.terms: Counter[Source] = Counter()
         for partition, source in self._sources.items():
             self.terms[source] += index.terms_in[partition]
@@ -40,6 +39,10 @@ class VisibilityFilter:
         other = copy(self)
         other._query = query
         return other
+
+    def count(self, source: Source) -> int:
+        """Count the visible messages of one source."""
+        return sum(self._index.messages_in[partition] for partition, each in self._sources.items() if each == source)
 
     def corpus_size(self, slots: Slots) -> Floats:
         """Count the visible terms in each message's source: memories, the person or the assistant."""

@@ -16,21 +16,20 @@ from gateway.recall.query.query import Query
 from gateway.recall.query.searches import Search
 from gateway.recall.text.cues import Stance
 
-# The cosine needed in a small store, and what each tenfold in its size adds.
+# The cosine needed in a small store, and what each tenfold in the number of its kind adds.
 PERSONAL = {  # for a request that speaks of the person or their past
     Kind.MEMORY: (0.19, 0.06),
     Kind.STATEMENT: (0.19, 0.06),
-    Kind.REMARK: (0.20, 0.15),
-    Kind.MESSAGE: (0.38, 0.05),
+    Kind.REMARK: (0.22, 0.27),
+    Kind.MESSAGE: (0.40, 0.07),
 }
 IMPERSONAL = {  # for a task, which is often like an earlier one and gains nothing from it
     Kind.MEMORY: (0.28, 0.10),
-    Kind.STATEMENT: (0.28, 0.10),
-    Kind.REMARK: (0.27, 0.25),
-    Kind.MESSAGE: (0.55, 0.10),
+    Kind.STATEMENT: (0.32, 0.10),
+    Kind.REMARK: (0.36, 0.45),
+    Kind.MESSAGE: (0.68, 0.10),
 }
-FEW_FACTS = 30  # memories, or standing statements
-FEW_TERMS = 100  # in the person's messages
+FEW = 30  # memories, standing statements or messages
 MOST_NEEDED = 0.85
 MAYBE_PASTED = 0.15
 NEAR_MISS = 0.04
@@ -70,9 +69,10 @@ def _needed(index: Index, query: Query, searches: Sequence[Search], visible: Vis
     is_personal = query.explicit or any(search.stance is not Stance.IMPERSONAL for search in searches)
     shift = MAYBE_PASTED * any(search.beside_paste for search in searches)
     statements = sum(len(each) for key, each in index.standing.items() if key is None or query.view.sees_workspace(key))
-    facts = {Kind.MEMORY: visible.memories, Kind.STATEMENT: statements}
+    counts = {Kind.MEMORY: visible.count("memory"), Kind.STATEMENT: statements}
     needed = np.zeros(len(Kind), np.float32)
     for kind, (cosine, for_tenfold) in (PERSONAL if is_personal else IMPERSONAL).items():
-        size = facts[kind] / FEW_FACTS if kind in facts else visible.terms["person"] / FEW_TERMS
+        size = counts.get(kind, visible.count("person")) / FEW
         needed[kind] = min(MOST_NEEDED, cosine + for_tenfold * math.log10(max(1, size)) + shift)
+    needed[Kind.REMARK] = min(needed[Kind.REMARK], needed[Kind.MESSAGE])  # among many, it is one more message
     return needed

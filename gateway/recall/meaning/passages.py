@@ -9,7 +9,7 @@ from gateway.recall.text.marks import Mark
 from gateway.recall.text.terms import Trait, digest_of
 
 LEAST_TERMS = 2  # "yes" means nothing by itself
-REMARK_TERMS = 12
+REMARK_TERMS = 30  # a Chinese character counts as two
 
 
 class Kind(IntEnum):
