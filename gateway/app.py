@@ -91,8 +91,8 @@ def build(
     async def lifetime(app: web.Application) -> AsyncIterator[None]:
         nonlocal proxy
         client, workers = Client(environ), Workers()
-        with suppress(StoreUnavailable), (owner := services.owners.get()).reading() as reader:
-            owner.start_loading_index(reader)
+        with suppress(StoreUnavailable):
+            services.owners.get().start_loading_index()
         proxy = Proxy(services, traffic, client, workers, upstream, summaries.note_turn)
         tasks = [asyncio.create_task(job) for job in upkeep.background_jobs(services)]
         yield
@@ -134,9 +134,7 @@ def _load(services: Services) -> None:
     splitter("unknown", services.agents)
     try:
         services.keyring.refresh()
-        owner = services.owners.get()
-        owner.refresh()
-        services.before_recall(owner, "")
+        services.owners.get().refresh()
         warm_up()
     except WrongKey:
         raise

@@ -52,6 +52,9 @@ def start(bench: Bench) -> Rows:
     empty, large = bench.stores.home(0), bench.stores.home(bench.large, bench.large // 50)
     with bench.serve(large) as server:  # so that the disk's cache is warm, and nothing is left to work out once
         _wait_for_recall(server, bench.questions[0])
+        _cpu_when_quiet(server)
+    with bench.serve(large) as server:
+        _wait_for_recall(server, bench.questions[0])
         before = _cpu_when_quiet(server)
         for question in bench.questions[:REQUESTS]:
             _say(server, question, memory="read")

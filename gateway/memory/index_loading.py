@@ -29,12 +29,16 @@ class IndexLoader:
         self._files, self._reader, self._version = files, reader, reader.version()
         self._keeps_files = self._keeps_terms = not isinstance(reader, Writer)
 
-    def load(self) -> SearchCache:
-        """Return the index as of the start. What has changed since may be in it or not."""
+    def load(self, known: Mapping[str, Memory]) -> SearchCache:
+        """Return the index as of the start, with or without later changes. It shares the `known` memories' objects."""
+        rows = [
+            (same if (same := known.get(each.id)) and same == each else each, card)
+            for each, card in paced(self._reader.changed(MEMORIES, 0))
+        ]
         cache = SearchCache(self._version)
+        cache.index.columns.make_room(2 * (self._reader.count(TURNS) + len(rows)))  # growing leaves holes in the heap
         for segment in paced(self.segments()):
             cache.add(segment)
-        rows = list(paced(self._reader.changed(MEMORIES, 0)))
         cards = self._renewed(MEMORIES, {memory.id: card for memory, card in rows}, memory_card)
         cache.put_memories([(each, terms_of_memory(each, cards.get(each.id, card))) for each, card in rows])
         return cache

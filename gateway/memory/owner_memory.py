@@ -103,26 +103,26 @@ class OwnerMemory:
                     return
             if not self.loads_in_background:
                 self._load_index(reader)
-            elif not self._wait(self.start_loading_index(reader), SEARCH_WAITS_SECONDS):
+            elif not self._wait(self.start_loading_index(), SEARCH_WAITS_SECONDS):
                 raise StoreUnavailable("the search index is still loading")
 
     @property
     def has_index(self) -> bool:
         return self._search_cache is not None
 
-    def can_recall(self, reader: Reader) -> bool:
+    def can_recall(self) -> bool:
         """Whether a request can search the index now, after a brief wait at most."""
         if self.has_index or not self.loads_in_background:
             return True
-        return self._wait(self.start_loading_index(reader), self._requests_wait_until - time.monotonic())
+        return self._wait(self.start_loading_index(), self._requests_wait_until - time.monotonic())
 
-    def start_loading_index(self, reader: Reader) -> Future[None]:
+    def start_loading_index(self) -> Future[None]:
         """Load it on a thread of its own, unless that is under way."""
 
         def load(loading: Future[None]) -> None:
             try:
-                with self.store.reading(self.name) as own_reader:
-                    self._load_index(own_reader)
+                with self.reading() as reader:
+                    self._load_index(reader)
                 loading.set_result(None)
             except Exception as error:
                 loading.set_exception(error)
@@ -130,7 +130,8 @@ class OwnerMemory:
         with self._lock:
             loading = self._loading
             if loading is None or (loading.done() and not (loading.exception() or self.has_index)):
-                is_large = reader.count(TURNS) > LARGE_TURNS
+                with self.store.reading(self.name) as reader:
+                    is_large = reader.count(TURNS) > LARGE_TURNS
                 self._requests_wait_until = time.monotonic() + (0 if is_large else REQUEST_WAITS_SECONDS)
                 self._loading = loading = Future()
                 threading.Thread(target=load, args=[loading], daemon=True).start()  # it must not delay an exit
@@ -195,7 +196,7 @@ class OwnerMemory:
     def _load_index(self, reader: Reader) -> None:
         """Load it without the lock, so that the owner's requests and writes go on meanwhile."""
         with _reading_rows():
-            cache = IndexLoader(self.segment_files, reader).load()
+            cache = IndexLoader(self.segment_files, reader).load(self.catalog.memories)
         with self._lock:
             self._search_cache = self._search_cache or cache
             self._catch_up(reader, reader.version())

@@ -22,7 +22,7 @@ from gateway.store.rows import Change, Reader, Stretch
 from gateway.store.store import Store
 from gateway.store.tables import TURNS
 
-FORMAT = 1  # of a file and of the batch in it
+FORMAT = 2  # of a file and of the batch in it
 
 
 class Segment(NamedTuple):
@@ -42,10 +42,10 @@ class Segment(NamedTuple):
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Segment":
-        if _checksum(data := packed[:-4]) != packed[-4:]:
+        if _checksum(data := memoryview(packed)[:-4]) != packed[-4:]:
             raise ValueError("its checksum is wrong")
-        muted, _, audible = data.partition(b"\n")
-        return cls(Batch.unpack(audible), msgspec.convert(jsonio.loads(muted), list[TurnCard]))
+        muted = packed[: packed.index(b"\n")]
+        return cls(Batch.unpack(data[len(muted) + 1 :]), msgspec.convert(jsonio.loads(muted), list[TurnCard]))
 
 
 class SegmentFiles:
@@ -114,5 +114,5 @@ def _change_of(text: str) -> Change:
     return int(seq), bytes.fromhex(id).decode()
 
 
-def _checksum(data: bytes) -> bytes:
+def _checksum(data: bytes | memoryview) -> bytes:
     return zlib.crc32(data).to_bytes(4)

@@ -52,8 +52,10 @@ def prepare(access: Access, outbound: Outbound) -> Prepared | Bypass:
 
     owner, now = access.owner, time.time()
     is_offline, entries = access.store_is_down, saving.waiting(access.services, owner)
-    # This takes in hand edits of the memory files.
-    notes = [OFFLINE_NOTE] if is_offline else access.services.before_recall(owner, context.workspace)
+    if is_offline or not owner.can_recall():
+        notes = [OFFLINE_NOTE if is_offline else LOADING_NOTE]
+    else:
+        notes = access.services.before_recall(owner, context.workspace)  # takes in hand edits of the memory files
     with nullcontext(owner.store.nothing(owner.name)) if is_offline else owner.reading() as reader:
         if isinstance(context := access.final_check(conversation, reader), Bypass):
             return context
@@ -193,25 +195,19 @@ def recall(
 ) -> Injection:
     """Build the memory block: for the person's new words, or for an error that a tool has just shown."""
     owner, settings, wishes = context.owner, context.settings, turn.wishes
-
-    def can_recall() -> bool:
-        if not (is_ready := settings.recall.mode == "off" or owner.can_recall(reader)):
-            notes.append(LOADING_NOTE)
-        return is_ready
-
     if wishes.paused:
         notes.append("memory is paused for this conversation")
         return notices_only(wishes.done)
+    if LOADING_NOTE in notes:
+        return notices_only(wishes.done)
     if turn.words or wishes.done:
-        if not can_recall():
-            return notices_only(wishes.done)
         already = _already_shown(context, conversation, history, tools, turn)
         seek = context.seeker(notes)
         return build_injection(owner, reader, turn.words, context.view(), already, settings, now, wishes.done, seek)
     notes.append(SIDE_NOTE if conversation.side_request else "no new words, so no new recall")
     has_room = history.parent is None or history.parent.items < MOST_ITEMS
     wants_fixes = settings.recall.fixes and settings.recall.mode == "relevant" and settings.recall.recall_chars
-    if turn.errors and has_room and wants_fixes and not (turn.is_new or conversation.side_request) and can_recall():
+    if turn.errors and has_room and wants_fixes and not (turn.is_new or conversation.side_request):
         already = _already_shown(context, conversation, history, tools, turn)
         return build_fix(owner, reader, turn.errors, context.view(), already, settings, now)
     return Injection()

@@ -104,7 +104,7 @@ class Progress:
             status = "degraded; reason=store-unavailable"
         elif prepared.context.services.spool.names(prepared.context.owner.name):
             status = "degraded; reason=earlier-write-failed"
-        elif LOADING_NOTE in prepared.notes:
+        elif LOADING_NOTE in prepared.notes and not prepared.turn.wishes.paused:
             status = f"degraded; reason=index-loading; receipt={prepared.receipt_id}"
         parent = prepared.history.parent
         progress = cls(

@@ -153,7 +153,7 @@ async def test_while_the_index_loads_a_request_says_so_and_is_archived(gateway, 
     await talk.say("What colour is the kayak?")
     gateway.remember("My cello is called Bertha")
     may_load, load = threading.Event(), IndexLoader.load
-    monkeypatch.setattr(IndexLoader, "load", lambda loader: may_load.wait() and load(loader))
+    monkeypatch.setattr(IndexLoader, "load", lambda *given: may_load.wait() and load(*given))
     monkeypatch.setattr(owner_memory, "LARGE_TURNS", 0)
     try:
         await gateway.restart()
@@ -173,7 +173,7 @@ async def test_while_the_index_loads_a_request_says_so_and_is_archived(gateway, 
 async def test_a_request_waits_for_a_small_index(gateway, provider, monkeypatch):
     gateway.remember("The kayak is red")
     may_load, load = threading.Event(), IndexLoader.load
-    monkeypatch.setattr(IndexLoader, "load", lambda loader: may_load.wait() and load(loader))
+    monkeypatch.setattr(IndexLoader, "load", lambda *given: may_load.wait() and load(*given))
     await gateway.restart()
     asyncio.get_running_loop().call_later(0.2, may_load.set)
     await gateway.talk().say("What colour is the kayak?")

@@ -37,11 +37,11 @@ async def test_requests_that_wait_for_an_index_leave_threads_for_other_owners(ga
     keys = {name: gateway.services.keyring.create(name, "key")[1] for name in ("large", "small")}
     loading, loaded, load = threading.Event(), threading.Event(), IndexLoader.load
 
-    def slow_load(loader):
+    def slow_load(loader, known):
         if loader._reader.owner == "large":
             loading.set()
             loaded.wait()
-        return load(loader)
+        return load(loader, known)
 
     def ask(owner):
         return post(gateway, request_body(), headers={"X-Memory-Key": keys[owner]})

@@ -13,7 +13,7 @@ from gateway.core import jsonio
 from gateway.core.records import Memory, TurnCard
 from gateway.recall.keywords.postings import Run
 from gateway.recall.keywords.records import Facts
-from gateway.recall.keywords.threads import order_of, thread_of
+from gateway.recall.keywords.threads import order_of, share_a_parent, thread_of
 from gateway.recall.text.terms import Message, Trait, unpack
 from gateway.recall.text.words import key_of
 
@@ -37,6 +37,7 @@ class Batch:
     facts: Facts
     partitions: list[Partition]
     threads: dict[str, list[int]]  # each one's turns in order, by their places in the batch
+    forked: list[str]  # the threads in which two of its turns share a parent
     marks: dict[str, str]  # packed, of the turns that have statements or errors
     memories: dict[str, Memory] = field(default_factory=dict)
 
@@ -73,20 +74,23 @@ class Batch:
         }
         ordered = {key: [row for _, row in sorted(turns)] for key, turns in threads.items()}
         memories = {each.id: each for each in records if isinstance(each, Memory)}
-        return cls(columns, Run.of(messages), Facts.of(records), list(partitions), ordered, kept_marks, memories)
+        facts = Facts.of(records)
+        forked = [key for key, rows in ordered.items() if share_a_parent(facts.parents[row] for row in rows)]
+        return cls(columns, Run.of(messages), facts, list(partitions), ordered, forked, kept_marks, memories)
 
     def pack(self) -> bytes:
         """Return a batch of turns as bytes."""
         arrays = {name: (each.dtype.str, each.tobytes()) for name, each in (self.run._asdict() | self.columns).items()}
-        return msgpack.encode((arrays, jsonio.dumps((tuple(self.facts), self.partitions, self.threads, self.marks))))
+        rest = tuple(self.facts), self.partitions, self.threads, self.forked, self.marks
+        return msgpack.encode((arrays, jsonio.dumps(rest)))
 
     @classmethod
-    def unpack(cls, data: bytes) -> "Batch":
+    def unpack(cls, data: memoryview) -> "Batch":
         packed, rest = msgpack.decode(data)
         arrays = {name: np.frombuffer(values, dtype) for name, (dtype, values) in packed.items()}
-        facts, partitions, threads, marks = jsonio.loads(rest)
+        facts, partitions, *others = jsonio.loads(rest)
         run = Run(*map(arrays.pop, Run._fields))
-        return cls(arrays, run, Facts(*facts), list(map(tuple, partitions)), threads, marks)
+        return cls(arrays, run, Facts(*facts), list(map(tuple, partitions)), *others)
 
 
 def _partition(record: Memory | TurnCard, message: Message) -> Partition | None:

@@ -57,7 +57,8 @@ class Columns:
     def make_room(self, size: int) -> None:
         if size > len(self.partition):
             for name, column in list(vars(self).items()):
-                setattr(self, name, np.pad(column, (0, size + size // 8 - len(column))))
+                setattr(self, name, larger := np.zeros(size + size // 4, column.dtype))
+                larger[: len(column)] = column
 
 
 class Index:
@@ -207,15 +208,15 @@ class Index:
             self.terms_in[partition] += int(terms)
 
     def _join_threads(self, batch: Batch, firsts: list[int]) -> None:
-        columns, turns = self.columns, []
-        pairs: list[tuple[int, int]] = []
+        slots = []  # sequences of turns, with NOWHERE between them
         for thread, rows in batch.threads.items():
-            turns += (slots := [firsts[row] for row in rows])
-            pairs += self.threads.add(thread, slots)
-        words = np.array(turns, np.int32)
-        columns.after[words], columns.before[words + 1] = words + 1, words
-        for earlier, later in pairs:
-            self._link(earlier + 1, later)
+            for sequence in self.threads.add(thread, [firsts[row] for row in rows], has_fork=thread in batch.forked):
+                slots += sequence
+                slots.append(NOWHERE)
+        columns, turns = self.columns, np.array(slots, np.int32)
+        words, are_neighbours = turns[turns > 0], (turns[:-1] > 0) & (turns[1:] > 0)
+        for earlier, later in ((words, words + 1), (turns[:-1][are_neighbours] + 1, turns[1:][are_neighbours])):
+            columns.after[earlier], columns.before[later] = later, earlier
 
     def _note_marks(self, card: TurnCard, marks: Marks) -> None:
         self._marks[card.id] = marks

@@ -4,7 +4,7 @@ import sys
 from array import array
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, repeat
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ class Facts(NamedTuple):
     silenced: list[bool]
     conversations: list[str]
     parents: list[str]
-    shown: list[Sequence[str]]
+    shown: dict[str, Sequence[str]]  # by id, where there are any
     origins: list[int]  # places in the list below
     distinct_origins: list[str]  # each a turn's sessions, workspace and provenance, as JSON
 
@@ -45,7 +45,7 @@ class Facts(NamedTuple):
             [each.silenced for each in cards],
             [each.conversation for each in cards],
             [each.parent for each in cards],
-            [each.shown for each in cards],
+            {each.id: each.shown for each in cards if each.shown},
             [origins.setdefault("" if each is _NO_TURN else _origin_of(each), len(origins)) for each in cards],
             list(origins),
         )
@@ -117,7 +117,8 @@ class Records:
         self._ids += facts.ids
         self._conversations += map(one_copy, facts.conversations, facts.conversations)
         self._parents += map(one_copy, facts.parents, facts.parents)
-        self._shown += [tuple(map(sys.intern, each)) if each else () for each in facts.shown]
+        shown = {id: tuple(map(sys.intern, ids)) for id, ids in facts.shown.items()}
+        self._shown += map(shown.get, facts.ids, repeat(()))
         self._times.fromlist(facts.times)
         self._unread.extend(facts.unread)
         self._silenced.extend(facts.silenced)

@@ -1,8 +1,8 @@
 """The turns of each conversation in order, and the branches that an edit or a swipe left behind."""
 
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
-from itertools import filterfalse, pairwise
+from itertools import chain, pairwise
 from operator import attrgetter
 
 from gateway.core.records import PAUSE_SECONDS, TurnCard
@@ -15,6 +15,11 @@ def thread_of(card: TurnCard) -> str:
     return ascii((card.conversation or card.sessions, card.workspace))
 
 
+def share_a_parent(parents: Iterable[str]) -> bool:
+    named = list(filter(None, parents))
+    return len(set(named)) < len(named)
+
+
 class Threads:
     """A turn is known here by its first slot."""
 
@@ -24,25 +29,22 @@ class Threads:
         self._forked: set[str] = set()
         self.abandoned: set[str] = set()
 
-    def add(self, thread: str, slots: list[int]) -> Iterable[tuple[int, int]]:
-        """Add turns, given in order, and return the pairs of turns that have become neighbours."""
+    def add(self, thread: str, slots: list[int], *, has_fork: bool) -> list[list[int]]:
+        """Add turns, given in order, and return the sequences of turns that now follow each other."""
         records = self._records
-        pairs: Iterable[tuple[int, int]]
         if turns := self._turns.get(thread):
-            pairs = []
             for slot in slots:
-                turns.insert(at := bisect_left(turns, records.order(slot), key=records.order), slot)
-                pairs += pairwise(turns[max(0, at - 1) : at + 2])
+                insort(turns, slot, key=records.order)
+            places = (bisect_left(turns, records.order(slot), key=records.order) for slot in slots)
+            sequences = [turns[max(0, at - 1) : at + 2] for at in places]
+            has_fork = any(map(records.parent, slots)) and share_a_parent(map(records.parent, turns))
         else:
             self._turns[thread] = turns = slots
-            pairs = pairwise(slots)
-        if any(map(records.parent, slots)):
-            parents = list(filter(None, map(records.parent, turns)))
-            if len(set(parents)) < len(parents):
-                self._forked.add(thread)
-        if thread in self._forked:
+            sequences = [slots]
+        if has_fork or thread in self._forked:
+            self._forked.add(thread)
             self._find_abandoned(turns)
-        return pairs if records.conversation(slots[0]) else filterfalse(self._is_pause, pairs)
+        return sequences if records.conversation(slots[0]) else [*chain.from_iterable(map(self._parted, sequences))]
 
     def remove(self, card: TurnCard) -> None:
         turns = self._turns[thread_of(card)]
@@ -66,15 +68,15 @@ class Threads:
 
     def last_turns(self) -> Iterator[TurnCard]:
         """Yield the last turn of every conversation."""
-        records = self._records
         for turns in filter(None, self._turns.values()):
-            if not records.conversation(turns[-1]):
-                yield from (records.card(slot) for slot, _ in filter(self._is_pause, pairwise(turns)))
-            yield records.card(turns[-1])
+            for part in [turns] if self._records.conversation(turns[-1]) else self._parted(turns):
+                yield self._records.card(part[-1])
 
-    def _is_pause(self, pair: tuple[int, int]) -> bool:
-        (earlier, _), (later, _) = map(self._records.order, pair)
-        return later - earlier > PAUSE_SECONDS
+    def _parted(self, turns: list[int]) -> Iterator[list[int]]:
+        """Split turns that name no conversation at their pauses."""
+        times = [self._records.order(slot)[0] for slot in turns]
+        pauses = [at for at in range(1, len(turns)) if times[at] - times[at - 1] > PAUSE_SECONDS]
+        return (turns[start:end] for start, end in pairwise([0, *pauses, len(turns)]))
 
     def _find_abandoned(self, turns: list[int]) -> None:
         """Of the turns that share a parent, the one whose branch was used last goes on."""
