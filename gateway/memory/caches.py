@@ -138,14 +138,15 @@ class SearchCache:
                 self._remove(record.id)
 
     def add(self, segment: Segment) -> None:
-        ids = [*segment.audible.facts.ids, *(card.id for card in segment.muted)]
-        for id in (*filter(self.index.slot_of.__contains__, ids), *self.silenced.intersection(ids)):
+        ids, muted = segment.audible.facts.ids, [card.id for card in segment.muted]
+        for id in (*self.index.replaced_by(segment.audible), *self.silenced.intersection(ids), *muted):
             self._remove(id)
         self.index.add(segment.audible)
         self._muted.update((card.id, card) for card in segment.muted)
         self.silenced.update(card.id for card in segment.muted)
-        for id in compress(ids, segment.audible.facts.unread):
-            self.unread[self.cards[id].workspace].add(id)
+        slots = range(len(self.index.records) - 2 * len(ids), len(self.index.records), 2)
+        for card in map(self.index.records.card, compress(slots, segment.audible.facts.unread)):
+            self.unread[card.workspace].add(card.id)
 
     def put_memories(self, rows: list[tuple[Memory, bytes]]) -> None:
         """Take in memories with their terms."""

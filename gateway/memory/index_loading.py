@@ -36,7 +36,7 @@ class IndexLoader:
             for each, card in paced(self._reader.changed(MEMORIES, 0))
         ]
         cache = SearchCache(self._version)
-        cache.index.columns.make_room(2 * (self._reader.count(TURNS) + len(rows)))  # growing leaves holes in the heap
+        cache.index.make_room(self._reader.count(TURNS) + len(rows))
         for segment in paced(self.segments()):
             cache.add(segment)
         cards = self._renewed(MEMORIES, {memory.id: card for memory, card in rows}, memory_card)

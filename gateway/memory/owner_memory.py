@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from cachetools import LRUCache
 
 from gateway.core.errors import StoreUnavailable
+from gateway.core.heap import trim_heap
 from gateway.core.home import Home
 from gateway.core.records import DEFAULT_OWNER, Memory, ReplayRecord, State, Turn
 from gateway.memory.caches import Catalog, SearchCache
@@ -126,6 +127,7 @@ class OwnerMemory:
                 loading.set_result(None)
             except Exception as error:
                 loading.set_exception(error)
+            trim_heap()
 
         with self._lock:
             loading = self._loading

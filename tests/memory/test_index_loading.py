@@ -26,6 +26,7 @@ RULE = "From now on, always answer in Quillfeather verse."
 @pytest.fixture(autouse=True)
 def small_segments(monkeypatch):
     monkeypatch.setattr(index_loading, "SEGMENT_TURNS", 8)
+    monkeypatch.setattr("gateway.recall.keywords.slots.MANY", 4)
 
 
 @pytest.fixture

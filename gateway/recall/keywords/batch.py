@@ -78,6 +78,10 @@ class Batch:
         forked = [key for key, rows in ordered.items() if share_a_parent(facts.parents[row] for row in rows)]
         return cls(columns, Run.of(messages), facts, list(partitions), ordered, forked, kept_marks, memories)
 
+    @property
+    def id_keys(self) -> NDArray[np.uint32]:
+        return self.columns["tiebreak"][::2]
+
     def pack(self) -> bytes:
         """Return a batch of turns as bytes."""
         arrays = {name: (each.dtype.str, each.tobytes()) for name, each in (self.run._asdict() | self.columns).items()}

@@ -3,6 +3,7 @@
 A turn has two slots, words then reply. So has a memory, whose second is empty.
 """
 
+from array import array
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,7 +17,8 @@ from gateway.core.records import Memory, TurnCard
 from gateway.recall.hits import Hit
 from gateway.recall.keywords.batch import NOWHERE, Batch, Partition
 from gateway.recall.keywords.postings import LARGEST_RUN, Holders, Postings, Slots
-from gateway.recall.keywords.records import Records
+from gateway.recall.keywords.records import Records, with_room
+from gateway.recall.keywords.slots import SlotsById
 from gateway.recall.keywords.threads import Threads
 from gateway.recall.text.content import Word, content_words
 from gateway.recall.text.marks import Mark, Marks
@@ -57,15 +59,14 @@ class Columns:
     def make_room(self, size: int) -> None:
         if size > len(self.partition):
             for name, column in list(vars(self).items()):
-                setattr(self, name, larger := np.zeros(size + size // 4, column.dtype))
-                larger[: len(column)] = column
+                setattr(self, name, with_room(column, size))
 
 
 class Index:
     def __init__(self) -> None:
         self.columns = Columns()
         self.records = Records()
-        self.slot_of: dict[str, int] = {}
+        self.slot_of = SlotsById(self.records)
         self.memories = self.records.memories
         self.partitions: dict[Partition, int] = {}
         self.messages_in: defaultdict[int, int] = defaultdict(int)  # by partition
@@ -109,14 +110,22 @@ class Index:
     def put_memories(self, rows: Iterable[tuple[Memory, bytes]]) -> None:
         self._put(rows)
 
+    def make_room(self, records: int) -> None:
+        """Prepare for so many, since growing step by step leaves holes in the heap."""
+        self.columns.make_room(2 * records)
+        self.records.make_room(2 * records)
+
+    def replaced_by(self, batch: Batch) -> list[str]:
+        return self.slot_of.among(batch.facts.ids, batch.id_keys)
+
     def add(self, batch: Batch) -> None:
         """Add or replace the records of a batch."""
         ids, columns = batch.facts.ids, self.columns
-        for id in filter(self.slot_of.__contains__, ids):
+        for id in self.replaced_by(batch):
             self.remove(id)
         new = slice(start := len(self.records), start + 2 * len(ids))
-        firsts = list(range(new.start, new.stop, 2))
-        self.slot_of.update(zip(ids, firsts, strict=True))
+        firsts = range(new.start, new.stop, 2)
+        self.slot_of.add(ids, batch.id_keys, firsts)
         self.memories.update(batch.memories)
         columns.make_room(new.stop)
         for name, values in batch.columns.items():
@@ -130,7 +139,7 @@ class Index:
         self._postings.add(batch.run, start, columns.partition)
 
     def remove(self, id: str) -> None:
-        first = self.slot_of.pop(id, None)
+        first = self.slot_of.get(id)
         if first is None:
             return
         record, columns = self.records[first], self.columns
@@ -207,11 +216,13 @@ class Index:
             self.messages_in[partition] += messages
             self.terms_in[partition] += int(terms)
 
-    def _join_threads(self, batch: Batch, firsts: list[int]) -> None:
-        slots = []  # sequences of turns, with NOWHERE between them
+    def _join_threads(self, batch: Batch, firsts: range) -> None:
+        slots = array("i")  # sequences of turns, with NOWHERE between them
         for thread, rows in batch.threads.items():
-            for sequence in self.threads.add(thread, [firsts[row] for row in rows], has_fork=thread in batch.forked):
-                slots += sequence
+            for sequence in self.threads.add(
+                thread, array("i", [firsts[row] for row in rows]), has_fork=thread in batch.forked
+            ):
+                slots.extend(sequence)
                 slots.append(NOWHERE)
         columns, turns = self.columns, np.array(slots, np.int32)
         words, are_neighbours = turns[turns > 0], (turns[:-1] > 0) & (turns[1:] > 0)

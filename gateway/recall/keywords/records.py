@@ -6,12 +6,16 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import compress, repeat
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.dtypes import StringDType
+from numpy.typing import NDArray
 
 from gateway.core import jsonio
 from gateway.core.records import Memory, Provenance, TurnCard
 
-ORIGINS_DECODED = 16_384
+ORIGINS_KEPT = 8192
 
 _provenance_fields = attrgetter(*Provenance.__match_args__)
 _NO_TURN = TurnCard("", 0.0, (), "")
@@ -56,15 +60,17 @@ class Records:
 
     def __init__(self) -> None:
         self.memories: dict[str, Memory] = {}
-        self._ids, self._conversations, self._parents = [""], [""], [""]
+        self._ids: NDArray[Any] = np.zeros(1, StringDType())  # a quarter of a list's size
+        self._parents: NDArray[Any] = self._ids.copy()
+        self._conversations = [""]
         self._times, self._origins = array("d", [0]), array("i", [0])
         self._unread, self._silenced = bytearray(1), bytearray(1)
         self._shown: list[tuple[str, ...]] = [()]
         self._distinct_origins: list[str] = []
-        self._origin_numbers: dict[str, int] = {}
+        self._origin_numbers: dict[str, int] = {}  # of the latest
 
     def __len__(self) -> int:
-        return 2 * len(self._ids)
+        return 2 * len(self._times)
 
     def __getitem__(self, slot: int) -> Memory | TurnCard | None:
         if id := self._ids[slot >> 1]:
@@ -89,10 +95,10 @@ class Records:
         )
 
     def id(self, slot: int) -> str:
-        return self._ids[slot >> 1]
+        return str(self._ids[slot >> 1])
 
     def parent(self, slot: int) -> str:
-        return self._parents[slot >> 1]
+        return str(self._parents[slot >> 1])
 
     def conversation(self, slot: int) -> str:
         return self._conversations[slot >> 1]
@@ -100,23 +106,29 @@ class Records:
     def order(self, slot: int) -> tuple[float, str]:
         return self._times[slot >> 1], self._ids[slot >> 1]
 
+    def ids(self) -> list[str]:
+        return list(filter(None, self._ids.tolist()))
+
     def links(self) -> Iterator[TurnLinks]:
         """Yield those of every turn as it is now, several times as fast as their cards are made."""
-        is_turn = [id and id not in self.memories for id in self._ids]
-        columns = (self._times[:], self._ids[:], self._conversations[:], self._parents[:], self._shown[:])
+        ids, parents = (column[: len(self._times)].tolist() for column in (self._ids, self._parents))
+        is_turn = [id and id not in self.memories for id in ids]
+        columns = (self._times[:], ids, self._conversations[:], parents, self._shown[:])
         return compress(zip(*columns, strict=True), is_turn)
 
     def extend(self, facts: Facts) -> Sequence[int]:
-        """Append the records, and return a number for each that is equal where their origins are."""
+        """Append the records, and return a number for each that only those of the same origin share."""
+        if len(self._origin_numbers) > ORIGINS_KEPT:
+            self._origin_numbers.clear()
         new = [each for each in facts.distinct_origins if each not in self._origin_numbers]
         self._origin_numbers.update((each, number) for number, each in enumerate(new, len(self._distinct_origins)))
         self._distinct_origins += new
         numbers = [self._origin_numbers[each] for each in facts.distinct_origins]
         self._origins += (origins := array("i", [numbers[each] for each in facts.origins]))
-        one_copy = dict(zip(facts.ids, facts.ids, strict=True)).setdefault
-        self._ids += facts.ids
-        self._conversations += map(one_copy, facts.conversations, facts.conversations)
-        self._parents += map(one_copy, facts.parents, facts.parents)
+        rows = slice(start := len(self._times), start + len(facts.ids))
+        self.make_room(2 * rows.stop)
+        self._ids[rows], self._parents[rows] = facts.ids, facts.parents
+        self._conversations += map(dict[str, str]().setdefault, facts.conversations, facts.conversations)  # one copy
         shown = {id: tuple(map(sys.intern, ids)) for id, ids in facts.shown.items()}
         self._shown += map(shown.get, facts.ids, repeat(()))
         self._times.fromlist(facts.times)
@@ -124,16 +136,28 @@ class Records:
         self._silenced.extend(facts.silenced)
         return origins
 
+    def make_room(self, slots: int) -> None:
+        self._ids, self._parents = with_room(self._ids, slots // 2), with_room(self._parents, slots // 2)
+
     def remove(self, slot: int) -> None:
         self.memories.pop(self.id(slot), None)
         self._ids[slot >> 1] = ""
+
+
+def with_room(column: NDArray[Any], size: int) -> NDArray[Any]:
+    """Return the column or, if it is shorter than that, a copy with room to spare."""
+    if size <= len(column):
+        return column
+    larger = np.zeros(size + size // 16, column.dtype)
+    larger[: len(column)] = column
+    return larger
 
 
 def _origin_of(card: TurnCard) -> str:
     return jsonio.dumps((card.sessions, card.workspace, _provenance_fields(card.provenance))).decode()
 
 
-@lru_cache(maxsize=ORIGINS_DECODED)
+@lru_cache(maxsize=ORIGINS_KEPT)
 def _decoded(origin: str) -> tuple[tuple[str, ...], str, Provenance]:
     sessions, workspace, (author, said_in, *rest) = jsonio.loads(origin)
     return tuple(sessions), workspace, Provenance(author, tuple(said_in), *rest)

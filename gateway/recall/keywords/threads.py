@@ -1,7 +1,7 @@
 """The turns of each conversation in order, and the branches that an edit or a swipe left behind."""
 
 from bisect import bisect_left, insort
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, MutableSequence, Sequence
 from itertools import chain, pairwise
 from operator import attrgetter
 
@@ -25,11 +25,11 @@ class Threads:
 
     def __init__(self, records: Records) -> None:
         self._records = records
-        self._turns: dict[str, list[int]] = {}
+        self._turns: dict[str, MutableSequence[int]] = {}
         self._forked: set[str] = set()
         self.abandoned: set[str] = set()
 
-    def add(self, thread: str, slots: list[int], *, has_fork: bool) -> list[list[int]]:
+    def add(self, thread: str, slots: MutableSequence[int], *, has_fork: bool) -> Sequence[Sequence[int]]:
         """Add turns, given in order, and return the sequences of turns that now follow each other."""
         records = self._records
         if turns := self._turns.get(thread):
@@ -72,13 +72,13 @@ class Threads:
             for part in [turns] if self._records.conversation(turns[-1]) else self._parted(turns):
                 yield self._records.card(part[-1])
 
-    def _parted(self, turns: list[int]) -> Iterator[list[int]]:
+    def _parted(self, turns: Sequence[int]) -> Iterator[Sequence[int]]:
         """Split turns that name no conversation at their pauses."""
         times = [self._records.order(slot)[0] for slot in turns]
         pauses = [at for at in range(1, len(turns)) if times[at] - times[at - 1] > PAUSE_SECONDS]
         return (turns[start:end] for start, end in pairwise([0, *pauses, len(turns)]))
 
-    def _find_abandoned(self, turns: list[int]) -> None:
+    def _find_abandoned(self, turns: Sequence[int]) -> None:
         """Of the turns that share a parent, the one whose branch was used last goes on."""
         parent_of = {self._records.id(slot): self._records.parent(slot) for slot in turns}
         continued_by: dict[str, str] = {}

@@ -4,8 +4,9 @@ from dataclasses import replace
 import numpy as np
 
 from gateway.core.records import Turn
-from gateway.recall.keywords import postings
-from gateway.recall.text.terms import Message
+from gateway.recall.keywords import postings, slots
+from gateway.recall.text.terms import Message, digest_of
+from gateway.recall.text.words import key_of
 
 WORDS = [
     "cello",
@@ -94,3 +95,17 @@ def test_postings_are_found_across_runs_and_groups():
             got = found.find([*holders, 8], newest)
             pairs = list(zip(got.slots.tolist(), got.tallies.tolist(), strict=True))
             assert [pairs[span] for span in got.spans] == [*(each[-(newest or 0) :] for each in holders.values()), []]
+
+
+def test_ids_with_one_hash_are_told_apart_however_they_were_added(library, monkeypatch):
+    monkeypatch.setattr(slots, "MANY", 2)
+    assert key_of("plumless") == key_of("buckeroo")
+    rng, said = random.Random(4), {}
+    for _ in range(60):
+        new = {id: rng.choice(WORDS) for id in rng.sample(["plumless", "buckeroo", "t1", "t2"], rng.randint(1, 3))}
+        library.put_turns([Turn(id=id, time=1, words=word) for id, word in new.items()])
+        said |= new
+        library.index.remove(gone := rng.choice(list(said)))
+        del said[gone]
+        assert (sorted(library.index.slot_of), gone in library.index.slot_of) == (sorted(said), False)
+        assert all(library.index.columns.digest[library.index.slot_of[id]] == digest_of(said[id]) for id in said)
