@@ -3,21 +3,24 @@
 It is a guess, so both are shown, and nothing is withdrawn.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import islice
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from cachetools import LRUCache
 
 from gateway.core.records import Memory, Turn, TurnCard
 from gateway.recall.exchanges import SHORT_REPLY, Exchanges
 from gateway.recall.hits import Quote
-from gateway.recall.keywords.index import shared_rarity
+from gateway.recall.keywords.index import Index
+from gateway.recall.keywords.subjects import ONE_WORD, Subject
 from gateway.recall.text import cues
 from gateway.recall.text.content import Word, content_words, rarity_of
 from gateway.recall.text.marks import SHORT_MESSAGE, Mark
 from gateway.recall.text.speech import own_sentences
 from gateway.recall.text.statements import OPENING_CHARS
-from gateway.recall.text.terms import Trait
 from gateway.recall.text.words import Form
 
 MOST_AMENDMENTS = 2  # on one line
@@ -25,30 +28,45 @@ DISSENT_WITHIN = 3  # turns
 SUBJECT_CHARS = 300  # of each quote
 SUBJECT_WORDS = 16
 LEAST_RARITY = 0.9  # of a word of the subject
-MOST_TERMS = 50  # a longer message shares words with anything
-MOST_HOLDERS = 2000  # of each word, so that the work does not grow with the store
 CANDIDATES = 4  # that are read
-ONE_WORD = 2.1  # the rarity at which one shared word names the subject
 SEVERAL_WORDS = 2.8
 OWN_SUBJECT = 8  # the rarity of a message that is about something by itself
 SHARE_OF_CHANGE = 0.15  # of what the newer one says
 SHARE_WITHOUT_CUE = 0.5  # of each, where nothing but the value differs
 CLOSE = 0.6  # of the best match; among those, the newest counts
+KEPT = 1024  # subjects and turns, since the same statements open every conversation
+
+
+class _Said(NamedTuple):
+    """The part of a turn that tells of a change."""
+
+    text: str
+    words: list[Word]
+
+
+class _Kept(NamedTuple):
+    subjects: LRUCache[tuple[str, float], Subject]
+    turns: LRUCache[tuple[str, int], _Said]
+
+
+_KEPT_FOR: WeakKeyDictionary[Index, _Kept] = WeakKeyDictionary()
 
 
 def amendments(exchanges: Exchanges, quotes: Sequence[Quote]) -> list[Quote]:
     """Return the quotes of what amended these, and of what amended that in turn."""
     found: list[list[Quote]] = []
     subject = " \n".join(quote.text[:SUBJECT_CHARS] for quote in quotes)
-    latest = quotes[-1].record
+    index, latest = exchanges.index, quotes[-1].record
     while len(found) <= MOST_AMENDMENTS:
-        card = _dissent(exchanges, latest, subject) or _later_statement(exchanges, latest, subject)
+        card = _dissent(exchanges, latest, subject) or _later_statement(
+            exchanges, _subject(index, subject, latest.time)
+        )
         if card is None or (turn := exchanges.turn(card.id)) is None:
             break
         reply = exchanges.reply_of(card, turn, "amendment") if len(turn.reply) <= SHORT_REPLY else []
-        found.append([Quote(turn, "words", _changing_part(turn), "amendment"), *reply])
+        found.append([Quote(turn, "words", _said(index, turn).text, "amendment"), *reply])
         subject, latest = f"{subject} \n{found[-1][0].text[:SUBJECT_CHARS]}", turn
-    if memory := _later_memory(exchanges, latest, subject):
+    if not isinstance(latest, Memory) and (memory := _later_memory(exchanges, _subject(index, subject, latest.time))):
         found.append([Quote(memory, None, memory.content, "amendment")])
     return [quote for each in found[-MOST_AMENDMENTS:] for quote in each]
 
@@ -80,76 +98,80 @@ def _dissent(exchanges: Exchanges, record: Memory | Turn | TurnCard, subject: st
     return None
 
 
-def _later_statement(exchanges: Exchanges, record: Memory | Turn | TurnCard, subject: str) -> TurnCard | None:
+def _later_statement(exchanges: Exchanges, subject: Subject) -> TurnCard | None:
     """Return the newest statement on the same subject that has a cue of change, or another value."""
-    old = _subject_words(subject)
-    scores = {}
-    for card in _candidates(exchanges, record.time, old):
-        if turn := exchanges.turn(card.id):
-            scores[card] = _match(old, turn, has_cue=bool(exchanges.index.marks_of(card) & _CUED))
+    index, scores = exchanges.index, {}
+    for slots, has_cue in ((subject.cued_turns, True), (subject.other_turns, False)):
+        cards = (card for slot in slots if isinstance(card := index.records[slot], TurnCard))
+        for card in islice(filter(exchanges.visible.may_quote, cards), CANDIDATES):
+            if card.id not in subject.scores and (turn := exchanges.turn(card.id)):
+                subject.scores[card.id] = _match(subject.own_words, turn, _said(index, turn).words, has_cue=has_cue)
+            scores[card] = subject.scores.get(card.id, 0)
     best = max(scores.values(), default=0)
     close = (card for card, score in scores.items() if score and score >= CLOSE * best)
     return max(close, key=lambda card: (card.time, card.id), default=None)
 
 
-def _later_memory(exchanges: Exchanges, record: Memory | Turn | TurnCard, subject: str) -> Memory | None:
+def _later_memory(exchanges: Exchanges, subject: Subject) -> Memory | None:
     """Return the newest saved memory that gives what a turn said another value."""
-    index = exchanges.index
-    if isinstance(record, Memory) or not index.memories or not cues.has("value", cues.plain(subject)):
-        return None
-    old = _subject_words(subject)
-    slots = index.holders([word for word in old if not _is_value(word)], newest=MOST_HOLDERS).slots
-    slots = slots[(index.columns.traits[slots] & Trait.MEMORY.value != 0) & (index.columns.time[slots] > record.time)]
-    holders = (index.records[slot] for slot, shared in Counter(slots.tolist()).most_common() if shared > 1)
+    holders = map(exchanges.index.records.__getitem__, subject.memories)
     visible = (each for each in holders if isinstance(each, Memory) and exchanges.visible.may_quote_memory(each))
-    found = (
-        each for each in islice(visible, CANDIDATES) if _restates(old, content_words(each.content[:SUBJECT_CHARS]))
-    )
+    found = []
+    for memory in islice(visible, CANDIDATES):
+        if memory.id not in subject.scores:
+            subject.scores[memory.id] = _restates(subject.own_words, content_words(memory.content[:SUBJECT_CHARS]))
+        found += [memory] * bool(subject.scores[memory.id])
     return max(found, key=lambda each: (each.time, each.id), default=None)
 
 
-def _candidates(exchanges: Exchanges, since: float, old: Sequence[Word]) -> list[TurnCard]:
-    """Return the few later turns that share the most with the subject, from the index alone."""
-    index, columns = exchanges.index, exchanges.index.columns
-    words = sorted(_with_related(old).values(), key=lambda word: -word.rarity)[: 2 * SUBJECT_WORDS]
-    found = index.holders(words, newest=MOST_HOLDERS)
-    found = found.only(columns.length.take(found.slots) <= MOST_TERMS)
-    marks, is_reply = columns.marks.take(found.slots), found.slots & 1 == 1
-    may_amend = (marks & _CUED.value != 0) | ((marks & Mark.TELLS.value != 0) & ~is_reply)
-    turns, shared = shared_rarity(found.only(may_amend & (columns.time.take(found.slots) > since)), words)
-    without_cue = max(SEVERAL_WORDS, SHARE_WITHOUT_CUE * rarity_of(word for word in old if not _is_value(word)))
-    is_likely = (shared >= ONE_WORD) & (columns.marks.take(turns) & _CUED.value != 0)
-    likely, restated = turns[is_likely], turns[(shared >= without_cue) & ~is_likely]
-    # Apart, so that however often the old value was said again, it does not crowd out the change.
-    groups = (index.cards_by(likely, shared[is_likely]), index.cards_by(restated))
-    return [card for group in groups for card in islice(filter(exchanges.visible.may_quote, group), CANDIDATES)]
+def _subject(index: Index, text: str, since: float) -> Subject:
+    if (subject := (kept := _kept(index).subjects).get((text, since))) is None:
+        own = _subject_words(text)
+        words = sorted(_with_related(own).values(), key=lambda word: -word.rarity)[: 2 * SUBJECT_WORDS]
+        topic = [word for word in own if not _is_value(word)]
+        without_cue = max(SEVERAL_WORDS, SHARE_WITHOUT_CUE * rarity_of(topic))
+        has_value = cues.has("value", cues.plain(text))
+        subject = kept[text, since] = Subject(since, own, words, without_cue, topic if has_value else ())
+    subject.catch_up(index)
+    return subject
 
 
-def _match(old: Sequence[Word], turn: Turn, *, has_cue: bool) -> float:
+def _said(index: Index, turn: Turn) -> _Said:
+    key = turn.id, hash(turn.words)
+    if (said := (kept := _kept(index).turns).get(key)) is None:
+        said = kept[key] = _Said(part := _changing_part(turn), content_words(part))
+    return said
+
+
+def _kept(index: Index) -> _Kept:
+    return _KEPT_FOR.get(index) or _KEPT_FOR.setdefault(index, _Kept(LRUCache(KEPT), LRUCache(KEPT)))
+
+
+def _match(old: Sequence[Word], turn: Turn, said: Sequence[Word], *, has_cue: bool) -> float:
     """Return the rarity that a later turn shares with the subject, or 0 if it does not amend it."""
-    said = content_words(_changing_part(turn))
     if not has_cue:
         return _restates(old, said)
-    if _contrast(old, said):
-        return 0
     # The newer one may name its subject only in the reply.
     new = [*said, *content_words(turn.reply[:OPENING_CHARS] if len(turn.reply) <= SHORT_REPLY else "")]
     related = _with_related(old)
     shared = {word.term: related[word.term].rarity for word in new if word.term in related}
-    if shared.keys().isdisjoint(word.term for word in old) and cues.has("others_move", cues.plain(turn.words)):
-        return 0  # "I moved" amends where they live, and "the teacher moved it" does not
     total = sum(shared.values())
     names_subject = max(shared.values(), default=0) >= ONE_WORD or total >= SEVERAL_WORDS
-    return total if names_subject and total >= SHARE_OF_CHANGE * rarity_of(said) else 0
+    if not (names_subject and total >= SHARE_OF_CHANGE * rarity_of(said)) or _contrast(old, said):
+        return 0
+    if shared.keys().isdisjoint(word.term for word in old) and cues.has("others_move", cues.plain(turn.words)):
+        return 0  # "I moved" amends where they live, and "the teacher moved it" does not
+    return total
 
 
 def _restates(old: Sequence[Word], new: Sequence[Word]) -> float:
     """Return the rarity that two statements share if little but a value differs, or else 0."""
     old_terms, new_terms = {word.term for word in old}, {word.term for word in new}
-    differs = _has_value_not_in(old, new_terms) and _has_value_not_in(new, old_terms) and not _contrast(old, new)
     common = rarity_of(word for word in new if word.term in old_terms and not _is_value(word))
-    most = max(rarity_of(word for word in each if not _is_value(word)) for each in (old, new))
-    return common if differs and common >= SHARE_WITHOUT_CUE * most else 0
+    if any(common < SHARE_WITHOUT_CUE * rarity_of(word for word in each if not _is_value(word)) for each in (old, new)):
+        return 0
+    differs = _has_value_not_in(old, new_terms) and _has_value_not_in(new, old_terms) and not _contrast(old, new)
+    return common if differs else 0
 
 
 def _changing_part(turn: Turn) -> str:
@@ -198,10 +220,8 @@ def _has_value_not_in(words: Iterable[Word], terms: set[str]) -> bool:
     return any(_is_value(word) and word.term not in terms for word in words)
 
 
+@lru_cache(maxsize=4096)
 def _is_value(word: Word) -> bool:
     is_name = word.typed[0].isupper() and word.rarity >= ONE_WORD
     is_code_or_number = word.form in (Form.IDENTIFIER, Form.PART) or word.term.isdigit()
     return is_name or is_code_or_number or cues.has("value", word.typed.lower())
-
-
-_CUED = Mark.CHANGES | Mark.DISSENTS

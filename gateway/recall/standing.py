@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import replace
+from functools import lru_cache
 from heapq import merge
 from itertools import chain, islice
 from typing import NamedTuple
@@ -117,9 +118,14 @@ def _related(exchanges: Exchanges, words: Sequence[Word]) -> list[Standing]:
     cards = sorted(shared, key=lambda card: (-shared[card], -card.time))[: 2 * MOST_RELATED]
     wanted = {word.term: word.rarity for word in words}
     scores = {
-        standing: sum(wanted.get(word.term, 0) for word in content_words(standing.statement.text))
+        standing: sum(wanted.get(term, 0) for term in _terms(standing.statement.text))
         for card in filter(exchanges.visible.may_quote, cards)
         for standing in index.standing_in(card)
     }
     related = [standing for standing, score in scores.items() if score >= RELATED]
     return sorted(related, key=lambda standing: (-scores[standing], standing.priority()))[:MOST_RELATED]
+
+
+@lru_cache(maxsize=1024)
+def _terms(statement: str) -> list[str]:
+    return [word.term for word in content_words(statement)]

@@ -6,17 +6,16 @@ A turn has two slots, words then reply. So has a memory, whose second is empty.
 from array import array
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gateway.core.records import Memory, TurnCard
 from gateway.recall.hits import Hit
 from gateway.recall.keywords.batch import NOWHERE, Batch, Partition
-from gateway.recall.keywords.postings import LARGEST_RUN, Holders, Postings, Slots
+from gateway.recall.keywords.postings import LARGEST_RUN, Holders, Postings
 from gateway.recall.keywords.records import Records, with_room
 from gateway.recall.keywords.slots import SlotsById
 from gateway.recall.keywords.threads import Threads
@@ -136,7 +135,7 @@ class Index:
         self._join_threads(batch, firsts)
         for id, marks in batch.marks.items():
             self._note_marks(self.records.card(self.slot_of[id]), Marks.unpack(marks.encode()))
-        self._postings.add(batch.run, start, columns.partition)
+        self._postings.add(batch.run, range(new.start, new.stop), columns.partition)
 
     def remove(self, id: str) -> None:
         first = self.slot_of.get(id)
@@ -156,12 +155,12 @@ class Index:
             columns.partition[slot] = columns.digest[slot] = NOWHERE
         self.records.remove(first)
 
-    def holders(self, words: Sequence[Word], newest: int | None = None) -> Holders:
+    def holders(self, words: Sequence[Word], newest: int | None = None, first_slot: int = 0) -> Holders:
         """For each word, the messages that hold it. Removed ones may be among them, in no partition."""
-        found = self._postings.find([word.keys[0] for word in words], newest)
+        found = self._postings.find([word.keys[0] for word in words], newest, first_slot)
         if not (further_keys := [key for word in words for key in word.keys[1:]]):
             return found
-        further = iter(self._postings.find(further_keys, newest).by_term())
+        further = iter(self._postings.find(further_keys, newest, first_slot).by_term())
         holds_all = np.ones(len(found.slots), np.bool_)
         for word, span in zip(words, found.spans, strict=True):
             for _ in word.keys[1:]:
@@ -183,12 +182,6 @@ class Index:
         needed = max(share * sum(word.rarity for word in words) - 1e-9, 1e-9)
         ids = map(self.records.id, np.flatnonzero(held >= needed).tolist())
         return sorted(id for id in ids if id and id not in self.memories)
-
-    def cards_by(self, slots: Slots, *scores: NDArray[np.float64]) -> Iterator[TurnCard]:
-        """Yield the turns in these slots, by their highest scores and then the newest first."""
-        keys: list[NDArray[Any]] = [self.columns.tiebreak[slots], -self.columns.time[slots]]
-        order = np.lexsort(keys + [-each for each in scores])
-        return (card for slot in slots[order].tolist() if isinstance(card := self.records[slot], TurnCard))
 
     def memories_holding(self, words: Sequence[Word]) -> list[Memory]:
         """Return the memories in use that hold all of the words."""
@@ -244,17 +237,6 @@ class Index:
             self.columns.after[earlier] = later
         if later:
             self.columns.before[later] = earlier
-
-
-def shared_rarity(found: Holders, words: Sequence[Word]) -> tuple[Slots, NDArray[np.float64]]:
-    """Return the first slots of the records that hold the words, and the rarity that each holds on either side."""
-    word_of = np.arange(len(words)).repeat(np.diff(found.edges))
-    firsts = found.slots & ~1
-    is_new = np.ones(len(firsts), np.bool_)
-    is_new[1:] = (firsts[1:] != firsts[:-1]) | (word_of[1:] != word_of[:-1])
-    slots, places = np.unique(firsts[is_new], return_inverse=True)
-    rarities = np.array([word.rarity for word in words])
-    return slots, np.bincount(places, rarities.take(word_of[is_new])).astype(np.float64)
 
 
 _NAMED_SPEAKER = int(Trait.NAMED_SPEAKER)

@@ -5,6 +5,7 @@ run mostly share their high 48 bits, which are therefore kept once, as in a Roar
 Small runs merge into larger ones up to a cap, so no single addition ever sorts much.
 """
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -77,10 +78,11 @@ class Run(NamedTuple):
 class Postings:
     def __init__(self) -> None:
         self._runs: list[Run] = []
+        self._ends: list[int] = []  # of each run's slots
 
-    def add(self, run: Run, first_slot: int, partitions: NDArray[np.int32]) -> None:
-        """Add a run, with its slots moved up. Messages in partition 0 are gone, and a merge leaves them out."""
-        parts, size = [run._replace(bases=run.bases + (first_slot << _TALLY_BITS))], len(run.rests)
+    def add(self, run: Run, slots: range, partitions: NDArray[np.int32]) -> None:
+        """Add a run, whose slots become these. Messages in partition 0 are gone, and a merge leaves them out."""
+        parts, size = [run._replace(bases=run.bases + (slots.start << _TALLY_BITS))], len(run.rests)
         while self._runs and len(self._runs[-1].rests) <= min(4 * size, LARGEST_MERGE - size):
             parts.append(self._runs.pop())
             size += len(parts[-1].rests)
@@ -88,13 +90,14 @@ class Postings:
             postings = np.concatenate([part.unpacked() for part in parts])
             postings.sort(kind="stable")  # merges what is already sorted, in linear time
             parts = [Run.packed(postings.compress(partitions.take(postings.astype(np.uint32) >> _TALLY_BITS)))]
+        self._ends[len(self._runs) :] = [slots.stop]
         self._runs += parts
 
-    def find(self, keys: Sequence[int], newest: int | None = None) -> Holders:
-        """Return each key's holders, or only so many of the `newest`."""
+    def find(self, keys: Sequence[int], newest: int | None = None, first_slot: int = 0) -> Holders:
+        """Return each key's holders, or only so many of the `newest`. Runs that end before `first_slot` are skipped."""
         limits = np.array([key << 32 | low for key in keys for low in (0, _LOW_HALF)], np.uint64).view(np.int64)
         bounds = []
-        for run in self._runs:
+        for run in self._runs[bisect_right(self._ends, first_slot) :]:
             groups = run.bases.searchsorted(limits)
             bounds.append((run, groups.tolist(), run.starts.take(groups).tolist()))
         bases, starts, ends, rests = [_EMPTY.bases], [_EMPTY.starts[:0]], [_EMPTY.starts[:0]], [_EMPTY.rests]
@@ -107,7 +110,7 @@ class Postings:
                 if start < cuts[at + 1]:
                     first, last = groups[at], groups[at + 1]
                     group_edges = run.starts[first : last + 1]
-                    group_edges = group_edges.clip(start) if start > cuts[at] else group_edges
+                    group_edges = np.maximum(group_edges, start) if start > cuts[at] else group_edges
                     bases.append(run.bases[first:last])
                     starts.append(group_edges[:-1])
                     ends.append(group_edges[1:])

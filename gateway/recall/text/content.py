@@ -55,12 +55,12 @@ def content_words(text: str) -> list[Word]:
         languages: dict[str, str | None] = {}
         for token in (token for piece in dict.fromkeys(pieces) for token in _tokens(piece)):
             if token.form is Form.RUN:
-                words = list(_run_words(token.term, unspaced_language_of(token.term, context[:200])))
+                words = tuple(_run_words(token.term, unspaced_language_of(token.term, context[:200])))
             else:
                 script = script_of(token.term)
                 if script not in languages:
                     languages[script] = language_of(script, lowered)
-                words = list(_spaced_word(token, languages[script]))
+                words = _spaced_word(token, languages[script])
             for word in words:
                 found.setdefault(word.term, word)
     return list(found.values())
@@ -75,7 +75,8 @@ def _short_tokens(chunk: str) -> tuple[Token, ...]:
     return tuple(tokens(chunk))
 
 
-def _spaced_word(token: Token, language: str | None) -> Iterator[Word]:
+@lru_cache(maxsize=4096)
+def _spaced_word(token: Token, language: str | None) -> tuple[Word, ...]:
     term, typed, form = token
     if term != term.lower() or term[-1] in "+#":  # a name that the lists would take for a common word
         rarity = SHORT_NAME
@@ -87,11 +88,11 @@ def _spaced_word(token: Token, language: str | None) -> Iterator[Word]:
         rarity = rarities(language).get(term, UNKNOWN)
         if language != "en":
             if rarity < FUNCTION_WORD:
-                return
+                return ()
             if term.isascii():  # English turns up in every language, and the guess may be wrong
                 rarity = min(rarity, rarities("en").get(term, UNKNOWN))
     rarity = max(rarity, 0.3) * (PART_SHARE if form is Form.PART else 1)
-    yield Word(term, typed, rarity, (key_of(term),), form)
+    return (Word(term, typed, rarity, (key_of(term),), form),)
 
 
 def _run_words(run: str, language: str | None) -> Iterator[Word]:

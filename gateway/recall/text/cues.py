@@ -19,7 +19,7 @@ CONTRASTS: list[list[str]] = [group for language in _LANGUAGES for group in lang
 SUBJECTS: list[str] = [words for language in _LANGUAGES for words in language.get("subjects", ())]
 
 _SPELLINGS = {typed: usual for language in _LANGUAGES for typed, usual in language.get("spellings", {}).items()}
-_LATIN_WORD = re.compile(r"[a-z]+(?:'[a-z]+)*")
+_SPELLING = re.compile(rf"(?<![a-z])(?<![a-z]')(?:{'|'.join(map(re.escape, _SPELLINGS))})(?!'?[a-z])")
 _SENTENCE_END = re.compile(r"(?<=[.!?؟])(?<!\b[A-Z][a-z]\.)(?<!\b[A-Z]\.)\s+|(?<=[。！？])|\n")
 
 
@@ -31,7 +31,7 @@ class Stance(IntEnum):
 
 def plain(text: str) -> str:
     """Normalise a text for the cues: lower case, and one spelling of "don't", "dont" and "do not"."""
-    return _LATIN_WORD.sub(lambda word: _SPELLINGS.get(word[0], word[0]), text.lower().replace("’", "'"))
+    return _SPELLING.sub(lambda word: _SPELLINGS[word[0]], text.lower().replace("’", "'"))
 
 
 def find(cue: str, text: str) -> re.Match[str] | None:
