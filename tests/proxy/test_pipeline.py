@@ -352,6 +352,7 @@ async def test_no_request_waits_for_the_word_list_of_anothers_language(gateway, 
         return rarity.rarities(language)
 
     monkeypatch.setattr(content, "rarities", slow_for_greek)
+    content._spaced_word.cache_clear()  # so that the list is needed
     gateway.remember("My cat is called Pepper")
     if by_tool:
         provider.will(call("memory_recall", query="γάτα"))
