@@ -92,7 +92,8 @@ def build(
         nonlocal proxy
         client, workers = Client(environ), Workers()
         with suppress(StoreUnavailable):
-            services.owners.get().start_loading_index()
+            if (owner := services.owners.get()).is_loaded:  # or the first request after a repair would get the failure
+                owner.start_loading_index()
         proxy = Proxy(services, traffic, client, workers, upstream, summaries.note_turn)
         tasks = [asyncio.create_task(job) for job in upkeep.background_jobs(services)]
         yield

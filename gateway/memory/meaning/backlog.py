@@ -86,8 +86,7 @@ class Backlog:
 def _sees(view: View, record: Memory | TurnCard | None) -> bool:
     """Whether the view would see it from the record's own workspace."""
     assert record is not None
-    there = replace(view, workspace=record.workspace)
-    return there.sees_memory(record) if isinstance(record, Memory) else there.sees_turn(record)
+    return replace(view, workspace=record.workspace).sees(record)
 
 
 def _keys(passages: list[Passage]) -> tuple[tuple[int, int], ...]:
