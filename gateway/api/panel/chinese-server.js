@@ -96,6 +96,8 @@ export default {
     "对本地模型说过的内容没有发给这个托管模型；[recall] share_local = true 可以共享",
   "a change waits for your approval{}": "有改动等待你审批，见“候选”",
   "a retry, which goes on after the memory calls of the first try": "这是重试，接着第一次尝试的记忆调用继续",
+  "searched by keyword only: {}": "只按关键词查找：{1}",
+  "older memories and turns were searched by keyword only; {}": "较早的记忆和对话只按关键词查找；{1}",
   "memory is paused for this conversation": "这段对话的记忆已暂停",
   "the store was away, so nothing was added": "存储不可用，因此没有添加内容",
   "earlier memory blocks and calls were dropped, to fit the model's window":
@@ -122,6 +124,8 @@ export default {
   "ended by {}": "以 {1} 结束",
   "amended by {}": "被 {1} 修正",
   "mode is {}": "召回模式为 {1}",
+  "close in meaning ({})": "意思相近（{1}）",
+  "could be chance: {}, where {} is needed": "可能是巧合：{1}，需要达到 {2}",
   "could be chance: {} short of the evidence needed": "可能是巧合：证据还差 {1}",
   "far weaker than the best match": "远弱于最佳匹配",
   "an earlier copy of the question": "同一个问题的更早一次",
