@@ -106,7 +106,7 @@ class Actions:
         found = statements.find(self.owner, self.author.view, id)
         kept = replace(self, author=replace(self.author, turn=found.card.id))
         result = kept.remember(statements.kept_draft(found.statement))
-        statements.drop(self.owner, found)
+        statements.drop(self.owner, self.author.view, found)
         return result
 
     def drop_statement(self, id: str) -> None:
@@ -114,7 +114,7 @@ class Actions:
         if self.author.read_only:
             raise Refused("this session may recall, but not change memories", "read-only")
         found = statements.find(self.owner, self.author.view, id)
-        statements.drop(self.owner, found)
+        statements.drop(self.owner, self.author.view, found)
         self.log("drop", found.card.id)
 
     def log(self, action: str, *ids: str) -> None:

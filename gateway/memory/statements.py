@@ -39,7 +39,9 @@ def profile(owner: OwnerMemory, view: View, now: float, *, learn: bool) -> list[
     """Return the saved profile and rules, and then the standing statements, in the order in which they get room."""
     with owner.reading() as reader, owner.searching(reader) as cache:
         saved = [each for each in owner.catalog.pinned.values() if view.sees_memory(each) and is_valid(each, now)]
-        found = list(standing.visible_statements(cache.index, view)) if learn else []
+        found: dict[tuple[str, str | None], Standing] = {}
+        for each in standing.visible_statements(cache.index, view) if learn else ():
+            found.setdefault(_wording(each), each)
     entries = [
         ProfileEntry(
             id=each.id,
@@ -60,7 +62,7 @@ def profile(owner: OwnerMemory, view: View, now: float, *, learn: bool) -> list[
             workspace=None if each.statement.everywhere else each.card.workspace,
             state="held" if each.statement.is_risky else "standing",
         )
-        for each in found
+        for each in found.values()
     ]
 
 
@@ -79,9 +81,22 @@ def standing_in(owner: OwnerMemory, turn: str, view: View) -> list[Standing]:
         return [each for each in standing.visible_statements(cache.index, view) if each.card.id == turn]
 
 
-def drop(owner: OwnerMemory, found: Standing) -> None:
-    """Stop a statement from standing, and leave its turn in recall."""
+def drop(owner: OwnerMemory, view: View, found: Standing) -> None:
+    """Stop a statement from standing, however often it was said, and leave its turns in recall."""
+    with owner.reading() as reader, owner.searching(reader) as cache:
+        same = [each for each in standing.visible_statements(cache.index, view) if _wording(each) == _wording(found)]
+    for each in same:
+        _drop_one(owner, each)
+
+
+def _drop_one(owner: OwnerMemory, found: Standing) -> None:
     _change_dropped(owner, found.card.id, lambda dropped: (*dropped, found.statement.start))
+
+
+def _wording(found: Standing) -> tuple[str, str | None]:
+    """Return what the repeats of a statement share: its words, and where it holds."""
+    words = " ".join(found.statement.text.casefold().split()).rstrip(".!。！")
+    return words, None if found.statement.everywhere else found.card.workspace
 
 
 def undrop(owner: OwnerMemory, turn: str) -> None:

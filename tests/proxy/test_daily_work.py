@@ -79,6 +79,13 @@ async def test_a_statement_is_listed_dropped_and_kept(gateway, hold, block_for):
     assert RULE in await block_for("What did I say about pushing to main?")
 
 
+async def test_a_rule_that_was_said_twice_is_listed_and_dropped_as_one(gateway, hold, block_for):
+    await hold((RULE, "Understood."), ("Fix the header", "Fixed."), (RULE.lower(), "Sorry, understood."))
+    (line,) = [each for each in (await command(gateway, "profile")).split("\n") if RULE.lower() in each.lower()]
+    await command(gateway, f"profile drop {line[3:].partition(',')[0]}")
+    assert await block_for("Fix the footer") == ""
+
+
 async def test_learning_can_be_turned_off(gateway, hold, block_for):
     gateway.configure("[recall]\nlearn = false")
     await hold((RULE, "Understood."))
