@@ -80,7 +80,7 @@ async def test_a_statement_is_listed_dropped_and_kept(gateway, hold, block_for):
 
 
 async def test_a_rule_that_was_said_twice_is_listed_and_dropped_as_one(gateway, hold, block_for):
-    await hold((RULE, "Understood."), ("Fix the header", "Fixed."), (RULE.lower(), "Sorry, understood."))
+    await hold((RULE, "Understood."), ("What time is it?", "Noon."), (RULE.lower(), "Sorry, understood."))
     (line,) = [each for each in (await command(gateway, "profile")).split("\n") if RULE.lower() in each.lower()]
     await command(gateway, f"profile drop {line[3:].partition(',')[0]}")
     assert await block_for("Fix the footer") == ""
