@@ -215,7 +215,8 @@ class View:
 
     def _excludes(self, origin: Provenance) -> bool:
         # A subfolder may have been excluded since.
-        return any(self.excluded(origin.sessions, each) for each in {origin.workspace, origin.folder})
+        sessions, workspace, folder = origin.sessions, origin.workspace, origin.folder
+        return self.excluded(sessions, workspace) or (folder != workspace and self.excluded(sessions, folder))
 
     def sees_workspace(self, workspace: str) -> bool:
         """Whether it sees the turns of that workspace."""
@@ -225,7 +226,8 @@ class View:
 
     def is_here(self, workspace: str) -> bool:
         """Whether it belongs to this view's project. A role-play also sees the project around it."""
-        return any(self.projects.same(workspace, each) for each in (self.workspace, around_story(self.workspace)))
+        same = self.projects.same
+        return same(workspace, self.workspace) or same(workspace, around_story(self.workspace))
 
 
 EVERYTHING = View(all_turns=True, all_memories=True)

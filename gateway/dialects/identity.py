@@ -24,10 +24,13 @@ _STRETCH_SEARCHED = 65_536  # from the first mention of a cue, which may be in a
 def recognise(agents: Agents, headers: Headers, openings: Sequence[str] = ()) -> Agent:
     """Name the client by its headers, else by its system messages and its first message."""
     known, user_agent = agents.by_name, headers.get("user-agent", "").lower()
+    sent = {each for each in agents.every("headers") if _has(headers, each)}
     for agent in known.values():
-        if user_agent.startswith(agent.user_agents) or any(_has(headers, each) for each in agent.headers):
+        if user_agent.startswith(agent.user_agents) or not sent.isdisjoint(agent.headers):
             return agent
-    return next((agent for agent in known.values() if _any_starts(openings, agent.prompts)), known["unknown"])
+    if not _any_starts(openings, agents.every("prompts")):
+        return known["unknown"]
+    return next(agent for agent in known.values() if _any_starts(openings, agent.prompts))
 
 
 def may_name_session(agents: Agents, raw: bytes) -> bool:

@@ -58,10 +58,10 @@ class Services:
     def agents(self) -> Agents:
         """The built-in clients and those of the home, read at the first use. A bad file raises BadInput."""
         if self._agents is None:
-            if not os.access(self.home.clients, os.R_OK):  # it is missing, or the home cannot be read just now
+            if not os.access(self.home.path, os.R_OK):  # it is missing, or cannot be read just now
                 return built_in()
-            own = map(_read_agent, sorted(self.home.clients.glob("*.[Tt][Oo][Mm][Ll]")))
-            self._agents = Agents((*built_in().by_name.values(), *own))
+            own = list(map(_read_agent, sorted(self.home.clients.glob("*.[Tt][Oo][Mm][Ll]"))))
+            self._agents = Agents((*built_in().by_name.values(), *own)) if own else built_in()
         return self._agents
 
     def policy_for(self, owner: OwnerMemory) -> Policy:

@@ -12,18 +12,16 @@ from gateway.memory.keyring import is_own_secret
 STATUS = "X-Memory"
 KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key")
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
-_ONE_HOP = (
+_ONE_HOP = {
     *("connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"),
     *("te", "trailer", "transfer-encoding", "upgrade", "host", "expect"),
     *("x-memory", "x-memory-session", "x-memory-workspace", "x-memory-key"),
-)
+}
 
 
 def end_to_end(headers: MultiMapping[str]) -> CIMultiDict[str]:
-    kept = CIMultiDict(headers)
-    for name in (*_ONE_HOP, *headers.get("Connection", "").split(",")):
-        kept.popall(name.strip(), None)
-    return kept
+    dropped = _ONE_HOP.union(map(str.strip, headers.get("Connection", "").lower().split(",")))
+    return CIMultiDict([(name, value) for name, value in headers.items() if name.lower() not in dropped])
 
 
 def gateway_key(headers: Mapping[str, str], in_query: str) -> str:
@@ -43,7 +41,7 @@ def for_provider(headers: MultiMapping[str], spare_key: tuple[str, str] | None) 
     if is_browser(headers):
         forwarded.popall("Cookie", None)
     for name in KEY_HEADERS:
-        if any(map(is_own_secret, map(_key, forwarded.getall(name, ())))):
+        if name in forwarded and any(map(is_own_secret, map(_key, forwarded.getall(name)))):
             del forwarded[name]
     if spare_key and not any(_key(forwarded.get(name, "")) for name in KEY_HEADERS):
         forwarded[spare_key[0]] = spare_key[1]
@@ -59,7 +57,7 @@ def without_encoding(headers: MultiMapping[str]) -> CIMultiDict[str]:
 
 
 def _keys(headers: Mapping[str, str], in_query: str) -> list[str]:
-    return [*(_key(headers.get(name, "")) for name in KEY_HEADERS), in_query]
+    return [*(_key(headers[name]) for name in KEY_HEADERS if name in headers), in_query]
 
 
 def _key(value: str) -> str:

@@ -21,10 +21,7 @@ class Route:
     had_v1: bool
     path: str  # still percent-encoded
     query: str  # with its "?"
-
-    @property
-    def dialect(self) -> Dialect | None:
-        return dialect_at(self.path, self.query)
+    dialect: Dialect | None
 
     @property
     def error_dialect(self) -> Dialect:
@@ -62,4 +59,5 @@ def parse_route(target: str) -> Route:
     pairs = [(key, unquote(value).strip()) for key, value in zip(segments[1::2], segments[2::2], strict=True)]
     named = dict(pairs)
     sessions = tuple(value for key, value in pairs if key == "s" and value)
-    return Route(named.get("u", ""), sessions, named.get("w", ""), bool(v1), path, mark + query)
+    query = mark + query
+    return Route(named.get("u", ""), sessions, named.get("w", ""), bool(v1), path, query, dialect_at(path, query))

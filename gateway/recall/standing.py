@@ -52,6 +52,8 @@ def choose_statements(
     exchanges: Exchanges, view: View, searches: Sequence[Search], skip: AbstractSet[str], chars: int
 ) -> list[StandingLine]:
     """Fill `chars` with statements, those related to the request first. `skip` holds ids of turns and statements."""
+    if chars <= LINE_CHARS:
+        return []
     index, lines = exchanges.index, list[StandingLine]()
     said: set[str] = set()
     words = [word for search in searches for word in search.words]
@@ -60,7 +62,7 @@ def choose_statements(
         text = " ".join(statement.text.casefold().split())
         if card.id in skip or standing.id in skip:
             said.add(text)
-        if text in said or statement.is_risky or len(statement.text) + LINE_CHARS > chars:
+        if text in said or len(statement.text) + LINE_CHARS > chars or statement.is_risky:
             continue
         said.add(text)
         quote = Quote(card, "words", statement.text)
@@ -109,13 +111,14 @@ def _is_among(standing: Standing, quoted: Iterable[tuple[str, str]]) -> bool:
 def _related(exchanges: Exchanges, words: Sequence[Word]) -> list[Standing]:
     index = exchanges.index
     found = exchanges.visible.filter(index.holders(words))
-    found = found.only(index.columns.marks[found.slots] & Mark.STANDS.value != 0)
-    shared: defaultdict[TurnCard, float] = defaultdict(float)
+    found = found.only(index.columns.marks.take(found.slots) & Mark.STANDS.value != 0)
+    found = found.only(found.slots & 1 == 0)  # the person's side
+    shared: defaultdict[int, float] = defaultdict(float)
     for word, slots in zip(words, found.by_term(), strict=True):
         for slot in slots.tolist():
-            if isinstance(card := index.records[slot], TurnCard) and index.slot_of[card.id] == slot:
-                shared[card] += word.rarity
-    cards = sorted(shared, key=lambda card: (-shared[card], -card.time))[: 2 * MOST_RELATED]
+            shared[slot] += word.rarity
+    best = sorted(shared, key=lambda slot: (-shared[slot], -index.columns.time.item(slot)))[: 2 * MOST_RELATED]
+    cards = map(index.records.card, best)
     wanted = {word.term: word.rarity for word in words}
     scores = {
         standing: sum(wanted.get(term, 0) for term in _terms(standing.statement.text))

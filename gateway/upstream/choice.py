@@ -1,6 +1,7 @@
 """Which provider a request goes to, and at which URL. Nothing in a request can name a host."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from yarl import URL
 
@@ -41,10 +42,15 @@ def upstreams_of(settings: Settings, given: str | None) -> dict[str, Upstream]:
     """`given` is `--upstream`, which is the default whatever the file says."""
     named = {name: Upstream(name, each) for name, each in settings.upstreams.items()}
     if given:
-        return named | {"": Upstream("default", UpstreamSettings.model_construct(url=given))}
+        return named | {"": _given(given)}
     named = named or {"echo": ECHO}
     defaults = [each for each in named.values() if each.settings.default or len(named) == 1]
     return named | {"": defaults[0]} if defaults else named
+
+
+@lru_cache(maxsize=1)
+def _given(url: str) -> Upstream:
+    return Upstream("default", UpstreamSettings.model_construct(url=url))
 
 
 def choose(upstreams: dict[str, Upstream], name: str) -> Upstream:

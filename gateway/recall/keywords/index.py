@@ -7,7 +7,7 @@ from array import array
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -89,16 +89,16 @@ class Index:
         return self.columns.traits.item(slot) & (_BY_PERSON | _ASKS) == _BY_PERSON
 
     def marks_of(self, card: TurnCard) -> Mark:
-        return Mark(self.columns.marks.item(self.slot_of[card.id]))
+        return _as_marks(self.columns.marks.item(self.slot_of[card.id]))
 
     def standing_in(self, card: TurnCard) -> list[Standing]:
         return [Standing(card, statement) for statement in self._marks.get(card.id, Marks()).statements]
 
     def is_live(self, card: TurnCard) -> bool:
         """Whether the person has neither edited it away nor, in an imported or older turn, taken it back."""
-        if card.id in self.threads.abandoned or Mark.PRIVATE in self.marks_of(card):
+        if card.id in self.threads.abandoned or self.columns.marks.item(slot := self.slot_of[card.id]) & _PRIVATE:
             return False
-        later = self.columns.after.item(self.slot_of[card.id] + 1)
+        later = self.columns.after.item(slot + 1)
         retracts = self.columns.marks.item(later) & _RETRACTS and self.records.id(later)
         return not (retracts and self.records.parent(later) in ("", card.id))
 
@@ -243,4 +243,6 @@ _NAMED_SPEAKER = int(Trait.NAMED_SPEAKER)
 _ASKS = int(Trait.ASKS)
 _BY_PERSON = int(Trait.BY_PERSON)
 _REPLY = int(Trait.REPLY)
+_as_marks = cache(Mark)
+_PRIVATE = int(Mark.PRIVATE)
 _RETRACTS = int(Mark.RETRACTS)

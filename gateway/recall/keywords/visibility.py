@@ -18,6 +18,7 @@ from gateway.recall.text.terms import Trait, digest_of
 class VisibilityFilter:
     def __init__(self, index: Index, query: Query) -> None:
         self._index, self._query = index, query
+        self._unskipping = replace(query, skip=frozenset())
         self._hidden_origins: dict[int, bool] = {}
         self._sources = {
             number: partition[0] for partition, number in index.partitions.items() if _sees(query, partition)
@@ -60,7 +61,7 @@ class VisibilityFilter:
             return False
         if isinstance(record, Memory):
             return query.allows(record)
-        if self._index.columns.digest.item(slot) in query.held or not self._sees(record):
+        if self._index.columns.digest.item(slot) in query.held or not self._sees(record, slot):
             return False
         marks = self._index.marks_of(record)
         says_nothing = Mark.UNKNOWING in marks and (self._index.has(slot, Trait.REPLY) or Mark.TELLS not in marks)
@@ -68,14 +69,14 @@ class VisibilityFilter:
 
     def may_quote(self, card: TurnCard) -> bool:
         """Whether a turn may be shown beside another, even if this conversation has seen it before."""
-        words = self._index.columns.digest.item(self._index.slot_of[card.id])
-        return self._sees(card) and not (words and words in self._query.held)
+        words = self._index.columns.digest.item(slot := self._index.slot_of[card.id])
+        return self._sees(card, slot) and not (words and words in self._query.held)
 
     def may_quote_memory(self, memory: Memory) -> bool:
-        return replace(self._query, skip=frozenset()).allows(memory)
+        return self._unskipping.allows(memory)
 
-    def _sees(self, card: TurnCard) -> bool:
-        view, origin = self._query.view, self._index.columns.origin.item(self._index.slot_of[card.id])
+    def _sees(self, card: TurnCard, slot: int) -> bool:
+        view, origin = self._query.view, self._index.columns.origin.item(slot)
         if origin not in self._hidden_origins:
             self._hidden_origins[origin] = not view.sees_turn(card)
         is_persons_own_search = self._query.explicit and view.all_memories
