@@ -19,7 +19,7 @@ async def intact_streams(http: aiohttp.ClientSession, target: Target, questions:
     with target.archive.reading() as reader:
         before = reader.version().seq
     words = [f"{question} ({number})" for number, question in zip(range(count), itertools.cycle(questions))]
-    bodies = [STREAM.body(each, user=f"{number}:", together=count) for number, each in enumerate(words)]
+    bodies = [STREAM.body(each, mark=f"{number}:", together=count) for number, each in enumerate(words)]
     answers = await asyncio.gather(*(ask(http, target, body) for body in bodies))
     with target.archive.reading() as reader:
         archived = [(turn.words, turn.reply) for turn, _ in reader.changed(TURNS, before)]

@@ -22,7 +22,7 @@ class _Asked(msgspec.Struct):
 
     max_tokens: int
     stream: bool = False
-    user: str = ""
+    mark: str = ""
     together: int = 0
 
 
@@ -41,12 +41,12 @@ def _events(count: int, mark: str) -> list[bytes]:
 
 
 def provider() -> web.Application:
-    """Answers with `max_tokens` words, each after the request's `user`. Streams can be made to wait for each other."""
+    """Answers with `max_tokens` words, each after the request's `mark`. Streams can be made to wait for each other."""
     barriers: dict[int, asyncio.Barrier] = {}
 
     async def complete(request: web.Request) -> web.StreamResponse:
         asked = msgspec.json.decode(await request.read(), type=_Asked)
-        count, mark = asked.max_tokens, asked.user
+        count, mark = asked.max_tokens, asked.mark
         if not asked.stream:
             message = {"role": "assistant", "content": "".join(reply_words(count, mark))}
             choice = {"index": 0, "message": message, "finish_reason": "stop"}

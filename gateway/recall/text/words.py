@@ -70,7 +70,8 @@ def fold(word: str) -> str:
     """Remove case and accents."""
     if word.isascii():
         return word.lower()
-    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word.casefold())))
+    bare = _ACCENT.sub("", unicodedata.normalize("NFD", word.casefold()))
+    return unicodedata.normalize("NFC", _PILED_MARKS.sub("", bare))
 
 
 def stem(word: str) -> str:
