@@ -121,8 +121,16 @@ def chain(bench: Bench) -> Rows:
 def openings(bench: Bench) -> Rows:
     (home := bench.copy_of(0)).joinpath("config.toml").write_text('[recall]\nmode = "off"\n')
     with bench.serve(home) as server:
-        title = f"{OPENINGS:,} conversations that open alike"
-        return _first_and_last(title, server, home, lambda _: _say(server, "Check the nightly build."), OPENINGS)
+
+        def converse(number: int) -> None:
+            messages: list[object] = []
+            for words in ("Check the nightly build.", "Go on."):
+                messages.append({"role": "user", "content": words})
+                body = {"model": "mock", "max_tokens": 20, "messages": messages}
+                _, answer = _post(f"{server.url}/s/on/v1/chat/completions", body, {"X-Memory-Session": f"job-{number}"})
+                messages.append(answer["choices"][0]["message"])
+
+        return _first_and_last(f"{OPENINGS:,} conversations that open alike", server, home, converse, OPENINGS)
 
 
 def terms(bench: Bench) -> Rows:

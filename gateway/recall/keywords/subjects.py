@@ -40,8 +40,8 @@ class Subject:
         if new is None or (_may_amend(index, new).any() and any(map(len, self._turns(index, self._searched)))):
             self.cued_turns, self.other_turns = self._turns(index, 0)
             self.scores.clear()
-        if new is None or (self.memory_words and _are_memories(index, new).any()):
-            self.memories = self._memories(index)
+        if new is None or (_are_memories(index, new).any() and self._memories(index, self._searched)):
+            self.memories = self._memories(index, 0)
             self.scores.clear()
         self._searched = len(index.records)
 
@@ -55,12 +55,12 @@ class Subject:
         cued = cued[np.lexsort((columns.tiebreak[cued], -columns.time[cued], -shared[is_cued]))]
         return cued.tolist(), others[np.lexsort((columns.tiebreak[others], -columns.time[others]))].tolist()
 
-    def _memories(self, index: Index) -> list[int]:
+    def _memories(self, index: Index, first_slot: int) -> list[int]:
         if not (self.memory_words and index.memories):
             return []
-        slots = index.holders(self.memory_words, MOST_HOLDERS).slots
+        slots = index.holders(self.memory_words, MOST_HOLDERS, first_slot).slots
         slots = slots[_are_memories(index, slots)]
-        slots = slots[index.columns.time[slots] > self.since]
+        slots = slots[(index.columns.time[slots] > self.since) & (slots >= first_slot)]
         return [slot for slot, shared in Counter(slots.tolist()).most_common() if shared > 1]
 
 
