@@ -28,7 +28,7 @@ from gateway.store.tables import STATE, TURNS
 Cache = TypeVar("Cache", Catalog, SearchCache, ReplayCache)
 RETRY_SECONDS = 600  # the same request within this time is a retry
 # A request waits this long from the start of the index's load, unless the store is too large for that to help.
-REQUEST_WAITS_SECONDS = 3
+REQUEST_WAITS_SECONDS = 15  # from the start of the load; only the first after an upgrade takes so long
 LARGE_TURNS = 200_000
 SEARCH_WAITS_SECONDS = 20  # a tool or a page of the panel, which has nothing to go on with
 BeforeChange = Callable[["OwnerMemory"], None]
