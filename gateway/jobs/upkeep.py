@@ -55,7 +55,8 @@ def _refresh_caches(services: Services) -> None:
 
 def _update_files(services: Services, reported: set[str]) -> None:
     """Bring the editable files and the mirror up to date, and log the problems that are new."""
-    problems = {each for owner in services.owners.loaded() for each in services.update_derived_files(owner)}
+    owners = (owner for owner in services.owners.loaded() if not owner.is_loading_index)  # recall comes first
+    problems = {each for owner in owners for each in services.update_derived_files(owner)}
     if unfinished_mark(services.home).exists():
         problems.add("An `encryption` command has not finished, so old copies may be left. Run it again.")
     for problem in sorted(problems - reported):

@@ -111,6 +111,10 @@ class OwnerMemory:
     def has_index(self) -> bool:
         return self._search_cache is not None
 
+    @property
+    def is_loading_index(self) -> bool:
+        return (loading := self._loading) is not None and not loading.done()
+
     def can_recall(self) -> bool:
         """Whether a request can search the index now, after a brief wait at most."""
         if self.has_index or not self.loads_in_background:
