@@ -61,8 +61,9 @@ async def compare(http: aiohttp.ClientSession, stack: ExitStack, folder: Path, o
     started = time.time()
     times = await take_turns(http, [direct, *targets], SMALL, questions, options.rounds)
     with archives[MEANING].reading() as reader:
-        if any(KEYWORD_ONLY in note for each in reader.scan(RECEIPTS, after=(started, "")) for note in each.notes):
-            raise SystemExit("A timed request went without meaning.")
+        notes = (note for each in reader.scan(RECEIPTS, after=(started, "")) for note in each.notes)
+        if cause := next((note for note in notes if KEYWORD_ONLY in note), None):
+            raise SystemExit(f"A timed request went without meaning: {cause}")
     added = {name: times[name].over(times[direct.name]) for name in running}
     rows = [
         (name, f"{each.p50:.1f} / {each.p99:.1f}", f"{running[name].megabytes():.0f}") for name, each in added.items()
