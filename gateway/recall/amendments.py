@@ -19,7 +19,7 @@ from gateway.recall.keywords.subjects import ONE_WORD, Subject
 from gateway.recall.text import cues
 from gateway.recall.text.content import Word, content_words, rarity_of
 from gateway.recall.text.marks import SHORT_MESSAGE, Mark
-from gateway.recall.text.speech import own_sentences
+from gateway.recall.text.speech import READ_CHARS, own_sentences
 from gateway.recall.text.statements import OPENING_CHARS
 from gateway.recall.text.words import Form
 
@@ -159,7 +159,9 @@ def _match(old: Sequence[Word], turn: Turn, said: Sequence[Word], *, has_cue: bo
     names_subject = max(shared.values(), default=0) >= ONE_WORD or total >= SEVERAL_WORDS
     if not (names_subject and total >= SHARE_OF_CHANGE * rarity_of(said)) or _contrast(old, said):
         return 0
-    if shared.keys().isdisjoint(word.term for word in old) and cues.has("others_move", cues.plain(turn.words)):
+    if shared.keys().isdisjoint(word.term for word in old) and cues.has(
+        "others_move", cues.plain(turn.words[:READ_CHARS])
+    ):
         return 0  # "I moved" amends where they live, and "the teacher moved it" does not
     return total
 
@@ -180,7 +182,8 @@ def _changing_part(turn: Turn) -> str:
         return turn.words
     sentences = own_sentences(turn.words)
     changing = [each for each in sentences if cues.has("change", each.plain) or cues.has("dissent", each.plain)]
-    return " … ".join(turn.words[each.start : each.end].strip() for each in changing or sentences) or turn.words
+    parts = [turn.words[each.start : each.end].strip() for each in changing or sentences]
+    return " … ".join(parts) or turn.words[:READ_CHARS]
 
 
 def _subject_words(text: str) -> list[Word]:
