@@ -8,9 +8,8 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from gateway.cli.environment import Owner, Yes, open_owner
-from gateway.cli.output import say
+from gateway.cli.output import agrees, say
 from gateway.core.errors import BadInput
-from gateway.core.text import printable
 from gateway.memory.meaning import spaces
 from gateway.memory.meaning.backlog import ROWS_AT_ONCE, Backlog
 from gateway.memory.meaning.model import MOST_BYTES
@@ -38,7 +37,7 @@ def build(owner_name: Owner = None, yes: Yes = False) -> None:
         url = settings.upstreams[settings.embeddings.upstream or ""].url
         what = f"Memories and turns to embed: {len(ids):,}. What was said in them goes to {url}."
         what += f" That is up to {MOST_BYTES} bytes of each text."
-        if not (sys.stdin.isatty() and typer.confirm(printable(f"{what} Go on?"), err=True)):
+        if not (sys.stdin.isatty() and agrees(f"{what} Go on?")):
             raise BadInput("Nothing was sent." if sys.stdin.isatty() else f"{what} Add --yes to go on.")
     columns, console = (*Progress.get_default_columns(), MofNCompleteColumn()), Console(stderr=True)
     with Progress(*columns, console=console, disable=not (ids and console.is_terminal)) as progress:

@@ -14,6 +14,7 @@ def standing(words, reply=""):
         ("Never push to main", ""),
         ("from now on dont use semicolons", "OK."),
         ("I avoid pork", ""),
+        ("I would rather you used British spelling", ""),
         ("remember that the spare key is under the pot", "Noted."),
         ("you overwrote it again, raw/ is read-only", "Sorry, I will leave it alone."),
         ("why do u keep adding emojis, its a legal letter", "Removed."),
