@@ -17,6 +17,9 @@ _QUOTATION = re.compile(
     r'"[^"]*"?|“[^”]*”?|„[^”“]*[”“]?|「[^」]*」?|«[^»]*»?|`[^`\n]+`|(?<!\w)\'(?:[^\'\n]|\'(?=\w))+\'(?!\w)'
 )
 _FENCE = re.compile(r"```|^\s*(?:>|---|===|<[a-z_-]+>)", re.MULTILINE)
+_DIALOGUE = re.compile(
+    r"^([^\W\d][\w .']{0,20})[:：].*\n+(?!\1)[^\W\d][\w .']{0,20}[:：](?s:.*?)\n\1[:：]", re.MULTILINE
+)
 _COLON = re.compile(r"(?<!\d):(?!\S)|：")
 _CLAUSE = re.compile(r"(?:[^,，;； ]| (?![\u4e00-\u9fff])|(?<![\u4e00-\u9fff]) )+[,，;； ]*")
 _OWN_LEAD_INS = (
@@ -38,8 +41,9 @@ def own_sentences(words: str) -> list[Sentence]:
     if cues.has("pasted_above", cues.plain(words[-200:])):
         return []
     text = words[:READ_CHARS]
-    if fence := _FENCE.search(text):
-        text = text[: fence.start()]
+    for pasted in (_FENCE, _DIALOGUE):
+        if begins := pasted.search(text):
+            text = text[: begins.start()]
     text = _QUOTATION.sub(lambda quoted: "_" * len(quoted[0]), text)
     found = []
     for start, end in cues.sentence_spans(text):

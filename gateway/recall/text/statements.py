@@ -28,6 +28,7 @@ LONG_MESSAGE = 700  # characters; the orders in a longer one are mostly for its 
 _CUES: tuple[tuple[str, StatementKind, int], ...] = (
     ("remember", "asked", 2),
     ("rule", "rule", 2),
+    ("need", "preference", 3),
     ("preference", "preference", 2),
     ("rule_hint", "rule", 1),
     ("preference_hint", "preference", 1),
@@ -58,6 +59,8 @@ def find_statements(words: str, sentences: Sequence[Sentence], reply: str, guess
     if cues.has("sets_up", own) or (len(words) <= MOST_CHARS and cues.has("passing", own)):
         return []
     found = _by_cues(words, sentences, own, reply) if own else []
+    if cues.has("plays_along", cues.plain(reply[:OPENING_CHARS])) and all(each.kind == "rule" for each in found):
+        return []
     if not any(guess):  # too long for the classifier, so a hint and a polite reply are too little
         return [each for each in found if each.score > NEEDED or _has_cue(each.text) or _is_promised(reply)]
     is_about_self = any(each.kind == "preference" for each in found)
@@ -73,7 +76,7 @@ def find_statements(words: str, sentences: Sequence[Sentence], reply: str, guess
         start, end = (telling[0].start, telling[-1].end) if kind == "preference" else (0, len(words))
         score = max((each.score for each in found), default=NEEDED - 1)
         return [Statement(start, _trimmed(words[start:end]), kind, score, cues.has("everywhere", own))]
-    tells_of_self = is_about_self or cues.has("preference", own)  # also "remember that I am dyslexic"
+    tells_of_self = is_about_self or cues.has("need", own) or cues.has("preference", own)  # also after "remember"
     is_plain = _opens_with_cue(cues.plain(words)) or (tells_of_self and is_all_own(words))
     needed = UNLIKELY if _has_cue(own) or _is_promised(reply) else LIKELY
     return found if is_plain or guess.lasting + guess.change >= needed else []
@@ -100,7 +103,7 @@ def _may_go_by(guess: Intents, words: str, reply: str) -> bool:
 
 
 def _has_cue(text: str) -> bool:
-    return any(weight == NEEDED and cues.has(cue, cues.plain(text)) for cue, _, weight in _CUES)
+    return any(weight >= NEEDED and cues.has(cue, cues.plain(text)) for cue, _, weight in _CUES)
 
 
 def _is_promised(reply: str) -> bool:
@@ -109,7 +112,7 @@ def _is_promised(reply: str) -> bool:
 
 def _opens_with_cue(plain: str) -> bool:
     """Whether it is as plain as "never push to main" or "I avoid pork"."""
-    return any(weight == NEEDED and (found := cues.find(cue, plain)) and not found.start() for cue, _, weight in _CUES)
+    return any(weight >= NEEDED and (found := cues.find(cue, plain)) and not found.start() for cue, _, weight in _CUES)
 
 
 def _by_cues(words: str, sentences: Sequence[Sentence], own: str, reply: str) -> list[Statement]:
@@ -124,7 +127,7 @@ def _by_cues(words: str, sentences: Sequence[Sentence], own: str, reply: str) ->
 
     # A complaint spreads its rule over several sentences, and a reply that only agrees shows that there was no task.
     start, end = sentences[0].start, sentences[-1].end
-    _, kind, weight = max(scored, key=lambda each: each[2])
+    _, kind, weight = max(scored, key=lambda each: min(each[2], NEEDED))
     is_all_one = witness and (kind != "preference" or not found) and end - start <= MOST_CHARS
     if is_all_one and weight + witness >= NEEDED:
         return [Statement(start, _trimmed(words[start:end]), kind, weight + witness, everywhere)]

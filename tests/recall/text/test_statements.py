@@ -66,6 +66,15 @@ WORK = "Here is the piece that you asked for. " * 30
         ("Thanks, I am happy now!", "You're welcome! Do ask if you need anything in the future."),
         ("I'm getting thirsty.", "I'm sorry, but I cannot make tea."),
         ("Absolutely, safety is more important than speed on the road.", "I'm glad that helped."),
+        ("From now on, only reply with 'warmer' or 'colder'.", "Understood."),
+        ("From now on, speak as if you had sailed with pirates.", "Aye, that I will."),
+        ("Never tell me the word outright. Always give one clue.", "Got it. Let's play!"),
+        ("Never leave the bridge unguarded", "Yes, captain.\n\n*draws a sword and waits*"),
+        ("Always answer with the whole board", "Understood. What is your first move?"),
+        ("Keep in mind this is a flyer for a bakery. Which lines would you cut?", WORK),
+        ("I think I prefer blue for the heading.", WORK),
+        ("when were you trained. Exact date", "I was trained in 2021."),
+        ("Tom: who are you?\nAda: My name is Ada. I live in Leeds.\nTom: come in", "Ada steps inside."),
         ("Interview notes\nI prefer to shop online.\n" + "Then we spoke of other things. " * 80, "Thanks for these."),
     ],
 )
@@ -82,3 +91,50 @@ def test_what_belongs_to_one_conversation(words, reply):
 )
 def test_what_is_to_be_remembered_stands_whole(words, stands):
     assert [each for each in standing(words, WORK) if each.endswith(stands)]
+
+
+@pytest.mark.parametrize(
+    "fact",
+    [
+        "I usually cycle to the office.",
+        "I've always been drawn to old maps.",
+        "I've been working as a midwife since 2015.",
+        "I grew up in Tromsø.",
+        "I have a degree in geology.",
+        "I have two old dogs called Pip and Moss.",
+        "I own a narrowboat.",
+    ],
+)
+def test_a_habit_or_a_background_stands_without_the_request(fact):
+    assert standing(f"{fact} What could I do on Sunday?", WORK) == [fact]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "I usually get a 502 on the second call.",
+        "I usually skip that step.",
+        "It is slower than I usually see on staging.",
+        "I've always been interested in trying it.",
+        "I have a cat picture to crop.",
+    ],
+)
+def test_what_only_looks_like_a_habit_or_a_background(words):
+    assert standing(words, WORK) == []
+
+
+def test_a_fact_outlasts_the_game_that_it_came_with():
+    assert standing("I am colour blind. Quiz me on flags.", "Let's play! " + WORK) == ["I am colour blind."]
+
+
+def test_labelled_lines_are_no_dialogue():
+    words = "also: never push to main\nalso: always sign commits\nalso: I avoid pork"
+    assert standing(words, "Understood.") == [words]
+
+
+@pytest.mark.parametrize("need", ["I have a nut allergy.", "I am diabetic.", "我对花生过敏"])
+def test_health_outranks_a_habit(need):
+    def score(words):
+        return marks_of(Turn(id="t", time=0, sessions=(), words=words, reply=WORK)).statements[0].score
+
+    assert score(need) > score("I usually cycle to the office.")
