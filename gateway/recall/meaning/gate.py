@@ -32,6 +32,7 @@ IMPERSONAL = {  # for a task, which is often like an earlier one and gains nothi
 FEW = 30  # memories, standing statements or messages
 MOST_NEEDED = 0.85
 MAYBE_PASTED = 0.15
+RULE = 0.02  # a rule on how to work is a little like every task of its trade
 NEAR_MISS = 0.04
 
 
@@ -42,6 +43,7 @@ def closest(
     needed = _needed(index, query, searches, visible)
     hits: dict[int, Hit] = {}  # by slot
     texts: set[int] = set()
+    missed: list[Mention] = []
     for id, digest, cosine in sought.among.near(sought.vector, needed - NEAR_MISS):
         # A vector counts only while its row still says what it was made from.
         passage = next((each for each in passages_of(index, id) if each.digest == digest), None)
@@ -53,15 +55,18 @@ def closest(
             continue
         record, least = index.records[passage.slot], needed.item(passage.kind)
         assert record is not None
+        if passage.standing and passage.standing.statement.kind == "rule" and not query.explicit:
+            least += RULE
         said = passage.standing.statement.text if passage.standing else ""
         hit = Hit(record, passage.side, cosine - least, (), f"close in meaning ({cosine:.2f})", said)
-        if hit.score < 0:
+        if hit.score >= 0:
+            hits[passage.slot] = hit
+        elif not missed:
             reason = f"could be chance: {hit.reason}, where {least:.2f} is needed"
-            return list(hits.values()), [hit._replace(score=0).passed_over(reason)]
-        hits[passage.slot] = hit
-        if len(hits) == 2 * query.limit:
+            missed.append(hit._replace(score=0).passed_over(reason))
+        if cosine < needed.item(passage.kind) or len(hits) == 2 * query.limit:
             break
-    return list(hits.values()), []
+    return list(hits.values()), missed
 
 
 def _needed(index: Index, query: Query, searches: Sequence[Search], visible: VisibilityFilter) -> Vectors:

@@ -85,3 +85,13 @@ def test_a_vector_of_words_that_have_changed_finds_nothing(store):
     store.embed("t", 0.9)
     store.turn("t", "I am allergic to penicillin.")
     assert not store.ask().items
+
+
+def test_a_rule_needs_more_than_a_fact_and_its_miss_hides_no_hit(store):
+    store.turn("rule", "Never push to main.")
+    store.turn("fact", ALLERGY)
+    store.embed("rule", 0.335)
+    store.embed("fact", 0.327)
+    result = store.ask(IMPERSONAL)
+    assert [item.record.id for item in result.items] == ["fact"]
+    assert result.passed_over[0].reason.endswith("where 0.34 is needed")
