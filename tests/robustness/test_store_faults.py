@@ -9,6 +9,7 @@ import openai
 import pytest
 
 from gateway.proxy.workers import THREADS
+from gateway.store.engines import Sqlite
 from tests.robustness.helpers import post, problems, request_body, until
 from tests.support.gateways import remember, stored
 from tests.support.talk import API_ERRORS, DIALECTS
@@ -46,8 +47,13 @@ def locked(database):
 
 
 def set_patience(gateway, seconds):
-    gateway.services.store.engine.busy_seconds = seconds
-    gateway.services.store.close()
+    engine = gateway.services.store.engine
+
+    def transaction(db, **options):  # a connection keeps the timeout that it was opened with
+        db.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+        return Sqlite.transaction(engine, db, **options)
+
+    engine.busy_seconds, engine.transaction = seconds, transaction
 
 
 @pytest.fixture
