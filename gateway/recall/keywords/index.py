@@ -15,6 +15,7 @@ import numpy as np
 from gateway.core.records import Memory, TurnCard
 from gateway.recall.hits import Hit
 from gateway.recall.keywords.batch import NOWHERE, Batch, Partition
+from gateway.recall.keywords.latest import Latest
 from gateway.recall.keywords.postings import LARGEST_RUN, Holders, Postings
 from gateway.recall.keywords.records import Records, with_room
 from gateway.recall.keywords.slots import SlotsById
@@ -75,6 +76,7 @@ class Index:
         # By workspace, in order of priority. Those that hold in every workspace are under None.
         self.standing: defaultdict[str | None, list[Standing]] = defaultdict(list)
         self.turns_with_error: defaultdict[str, dict[str, TurnCard]] = defaultdict(dict)
+        self.latest = Latest()
         self._marks: dict[str, Marks] = {}  # of the turns that have statements or errors
         self._postings = Postings()
 
@@ -135,7 +137,8 @@ class Index:
         self._join_threads(batch, firsts)
         for id, marks in batch.marks.items():
             self._note_marks(self.records.card(self.slot_of[id]), Marks.unpack(marks.encode()))
-        self._postings.add(batch.run, range(new.start, new.stop), columns.partition)
+        self._postings.add(batch.run, new.start, columns.partition)
+        self.latest.add(batch.run, range(new.start, new.stop))
 
     def remove(self, id: str) -> None:
         first = self.slot_of.get(id)
@@ -155,12 +158,12 @@ class Index:
             columns.partition[slot] = columns.digest[slot] = NOWHERE
         self.records.remove(first)
 
-    def holders(self, words: Sequence[Word], newest: int | None = None, first_slot: int = 0) -> Holders:
+    def holders(self, words: Sequence[Word], newest: int | None = None) -> Holders:
         """For each word, the messages that hold it. Removed ones may be among them, in no partition."""
-        found = self._postings.find([word.keys[0] for word in words], newest, first_slot)
+        found = self._postings.find([word.keys[0] for word in words], newest)
         if not (further_keys := [key for word in words for key in word.keys[1:]]):
             return found
-        further = iter(self._postings.find(further_keys, newest, first_slot).by_term())
+        further = iter(self._postings.find(further_keys, newest).by_term())
         holds_all = np.ones(len(found.slots), np.bool_)
         for word, span in zip(words, found.spans, strict=True):
             for _ in word.keys[1:]:

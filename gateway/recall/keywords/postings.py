@@ -5,7 +5,7 @@ run mostly share their high 48 bits, which are therefore kept once, as in a Roar
 Small runs merge into larger ones up to a cap, so no single addition ever sorts much.
 """
 
-from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -74,15 +74,20 @@ class Run(NamedTuple):
     def unpacked(self) -> NDArray[np.int64]:
         return self.bases.repeat(self.starts[1:] - self.starts[:-1]) + self.rests
 
+    def keys_by_slot(self) -> dict[int, set[int]]:
+        postings, keys = self.unpacked().view(np.uint64), defaultdict(set)
+        for slot, key in zip(((postings & _LOW_HALF) >> _TALLY_BITS).tolist(), (postings >> 32).tolist(), strict=True):
+            keys[slot].add(key)
+        return keys
+
 
 class Postings:
     def __init__(self) -> None:
         self._runs: list[Run] = []
-        self._ends: list[int] = []  # of each run's slots
 
-    def add(self, run: Run, slots: range, partitions: NDArray[np.int32]) -> None:
-        """Add a run, whose slots become these. Messages in partition 0 are gone, and a merge leaves them out."""
-        parts, size = [run._replace(bases=run.bases + (slots.start << _TALLY_BITS))], len(run.rests)
+    def add(self, run: Run, first_slot: int, partitions: NDArray[np.int32]) -> None:
+        """Add a run, whose slots then count from this one. Messages in partition 0 are gone, and a merge leaves them out."""
+        parts, size = [run._replace(bases=run.bases + (first_slot << _TALLY_BITS))], len(run.rests)
         while self._runs and len(self._runs[-1].rests) <= min(4 * size, LARGEST_MERGE - size):
             parts.append(self._runs.pop())
             size += len(parts[-1].rests)
@@ -90,14 +95,13 @@ class Postings:
             postings = np.concatenate([part.unpacked() for part in parts])
             postings.sort(kind="stable")  # merges what is already sorted, in linear time
             parts = [Run.packed(postings.compress(partitions.take(postings.astype(np.uint32) >> _TALLY_BITS)))]
-        self._ends[len(self._runs) :] = [slots.stop]
         self._runs += parts
 
-    def find(self, keys: Sequence[int], newest: int | None = None, first_slot: int = 0) -> Holders:
-        """Return each key's holders, or only so many of the `newest`. Runs that end before `first_slot` are skipped."""
+    def find(self, keys: Sequence[int], newest: int | None = None) -> Holders:
+        """Return each key's holders, or only so many of the `newest`."""
         limits = np.array([key << 32 | low for key in keys for low in (0, _LOW_HALF)], np.uint64).view(np.int64)
         bounds = []
-        for run in self._runs[bisect_right(self._ends, first_slot) :]:
+        for run in self._runs:
             groups = run.bases.searchsorted(limits)
             bounds.append((run, groups.tolist(), run.starts.take(groups).tolist()))
         bases, starts, ends, rests = [_EMPTY.bases], [_EMPTY.starts[:0]], [_EMPTY.starts[:0]], [_EMPTY.rests]

@@ -16,6 +16,7 @@ from gateway.core import jsonio
 from gateway.core.records import Memory, Provenance, TurnCard
 
 ORIGINS_KEPT = 8192
+CARDS_KEPT = 2048
 
 _provenance_fields = attrgetter(*Provenance.__match_args__)
 _NO_TURN = TurnCard("", 0.0, (), "")
@@ -68,6 +69,7 @@ class Records:
         self._shown: list[tuple[str, ...]] = [()]
         self._distinct_origins: list[str] = []
         self._origin_numbers: dict[str, int] = {}  # of the latest
+        self.card = lru_cache(CARDS_KEPT)(self._make_card)  # a turn that changes gets a new slot
 
     def __len__(self) -> int:
         return 2 * len(self._times)
@@ -77,7 +79,7 @@ class Records:
             return self.memories.get(id) or self.card(slot)
         return None
 
-    def card(self, slot: int) -> TurnCard:
+    def _make_card(self, slot: int) -> TurnCard:
         """Return the card in a slot that holds a turn."""
         row = slot >> 1
         sessions, workspace, provenance = _decoded(self._distinct_origins[self._origins[row]])

@@ -1,6 +1,6 @@
 """The later turns and memories that share words with a subject, found from the index alone."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gateway.recall.keywords.index import Index
 from gateway.recall.keywords.postings import Flags, Holders, Slots
-from gateway.recall.text.content import Word
+from gateway.recall.text.content import Word, rarity_of
 from gateway.recall.text.marks import Mark
 from gateway.recall.text.terms import Trait
 
@@ -36,18 +36,29 @@ class Subject:
     _searched: int = 0  # slots
 
     def catch_up(self, index: Index) -> None:
-        new = np.arange(self._searched, len(index.records)) if self._searched else None
-        if new is None or (_may_amend(index, new).any() and any(map(len, self._turns(index, self._searched)))):
-            self.cued_turns, self.other_turns = self._turns(index, 0)
-            self.scores.clear()
-        if new is None or (_are_memories(index, new).any() and self._memories(index, self._searched)):
-            self.memories = self._memories(index, 0)
+        if self._searched < index.latest.first_slot or self._has_gained(index):
+            self.cued_turns, self.other_turns = self._turns(index)
+            self.memories = self._memories(index)
             self.scores.clear()
         self._searched = len(index.records)
 
-    def _turns(self, index: Index, first_slot: int) -> tuple[list[int], list[int]]:
-        columns, found = index.columns, index.holders(self.words, MOST_HOLDERS, first_slot)
-        found = found.only((columns.length.take(found.slots) <= MOST_TERMS) & (found.slots >= first_slot))
+    def _has_gained(self, index: Index) -> bool:
+        """Whether a turn or a memory that could amend it has been added since the last search."""
+        wanted = {word.keys[0] for word in (*self.words, *self.memory_words)}
+        held: defaultdict[int, set[int]] = defaultdict(set)  # by a turn's first slot
+        for slot, keys in index.latest.since(self._searched):
+            if wanted.isdisjoint(keys):
+                continue
+            if index.has(slot, Trait.MEMORY):
+                if sum(word.keys[0] in keys for word in self.memory_words) > 1:
+                    return True
+            elif index.columns.length[slot] <= MOST_TERMS and _may_amend(index, np.array([slot])):
+                held[slot & ~1] |= keys
+        return any(rarity_of(each for each in self.words if each.keys[0] in keys) >= ONE_WORD for keys in held.values())
+
+    def _turns(self, index: Index) -> tuple[list[int], list[int]]:
+        columns, found = index.columns, index.holders(self.words, MOST_HOLDERS)
+        found = found.only(columns.length.take(found.slots) <= MOST_TERMS)
         found = found.only(_may_amend(index, found.slots) & (columns.time.take(found.slots) > self.since))
         turns, shared = _shared_rarity(found, self.words)
         is_cued = (shared >= ONE_WORD) & (columns.marks.take(turns) & CUED.value != 0)
@@ -55,12 +66,12 @@ class Subject:
         cued = cued[np.lexsort((columns.tiebreak[cued], -columns.time[cued], -shared[is_cued]))]
         return cued.tolist(), others[np.lexsort((columns.tiebreak[others], -columns.time[others]))].tolist()
 
-    def _memories(self, index: Index, first_slot: int) -> list[int]:
+    def _memories(self, index: Index) -> list[int]:
         if not (self.memory_words and index.memories):
             return []
-        slots = index.holders(self.memory_words, MOST_HOLDERS, first_slot).slots
-        slots = slots[_are_memories(index, slots)]
-        slots = slots[(index.columns.time[slots] > self.since) & (slots >= first_slot)]
+        slots = index.holders(self.memory_words, MOST_HOLDERS).slots
+        slots = slots[index.columns.traits.take(slots) & Trait.MEMORY.value != 0]
+        slots = slots[index.columns.time[slots] > self.since]
         return [slot for slot, shared in Counter(slots.tolist()).most_common() if shared > 1]
 
 
@@ -68,11 +79,6 @@ def _may_amend(index: Index, slots: Slots) -> Flags:
     """Flag either side of a turn with a cue, and the person's side of one that tells something."""
     may: Flags = index.columns.marks.take(slots) & _WANTED_BY_SIDE.take(slots & 1) != 0
     return may
-
-
-def _are_memories(index: Index, slots: Slots) -> Flags:
-    are: Flags = index.columns.traits.take(slots) & Trait.MEMORY.value != 0
-    return are
 
 
 def _shared_rarity(found: Holders, words: Sequence[Word]) -> tuple[Slots, NDArray[np.float64]]:

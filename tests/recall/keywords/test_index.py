@@ -89,7 +89,7 @@ def test_postings_are_found_across_runs_and_groups():
             messages.append(Message(1, 1, 0, np.array(list(tallies), "<u4").tobytes(), bytes(tallies.values())))
             for key, tally in tallies.items():
                 holders[key].append((slot, tally))
-        found.add(postings.Run.of(messages), range(start, start + size), partitions)
+        found.add(postings.Run.of(messages), start, partitions)
         start += size
         for newest in (None, 3, 2000):
             got = found.find([*holders, 8], newest)

@@ -1,5 +1,8 @@
 """What is kept about a subject never hides what the index has gained or lost since."""
 
+from gateway.core.records import Turn
+from gateway.recall.keywords import latest
+
 QUESTION = "When does the Larkspur backup run?"
 
 
@@ -25,3 +28,25 @@ def test_each_later_change_is_found_by_the_next_request(library):
     assert quoted() == [said]
     library.index.remove(turn)
     assert quoted() == []
+
+
+def test_a_change_is_found_however_much_was_added_after_it(library, monkeypatch):
+    monkeypatch.setattr(latest, "MOST_MESSAGES", 3)
+    library.turn("The Larkspur backup runs on Monday.", days_ago=50)
+    skipped, days_ago = set(), 40
+    for day, others in (("Friday", 0), ("Sunday", 5)):
+        library.pick(QUESTION, skip=skipped)
+        skipped.add(
+            library.turn(said := f"We moved the Larkspur backup to {day}.", days_ago=(days_ago := days_ago - 1))
+        )
+        for number in range(others):
+            library.turn(f"Water plant {number}.", days_ago=days_ago)
+        assert library.quoted(QUESTION, skip=skipped)[-1] == said
+
+
+def test_a_change_is_found_among_many_that_were_added_at_once(library):
+    library.turn("The Larkspur backup runs on Monday.", days_ago=50)
+    library.pick(QUESTION)
+    texts = [said := "We moved the Larkspur backup to Friday.", " ".join(map(str, range(latest.MOST_POSTINGS)))]
+    library.put_turns([Turn(id=f"new{at}", time=library.now, words=text) for at, text in enumerate(texts)])
+    assert library.quoted(QUESTION, skip={"new0"})[-1] == said
