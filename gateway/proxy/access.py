@@ -17,6 +17,7 @@ from gateway.core.errors import StoreUnavailable
 from gateway.core.policy import Decision, is_listed
 from gateway.core.projects import is_story, story_in
 from gateway.core.records import DEFAULT_OWNER
+from gateway.core.settings import Settings
 from gateway.core.traffic import Grant, SeenSession, Traffic
 from gateway.dialects import chat_servers, identity
 from gateway.dialects.agents import built_in
@@ -44,6 +45,7 @@ class Access:
 
     services: Services
     traffic: Traffic
+    settings: Settings  # as they were when the request came
     owner: OwnerMemory
     route: Route
     headers: Mapping[str, str]
@@ -115,7 +117,7 @@ class Access:
         return RequestContext(
             services=self.services,
             owner=self.owner,
-            settings=self.services.settings.current(),
+            settings=self.settings,
             sessions=sessions,
             workspace=workspace,
             folders=(named, directory),
@@ -162,7 +164,7 @@ async def authenticate(
 ) -> Access:
     """Find the owner by the request's gateway key, or raise Unauthorized. The gateway's own account needs no key."""
     keyring, key = services.keyring, gateway_key(request.headers, route.key)
-    store_is_down = services.store.engine.is_gone
+    settings, store_is_down = services.settings.current(), services.store.engine.is_gone
     if key or services.is_shared:
         try:
             await workers.run(keyring.owner_of(key, "key") or DEFAULT_OWNER, "prepare", _catch_up, services, key)
@@ -173,19 +175,19 @@ async def authenticate(
             store_is_down = True  # the keys as last read still hold
 
     if not key:
-        await _admit_without_key(services, request)
+        await _admit_without_key(services, settings, request)
     name = keyring.owner_of(key, "key") if key else DEFAULT_OWNER
     if name is None:
         raise Unauthorized("That gateway key is unknown or revoked.")
     grant = next(filter(None, map(traffic.grant, route.sessions)), None)
     grant = grant if grant and grant.owner == name else None
-    return Access(services, traffic, services.owners.get(name), route, request.headers, grant, store_is_down)
+    return Access(services, traffic, settings, services.owners.get(name), route, request.headers, grant, store_is_down)
 
 
-async def _admit_without_key(services: Services, request: web.Request) -> None:
+async def _admit_without_key(services: Services, settings: Settings, request: web.Request) -> None:
     if services.keyring.has_other_owners:
         raise Unauthorized("This gateway needs a key: send it as X-Memory-Key or as the API key.")
-    if cause := await why_key_is_needed(request, trust_loopback=services.settings.current().server.trust_loopback):
+    if cause := await why_key_is_needed(request, trust_loopback=settings.server.trust_loopback):
         raise Unauthorized(
             f"This request needs a key, because {cause}. Make one with `memory-gateway key create`, and send it as"
             " X-Memory-Key or as the API key."

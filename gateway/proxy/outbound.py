@@ -79,7 +79,7 @@ async def read_outbound(
         raise NoWebSocket("The gateway speaks HTTP only; use POST.")
     if route.leaves_base_url:
         raise BadInput("A path cannot hold `..`.")
-    if any(f"/u/{name}/" in f"{route.path}/" for name in access.services.settings.current().upstreams):
+    if any(f"/u/{name}/" in f"{route.path}/" for name in access.settings.upstreams):
         raise BadInput("/u/NAME goes right after the port in the base URL, before /v1.")
     upstream = _upstream(access, default_upstream)
     clients_keys = headers.provider_keys(request.headers, route.key)
@@ -99,7 +99,7 @@ async def read_outbound(
 
 def _upstream(access: Access, default_upstream: str | None) -> Upstream:
     """Choose the one that `/u/NAME` names, among those of the request's `run` or of the settings."""
-    name, settings = access.route.upstream, access.services.settings.current()
+    name, settings = access.route.upstream, access.settings
     if access.grant and (url := access.grant.upstreams.get(name)):
         configured = (Upstream(known, each) for known, each in settings.upstreams.items() if each.url == url)
         return next(configured, None) or Upstream(name, UpstreamSettings.model_construct(url=url))
