@@ -86,7 +86,7 @@ class Postings:
         self._runs: list[Run] = []
 
     def add(self, run: Run, first_slot: int, partitions: NDArray[np.int32]) -> None:
-        """Add a run, whose slots then count from this one. Messages in partition 0 are gone, and a merge leaves them out."""
+        """Add a run, whose slots then count from that one. A merge leaves out partition 0, whose messages are gone."""
         parts, size = [run._replace(bases=run.bases + (first_slot << _TALLY_BITS))], len(run.rests)
         while self._runs and len(self._runs[-1].rests) <= min(4 * size, LARGEST_MERGE - size):
             parts.append(self._runs.pop())
