@@ -62,7 +62,8 @@ def cluster():
 
 @pytest.fixture
 def database_url(cluster):
-    return cluster.new_url()
+    yield cluster.new_url()
+    cluster.disconnect_all()
 
 
 @pytest.fixture

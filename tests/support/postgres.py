@@ -41,10 +41,22 @@ class Cluster:
         """Of an empty schema."""
         import psycopg
 
-        url, schema = f"postgresql://test@/postgres?host={self._folder}", f"s{uuid.uuid4().hex}"
-        with psycopg.connect(url, autocommit=True) as db:
+        schema = f"s{uuid.uuid4().hex}"
+        with psycopg.connect(self._url, autocommit=True) as db:
             db.execute(f"CREATE SCHEMA {schema}")
-        return f"{url}&options=-csearch_path%3D{schema}"
+        return f"{self._url}&options=-csearch_path%3D{schema}"
+
+    def disconnect_all(self) -> None:
+        """A command that ran in this process keeps its connections until it is collected, and they would add up."""
+        import psycopg
+
+        others = "backend_type = 'client backend' AND pid <> pg_backend_pid()"
+        with psycopg.connect(self._url, autocommit=True) as db:
+            db.execute(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}")
+
+    @property
+    def _url(self) -> str:
+        return f"postgresql://test@/postgres?host={self._folder}"
 
     def _run(self, program, *arguments):
         command = [self._programs / program, "-D", self._folder / "data", *arguments]
