@@ -119,7 +119,9 @@ def _by_cues(words: str, sentences: Sequence[Sentence], own: str, reply: str) ->
     witness = _witness(cues.plain(reply[:OPENING_CHARS]).strip(), is_short=len(reply) <= SHORT_REPLY)
     is_chat = not witness and len(reply) > LONG_REPLY
     scored = [(sentence, *_best_cue(sentence.plain, len(words), is_chat=is_chat)) for sentence in sentences]
-    scored = [(each, kind, 0 if _is_for_the_task(words, each, kind) else weight) for each, kind, weight in scored]
+    scored = [
+        (each, kind, 0 if _is_for_the_task(words, each, kind, is_chat) else weight) for each, kind, weight in scored
+    ]
     if not any(weight for _, _, weight in scored) and (cues.has("dissent", own) or cues.has("settles", own)):
         return []  # the reply's promise is about this one fact
     found = [(each, kind, weight + witness) for each, kind, weight in scored if weight + min(witness, 1) >= NEEDED]
@@ -144,12 +146,14 @@ def _by_cues(words: str, sentences: Sequence[Sentence], own: str, reply: str) ->
     return statements
 
 
-def _is_for_the_task(words: str, sentence: Sentence, kind: StatementKind) -> bool:
-    """Whether it is a reminder that goes with an order before it, or a preference in the body of a long paste."""
+def _is_for_the_task(words: str, sentence: Sentence, kind: StatementKind, is_chat: bool) -> bool:
+    """Whether it is a reminder that goes with what came before it, or a preference in the body of a long paste."""
     if kind == "preference" and len(words) > READ_CHARS and "\n" in words[: sentence.start].lstrip():
         return True
     if kind != "asked" or cues.has("self", cues.remove("remember", sentence.plain)):
         return False
+    if is_chat and sentence.start:
+        return True
     return any(cues.has("orders_text", cues.plain(each)) for each in cues.sentences(words[: sentence.end]))
 
 
@@ -169,7 +173,8 @@ def _best_cue(plain: str, message_length: int, *, is_chat: bool) -> tuple[Statem
             if found := cues.find(cue, plain):
                 # "I'll keep in mind" and "people should stop whining" hold a cue, and ask nothing of the model.
                 is_meant = kind == "preference" or (kind == "rule" and cues.has("addressed", plain))
-                if is_chat and found.start() > OPENS and not is_meant:
+                is_musing = cue == "preference" and cues.has("muses", plain)
+                if is_chat and (is_musing or (found.start() > OPENS and not is_meant)):
                     continue
                 return kind, weight - (kind != "preference" and message_length > LONG_MESSAGE)
     return "rule", 0

@@ -97,7 +97,7 @@ def test_what_is_to_be_remembered_stands_whole(words, stands):
     "fact",
     [
         "I usually cycle to the office.",
-        "I've always been drawn to old maps.",
+        "I've always preferred paper maps.",
         "I've been working as a midwife since 2015.",
         "I grew up in Tromsø.",
         "I have a degree in geology.",
@@ -117,6 +117,10 @@ def test_a_habit_or_a_background_stands_without_the_request(fact):
         "It is slower than I usually see on staging.",
         "I've always been interested in trying it.",
         "I have a cat picture to crop.",
+        "I've always been fascinated by volcanoes.",
+        "Maybe I just don't like jazz.",
+        "I'm thinking of baking on Friday like I usually do on holidays.",
+        "Good list. Remember that the dragon cannot swim.",
     ],
 )
 def test_what_only_looks_like_a_habit_or_a_background(words):
