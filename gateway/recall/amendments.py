@@ -3,9 +3,10 @@
 It is a guess, so both are shown, and nothing is withdrawn.
 """
 
-from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
+import math
+from collections.abc import Hashable, Sequence
 from itertools import islice
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -15,66 +16,68 @@ from gateway.core.records import Memory, Turn, TurnCard
 from gateway.recall.exchanges import SHORT_REPLY, Exchanges
 from gateway.recall.hits import Quote
 from gateway.recall.keywords.index import Index
-from gateway.recall.keywords.subjects import ONE_WORD, Subject
+from gateway.recall.keywords.subjects import Subject
+from gateway.recall.same_subject import Earlier, Said, is_value
 from gateway.recall.text import cues
-from gateway.recall.text.content import Word, content_words, rarity_of
+from gateway.recall.text.content import content_words, rarity_of
 from gateway.recall.text.marks import SHORT_MESSAGE, Mark
 from gateway.recall.text.speech import READ_CHARS, own_sentences
 from gateway.recall.text.statements import OPENING_CHARS
-from gateway.recall.text.words import Form
 
-MOST_AMENDMENTS = 2  # on one line
+MOST_STEPS = 3  # from one amendment to the next
 DISSENT_WITHIN = 3  # turns
 SUBJECT_CHARS = 300  # of each quote
-SUBJECT_WORDS = 16
-LEAST_RARITY = 0.9  # of a word of the subject
 CANDIDATES = 4  # that are read
-SEVERAL_WORDS = 2.8
 OWN_SUBJECT = 8  # the rarity of a message that is about something by itself
-SHARE_OF_CHANGE = 0.15  # of what the newer one says
-SHARE_WITHOUT_CUE = 0.5  # of each, where nothing but the value differs
-CLOSE = 0.6  # of the best match; among those, the newest counts
+NEEDED = 2.4  # evidence
+FEW_TURNS = 50
+CHANCE = 0.5  # more is needed for each tenfold of those, since any of them could match by accident
+CLOSE = 1.5  # to the best evidence; among those, the newest counts
 KEPT = 1024  # subjects and turns, since the same statements open every conversation
 
 
-class _Said(NamedTuple):
-    """The part of a turn that tells of a change."""
-
-    text: str
-    words: list[Word]
-
-
 class _Kept(NamedTuple):
-    subjects: LRUCache[tuple[str, float], Subject]
-    turns: LRUCache[tuple[str, int], _Said]
+    subjects: LRUCache[Hashable, Subject]
+    turns: LRUCache[tuple[str, int], Said]
 
 
 _KEPT_FOR: WeakKeyDictionary[Index, _Kept] = WeakKeyDictionary()
 
 
 def amendments(exchanges: Exchanges, quotes: Sequence[Quote]) -> list[Quote]:
-    """Return the quotes of what amended these, and of what amended that in turn."""
-    found: list[list[Quote]] = []
-    subject = " \n".join(quote.text[:SUBJECT_CHARS] for quote in quotes)
-    index, latest = exchanges.index, quotes[-1].record
-    while len(found) <= MOST_AMENDMENTS:
-        card = _dissent(exchanges, latest, subject) or _later_statement(
-            exchanges, _subject(index, subject, latest.time)
-        )
-        if card is None or (turn := exchanges.turn(card.id)) is None:
+    """Return the quotes of what amended these, and of what amended that in turn.
+
+    Of several, the last is kept and the surest before it, so that a wrong guess does not push out a right one.
+    """
+    found: list[tuple[float, list[Quote]]] = []  # each with its evidence
+    subject = _subject(exchanges, quotes)
+    for _ in range(MOST_STEPS):
+        dissent = _dissent(exchanges, quotes)
+        cards = {dissent: subject.needed + CLOSE} if dissent else _later_statements(exchanges, subject)
+        new = [(evidence, each) for card, evidence in cards.items() if (each := _quotes_of(exchanges, card))]
+        if not new:
             break
-        reply = exchanges.reply_of(card, turn, "amendment") if len(turn.reply) <= SHORT_REPLY else []
-        found.append([Quote(turn, "words", _said(index, turn).text, "amendment"), *reply])
-        subject, latest = f"{subject} \n{found[-1][0].text[:SUBJECT_CHARS]}", turn
-    if not isinstance(latest, Memory) and (memory := _later_memory(exchanges, _subject(index, subject, latest.time))):
-        found.append([Quote(memory, None, memory.content, "amendment")])
-    return [quote for each in found[-MOST_AMENDMENTS:] for quote in each]
+        found += new
+        subject = _subject(exchanges, quotes := [*quotes, new[-1][1][0]])
+    if not isinstance(quotes[-1].record, Memory) and (memory := _later_memory(exchanges, subject)):
+        found.append((0, [Quote(memory, None, memory.content, "amendment")]))
+    if not found:
+        return []
+    _, surest = max(reversed(found[:-1]), key=itemgetter(0), default=(0, []))
+    return [*surest, *found[-1][1]]
 
 
-def _dissent(exchanges: Exchanges, record: Memory | Turn | TurnCard, subject: str) -> TurnCard | None:
-    """Return the turn that contradicted it straight away, which need not name what it is about."""
+def _quotes_of(exchanges: Exchanges, card: TurnCard) -> list[Quote]:
+    if (turn := exchanges.turn(card.id)) is None:
+        return []
+    reply = exchanges.reply_of(card, turn, "amendment") if len(turn.reply) <= SHORT_REPLY else []
+    return [Quote(turn, "words", _changing_part(turn), "amendment"), *reply]
+
+
+def _dissent(exchanges: Exchanges, quotes: Sequence[Quote]) -> TurnCard | None:
+    """Return the turn that contradicted the last quote straight away, which need not name what it is about."""
     index = exchanges.index
-    if not isinstance(card := index.records[index.slot_of.get(record.id, 0)], TurnCard):
+    if not isinstance(card := index.records[index.slot_of.get(quotes[-1].record.id, 0)], TurnCard):
         return None
     before = card
     for later in islice(index.threads.walk(card, 1), DISSENT_WITHIN):
@@ -82,12 +85,12 @@ def _dissent(exchanges: Exchanges, record: Memory | Turn | TurnCard, subject: st
         if later.parent not in ("", before.id) or not exchanges.visible.may_quote(later):
             break  # what it answers has been forgotten
         is_next = before is card
-        gives_value = Mark.VALUE in marks and Mark.FOLLOWS in marks and cues.has("value", cues.plain(subject))
+        gives_value = Mark.VALUE in marks and Mark.FOLLOWS in marks and cues.has("value", cues.plain(_text_of(quotes)))
         if Mark.DISSENTS in marks and ((is_next and Mark.TELLS in marks) or gives_value):
             return later
         # "Went and counted, 163" has no cue at all: only another value, and hardly a subject of its own.
         if gives_value and (is_next or Mark.CHANGES in marks) and (turn := exchanges.turn(later.id)):
-            said = rarity_of(word for word in content_words(turn.words) if not _is_value(word))
+            said = rarity_of(word for word in content_words(turn.words) if not is_value(word))
             after_rule = any(each.statement.kind == "rule" for each in index.standing_in(before))
             is_aside = Mark.CHANGES not in marks and (Mark.STANDS in marks or after_rule)
             if said < OWN_SUBJECT and len(turn.reply) <= OPENING_CHARS and not (is_aside or cues.asks(turn.words)):
@@ -98,18 +101,20 @@ def _dissent(exchanges: Exchanges, record: Memory | Turn | TurnCard, subject: st
     return None
 
 
-def _later_statement(exchanges: Exchanges, subject: Subject) -> TurnCard | None:
-    """Return the newest statement on the same subject that has a cue of change, or another value."""
+def _later_statements(exchanges: Exchanges, subject: Subject) -> dict[TurnCard, float]:
+    """Return the surest change of the subject and the newest that is nearly as sure, each with its evidence."""
     index, scores = exchanges.index, {}
     for slots, has_cue in ((subject.cued_turns, True), (subject.other_turns, False)):
         cards = (card for slot in slots if isinstance(card := index.records[slot], TurnCard))
         for card in islice(filter(exchanges.visible.may_quote, cards), CANDIDATES):
             if card.id not in subject.scores and (turn := exchanges.turn(card.id)):
-                subject.scores[card.id] = _match(subject.own_words, turn, _said(index, turn).words, has_cue=has_cue)
+                moved = cues.has("others_move", cues.plain(turn.words[:READ_CHARS]))
+                evidence = subject.earlier.evidence(_said(index, turn), has_cue=has_cue, is_others_move=moved)
+                subject.scores[card.id] = evidence
             scores[card] = subject.scores.get(card.id, 0)
-    best = max(scores.values(), default=0)
-    close = (card for card, score in scores.items() if score and score >= CLOSE * best)
-    return max(close, key=lambda card: (card.time, card.id), default=None)
+    least = max(subject.needed, max(scores.values(), default=0) - CLOSE)
+    close = sorted((card for card in scores if scores[card] >= least), key=attrgetter("time", "id"), reverse=True)
+    return {card: scores[card] for card in (max(close, key=scores.__getitem__), close[0])} if close else {}
 
 
 def _later_memory(exchanges: Exchanges, subject: Subject) -> Memory | None:
@@ -119,61 +124,39 @@ def _later_memory(exchanges: Exchanges, subject: Subject) -> Memory | None:
     found = []
     for memory in islice(visible, CANDIDATES):
         if memory.id not in subject.scores:
-            subject.scores[memory.id] = _restates(subject.own_words, content_words(memory.content[:SUBJECT_CHARS]))
-        found += [memory] * bool(subject.scores[memory.id])
+            said = Said(content_words(memory.content[:SUBJECT_CHARS]))
+            subject.scores[memory.id] = subject.earlier.evidence(said, has_cue=False)
+        found += [memory] * (subject.scores[memory.id] >= subject.needed)
     return max(found, key=lambda each: (each.time, each.id), default=None)
 
 
-def _subject(index: Index, text: str, since: float) -> Subject:
-    if (subject := (kept := _kept(index).subjects).get((text, since))) is None:
-        own = _subject_words(text)
-        words = sorted(_with_related(own).values(), key=lambda word: -word.rarity)[: 2 * SUBJECT_WORDS]
-        topic = [word for word in own if not _is_value(word)]
-        without_cue = max(SEVERAL_WORDS, SHARE_WITHOUT_CUE * rarity_of(topic))
-        has_value = cues.has("value", cues.plain(text))
-        subject = kept[text, since] = Subject(since, own, words, without_cue, topic if has_value else ())
+def _subject(exchanges: Exchanges, quotes: Sequence[Quote]) -> Subject:
+    index, turns = exchanges.index, exchanges.visible.count("person")
+    needed = round(NEEDED + CHANCE * math.log10(max(1, turns / FEW_TURNS)), 1)
+    own, replies = ([each for each in quotes if (each.side == "reply") == is_reply] for is_reply in (False, True))
+    reply_chars = min((len(each.text[:SUBJECT_CHARS]) for each in replies), default=0)
+    tells = any(not each.side or Mark.TELLS in index.marks_of(each.record) for each in own)
+    earlier, since = (_text_of(own), _text_of(replies), reply_chars, tells), quotes[-1].record.time
+    if (subject := (kept := _kept(index).subjects).get((earlier, since, needed))) is None:
+        subject = kept[earlier, since, needed] = Subject(Earlier.of(*earlier), since, needed)
     subject.catch_up(index)
     return subject
 
 
-def _said(index: Index, turn: Turn) -> _Said:
-    key = turn.id, hash(turn.words)
+def _text_of(quotes: Sequence[Quote]) -> str:
+    return " \n".join(quote.text[:SUBJECT_CHARS] for quote in quotes)
+
+
+def _said(index: Index, turn: Turn) -> Said:
+    key = turn.id, hash((turn.words, turn.reply))
     if (said := (kept := _kept(index).turns).get(key)) is None:
-        said = kept[key] = _Said(part := _changing_part(turn), content_words(part))
+        own, replied = content_words(_changing_part(turn)), content_words(turn.reply[:OPENING_CHARS])
+        said = kept[key] = Said(own, replied, len(turn.reply))
     return said
 
 
 def _kept(index: Index) -> _Kept:
     return _KEPT_FOR.get(index) or _KEPT_FOR.setdefault(index, _Kept(LRUCache(KEPT), LRUCache(KEPT)))
-
-
-def _match(old: Sequence[Word], turn: Turn, said: Sequence[Word], *, has_cue: bool) -> float:
-    """Return the rarity that a later turn shares with the subject, or 0 if it does not amend it."""
-    if not has_cue:
-        return _restates(old, said)
-    # The newer one may name its subject only in the reply.
-    new = [*said, *content_words(turn.reply[:OPENING_CHARS] if len(turn.reply) <= SHORT_REPLY else "")]
-    related = _with_related(old)
-    shared = {word.term: related[word.term].rarity for word in new if word.term in related}
-    total = sum(shared.values())
-    names_subject = max(shared.values(), default=0) >= ONE_WORD or total >= SEVERAL_WORDS
-    if not (names_subject and total >= SHARE_OF_CHANGE * rarity_of(said)) or _contrast(old, said):
-        return 0
-    if shared.keys().isdisjoint(word.term for word in old) and cues.has(
-        "others_move", cues.plain(turn.words[:READ_CHARS])
-    ):
-        return 0  # "I moved" amends where they live, and "the teacher moved it" does not
-    return total
-
-
-def _restates(old: Sequence[Word], new: Sequence[Word]) -> float:
-    """Return the rarity that two statements share if little but a value differs, or else 0."""
-    old_terms, new_terms = {word.term for word in old}, {word.term for word in new}
-    common = rarity_of(word for word in new if word.term in old_terms and not _is_value(word))
-    if any(common < SHARE_WITHOUT_CUE * rarity_of(word for word in each if not _is_value(word)) for each in (old, new)):
-        return 0
-    differs = _has_value_not_in(old, new_terms) and _has_value_not_in(new, old_terms) and not _contrast(old, new)
-    return common if differs else 0
 
 
 def _changing_part(turn: Turn) -> str:
@@ -184,47 +167,3 @@ def _changing_part(turn: Turn) -> str:
     changing = [each for each in sentences if cues.has("change", each.plain) or cues.has("dissent", each.plain)]
     parts = [turn.words[each.start : each.end].strip() for each in changing or sentences]
     return " … ".join(parts) or turn.words[:READ_CHARS]
-
-
-def _subject_words(text: str) -> list[Word]:
-    text = cues.remove("any_subject", text)
-    words = [word for word in content_words(text) if word.rarity >= LEAST_RARITY or word.term in _related_words()]
-    return sorted(words, key=lambda word: -word.rarity)[:SUBJECT_WORDS]
-
-
-def _with_related(words: Iterable[Word]) -> dict[str, Word]:
-    """Add the other ways to speak of the same subjects, by term."""
-    own = {word.term: word for word in words}
-    return {each.term: each for term in own for each in _related_words().get(term, ()) if each.term != term} | own
-
-
-@cache
-def _related_words() -> dict[str, list[Word]]:
-    groups = [[word._replace(rarity=ONE_WORD) for word in content_words(words)] for words in cues.SUBJECTS]
-    return {word.term: group for group in groups for word in group}
-
-
-def _contrast(old: Iterable[Word], new: Iterable[Word]) -> bool:
-    """Whether they are about different ones of a kind, as staging and production are."""
-    terms = [{word.term for word in words} for words in (old, new)]
-    for group in cues.CONTRASTS:
-        first, second = ({name for name in group if not each.isdisjoint(_terms(name))} for each in terms)
-        if first and second and first.isdisjoint(second):
-            return True
-    return False
-
-
-@lru_cache(maxsize=256)
-def _terms(names: str) -> frozenset[str]:
-    return frozenset(word.term for word in content_words(names))
-
-
-def _has_value_not_in(words: Iterable[Word], terms: set[str]) -> bool:
-    return any(_is_value(word) and word.term not in terms for word in words)
-
-
-@lru_cache(maxsize=4096)
-def _is_value(word: Word) -> bool:
-    is_name = word.typed[0].isupper() and word.rarity >= ONE_WORD
-    is_code_or_number = word.form in (Form.IDENTIFIER, Form.PART) or word.term.isdigit()
-    return is_name or is_code_or_number or cues.has("value", word.typed.lower())

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.core.records import Memory, TurnCard
+from gateway.core.records import Memory, Turn, TurnCard
 from gateway.recall.hits import Hit
 from gateway.recall.keywords.batch import NOWHERE, Batch, Partition
 from gateway.recall.keywords.latest import Latest
@@ -90,7 +90,7 @@ class Index:
         """Whether it is a memory, or a person's message that does not end by asking."""
         return self.columns.traits.item(slot) & (_BY_PERSON | _ASKS) == _BY_PERSON
 
-    def marks_of(self, card: TurnCard) -> Mark:
+    def marks_of(self, card: Memory | Turn | TurnCard) -> Mark:
         return _as_marks(self.columns.marks.item(self.slot_of[card.id]))
 
     def standing_in(self, card: TurnCard) -> list[Standing]:

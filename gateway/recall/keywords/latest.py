@@ -1,30 +1,31 @@
 """The terms of the messages that were added last. They show whether an earlier search would now find more."""
 
-from collections import deque
-from collections.abc import Iterator
-from collections.abc import Set as AbstractSet
-from itertools import takewhile
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
 
 from gateway.recall.keywords.postings import Run
 
-MOST_MESSAGES = 512
-MOST_POSTINGS = 2000  # added at once; more come from a load, an import or a paste
+MOST_POSTINGS = 50_000  # after which it starts again
 
 
 class Latest:
+    """It answers in a fraction of the time that the postings take, since it has few and they are Python's own."""
+
     def __init__(self) -> None:
-        self._messages: deque[tuple[int, AbstractSet[int]]] = deque()  # each one's slot and keys, the newest first
         self.first_slot = 1  # from which it has every message
+        self._slots: defaultdict[int, list[int]] = defaultdict(list)  # by key
+        self._postings = 0
 
     def add(self, run: Run, slots: range) -> None:
-        if len(run.rests) > MOST_POSTINGS:
-            self._messages.clear()
-            self.first_slot = slots.stop
+        self._postings += len(run.rests)
+        if self._postings > MOST_POSTINGS:
+            self._slots.clear()
+            self.first_slot, self._postings = slots.stop, 0
             return
-        self._messages.extendleft((slots[at], keys) for at, keys in sorted(run.keys_by_slot().items()))
-        while len(self._messages) > MOST_MESSAGES:
-            self.first_slot = self._messages.pop()[0] + 1
+        for key, at in run.keys_and_slots():
+            self._slots[key].append(slots[at])
 
-    def since(self, slot: int) -> Iterator[tuple[int, AbstractSet[int]]]:
-        """Yield the slot and the keys of each message from that slot on."""
-        return takewhile(lambda message: message[0] >= slot, self._messages)
+    def find(self, keys: Iterable[int], since: int) -> list[list[int]]:
+        """Return each key's holders from that slot on."""
+        return [slots[bisect_left(slots, since) :] for slots in (self._slots.get(key, []) for key in keys)]

@@ -5,8 +5,8 @@ run mostly share their high 48 bits, which are therefore kept once, as in a Roar
 Small runs merge into larger ones up to a cap, so no single addition ever sorts much.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,12 @@ class Holders(NamedTuple):
     slots: Slots
     tallies: NDArray[np.uint8]
     edges: list[int]  # where each term starts, and where the last one ends
+
+    @classmethod
+    def of(cls, by_term: Sequence[Sequence[int]]) -> "Holders":
+        """Make one with no tallies."""
+        slots = np.fromiter(chain.from_iterable(by_term), np.int64)
+        return cls(slots, np.zeros(len(slots), np.uint8), [0, *accumulate(map(len, by_term))])
 
     @property
     def spans(self) -> list[slice]:
@@ -74,11 +80,9 @@ class Run(NamedTuple):
     def unpacked(self) -> NDArray[np.int64]:
         return self.bases.repeat(self.starts[1:] - self.starts[:-1]) + self.rests
 
-    def keys_by_slot(self) -> dict[int, set[int]]:
-        postings, keys = self.unpacked().view(np.uint64), defaultdict(set)
-        for slot, key in zip(((postings & _LOW_HALF) >> _TALLY_BITS).tolist(), (postings >> 32).tolist(), strict=True):
-            keys[slot].add(key)
-        return keys
+    def keys_and_slots(self) -> Iterator[tuple[int, int]]:
+        postings = self.unpacked().view(np.uint64)
+        return zip((postings >> 32).tolist(), ((postings & _LOW_HALF) >> _TALLY_BITS).tolist(), strict=True)
 
 
 class Postings:

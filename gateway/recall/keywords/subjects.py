@@ -1,21 +1,22 @@
 """The later turns and memories that share words with a subject, found from the index alone."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gateway.recall import same_subject as weights
 from gateway.recall.keywords.index import Index
 from gateway.recall.keywords.postings import Flags, Holders, Slots
-from gateway.recall.text.content import Word, rarity_of
+from gateway.recall.text.content import rarity_of
 from gateway.recall.text.marks import Mark
 from gateway.recall.text.terms import Trait
 
 MOST_TERMS = 50  # a longer message shares words with anything
+CHAT_TERMS, CHAT_REPLY_TERMS = 15, 130  # a turn with more of both is not terse, and got a long reply
 MOST_HOLDERS = 2000  # of each word, so that the work does not grow with the store
-ONE_WORD = 2.1  # the rarity at which one shared word names the subject
 CUED = Mark.CHANGES | Mark.DISSENTS
 
 
@@ -23,11 +24,9 @@ CUED = Mark.CHANGES | Mark.DISSENTS
 class Subject:
     """What is found is the same for every request, so it is kept until the index gains more on the subject."""
 
+    earlier: weights.Earlier
     since: float
-    own_words: Sequence[Word]
-    words: Sequence[Word]  # to look for in turns
-    without_cue: float  # the rarity that a turn must share if it has no cue of change
-    memory_words: Sequence[Word]
+    needed: float  # evidence
     # Apart, so that however often the old value was said again, it does not crowd out the change.
     cued_turns: Sequence[int] = ()  # slots, the likeliest first
     other_turns: Sequence[int] = ()
@@ -37,59 +36,64 @@ class Subject:
 
     def catch_up(self, index: Index) -> None:
         if self._searched < index.latest.first_slot or self._has_gained(index):
-            self.cued_turns, self.other_turns = self._turns(index)
-            self.memories = self._memories(index)
+            slots = self._candidates(index, index.holders(self.earlier.words, MOST_HOLDERS))
+            is_cued, is_memory = _have(index, slots, CUED), _are_memories(index, slots)
+            self.cued_turns, self.memories = slots[is_cued].tolist(), slots[is_memory].tolist()
+            self.other_turns = slots[~(is_cued | is_memory)].tolist()
             self.scores.clear()
         self._searched = len(index.records)
 
     def _has_gained(self, index: Index) -> bool:
-        """Whether a turn or a memory that could amend it has been added since the last search."""
-        wanted = {word.keys[0] for word in (*self.words, *self.memory_words)}
-        held: defaultdict[int, set[int]] = defaultdict(set)  # by a turn's first slot
-        for slot, keys in index.latest.since(self._searched):
-            if wanted.isdisjoint(keys):
-                continue
-            if index.has(slot, Trait.MEMORY):
-                if sum(word.keys[0] in keys for word in self.memory_words) > 1:
-                    return True
-            elif index.columns.length[slot] <= MOST_TERMS and _may_amend(index, np.array([slot])):
-                held[slot & ~1] |= keys
-        return any(rarity_of(each for each in self.words if each.keys[0] in keys) >= ONE_WORD for keys in held.values())
+        words = self.earlier.words
+        found = index.latest.find((word.keys[0] for word in words), self._searched)
+        at_most = rarity_of(compress(words, found)) + self.earlier.prior + weights.CUE + weights.OTHER_NUMBER
+        return at_most >= self.needed and len(self._candidates(index, Holders.of(found))) > 0
 
-    def _turns(self, index: Index) -> tuple[list[int], list[int]]:
-        columns, found = index.columns, index.holders(self.words, MOST_HOLDERS)
-        found = found.only(columns.length.take(found.slots) <= MOST_TERMS)
+    def _candidates(self, index: Index, found: Holders) -> Slots:
+        """Return the first slots of the later records that may have the evidence, the likeliest first."""
+        columns = index.columns
         found = found.only(_may_amend(index, found.slots) & (columns.time.take(found.slots) > self.since))
-        turns, shared = _shared_rarity(found, self.words)
-        is_cued = (shared >= ONE_WORD) & (columns.marks.take(turns) & CUED.value != 0)
-        cued, others = turns[is_cued], turns[(shared >= self.without_cue) & ~is_cued]
-        cued = cued[np.lexsort((columns.tiebreak[cued], -columns.time[cued], -shared[is_cued]))]
-        return cued.tolist(), others[np.lexsort((columns.tiebreak[others], -columns.time[others]))].tolist()
+        if not len(found.slots):
+            return found.slots
+        slots, evidence, in_numbers = self._shared(index, found)
+        is_chat = (columns.length.take(slots) > CHAT_TERMS) & (columns.length.take(slots + 1) > CHAT_REPLY_TERMS)
+        evidence += self.earlier.prior + weights.CUE * _have(index, slots, CUED) - weights.CHAT * is_chat
+        evidence += weights.OTHER_NUMBER * (_have(index, slots, Mark.VALUE) | _are_memories(index, slots))
+        kept = evidence >= self.needed
+        # A repeat of the old value is no likelier for sharing its number.
+        slots, likelihood = slots[kept], (evidence - in_numbers)[kept].round(3)
+        return slots[np.lexsort((columns.tiebreak[slots], -columns.time[slots], -likelihood))]
 
-    def _memories(self, index: Index) -> list[int]:
-        if not (self.memory_words and index.memories):
-            return []
-        slots = index.holders(self.memory_words, MOST_HOLDERS).slots
-        slots = slots[index.columns.traits.take(slots) & Trait.MEMORY.value != 0]
-        slots = slots[index.columns.time[slots] > self.since]
-        return [slot for slot, shared in Counter(slots.tolist()).most_common() if shared > 1]
+    def _shared(self, index: Index, found: Holders) -> tuple[Slots, NDArray[np.float64], NDArray[np.float64]]:
+        """Return the records' first slots, the most evidence that their words can be, and that of their numbers."""
+        words = self.earlier.words
+        word_of = np.arange(len(words)).repeat(np.diff(found.edges))
+        firsts = found.slots & ~1
+        is_new = np.ones(len(firsts), np.bool_)  # and not the reply's copy of a word of the person's
+        is_new[1:] = (firsts[1:] != firsts[:-1]) | (word_of[1:] != word_of[:-1])
+        holders, word_of = found.slots[is_new], word_of[is_new]
+        in_reply = np.where(_have(index, holders, Mark.BRIEF), weights.IN_BRIEF_REPLY, weights.IN_LONGER_REPLY)
+        rarities = np.array([word.rarity for word in words])[word_of] * np.where(holders & 1, in_reply, 1)
+        slots, places = np.unique(firsts[is_new], return_inverse=True)
+        np.maximum.at(rarest := np.zeros(len(slots)), places, rarities)
+        further = np.bincount(places, rarities) - rarest
+        in_numbers = np.bincount(places, rarities * np.array(list(map(weights.is_number, words)))[word_of])
+        return slots, rarest + weights.FURTHER_WORDS * further, weights.FURTHER_WORDS * in_numbers.astype(np.float64)
 
 
 def _may_amend(index: Index, slots: Slots) -> Flags:
-    """Flag either side of a turn with a cue, and the person's side of one that tells something."""
-    may: Flags = index.columns.marks.take(slots) & _WANTED_BY_SIDE.take(slots & 1) != 0
+    """Flag the messages, if not too long, of memories and of turns that tell something or have a cue."""
+    # Only a short message follows on, and in Chinese even that has many terms.
+    is_short = (index.columns.length.take(slots) <= MOST_TERMS) | (_have(index, slots, Mark.FOLLOWS) & (slots & 1 == 0))
+    may: Flags = is_short & (_have(index, slots, CUED | Mark.TELLS) | _are_memories(index, slots))
     return may
 
 
-def _shared_rarity(found: Holders, words: Sequence[Word]) -> tuple[Slots, NDArray[np.float64]]:
-    """Return the first slots of the turns that hold the words, and the rarity that each holds on either side."""
-    word_of = np.arange(len(words)).repeat(np.diff(found.edges))
-    firsts = found.slots & ~1
-    is_new = np.ones(len(firsts), np.bool_)
-    is_new[1:] = (firsts[1:] != firsts[:-1]) | (word_of[1:] != word_of[:-1])
-    slots, places = np.unique(firsts[is_new], return_inverse=True)
-    rarities = np.array([word.rarity for word in words])
-    return slots, np.bincount(places, rarities.take(word_of[is_new])).astype(np.float64)
+def _have(index: Index, slots: Slots, any_of: Mark) -> Flags:
+    have: Flags = index.columns.marks.take(slots) & any_of.value != 0
+    return have
 
 
-_WANTED_BY_SIDE = np.array([CUED | Mark.TELLS, CUED], np.uint16)
+def _are_memories(index: Index, slots: Slots) -> Flags:
+    are: Flags = index.columns.traits.take(slots) & Trait.MEMORY.value != 0
+    return are

@@ -31,7 +31,7 @@ def test_each_later_change_is_found_by_the_next_request(library):
 
 
 def test_a_change_is_found_however_much_was_added_after_it(library, monkeypatch):
-    monkeypatch.setattr(latest, "MOST_MESSAGES", 3)
+    monkeypatch.setattr(latest, "MOST_POSTINGS", 12)
     library.turn("The Larkspur backup runs on Monday.", days_ago=50)
     skipped, days_ago = set(), 40
     for day, others in (("Friday", 0), ("Sunday", 5)):
@@ -44,9 +44,21 @@ def test_a_change_is_found_however_much_was_added_after_it(library, monkeypatch)
         assert library.quoted(QUESTION, skip=skipped)[-1] == said
 
 
-def test_a_change_is_found_among_many_that_were_added_at_once(library):
+def test_a_change_is_found_among_many_that_were_added_at_once(library, monkeypatch):
+    monkeypatch.setattr(latest, "MOST_POSTINGS", 100)
     library.turn("The Larkspur backup runs on Monday.", days_ago=50)
     library.pick(QUESTION)
     texts = [said := "We moved the Larkspur backup to Friday.", " ".join(map(str, range(latest.MOST_POSTINGS)))]
     library.put_turns([Turn(id=f"new{at}", time=library.now, words=text) for at, text in enumerate(texts)])
     assert library.quoted(QUESTION, skip={"new0"})[-1] == said
+
+
+def test_weaker_guesses_after_a_change_do_not_push_it_out(library):
+    library.turn("The Larkspur backup runs on Monday.", days_ago=50)
+    later = [
+        said := "We moved the Larkspur backup to Friday, with compression.",
+        "Switched the compression of the holiday photos to lossless",
+        "Changed the lossless audio player",
+    ]
+    skipped = {library.turn(words, days_ago=40 - at) for at, words in enumerate(later)}
+    assert library.quoted(QUESTION, skip=skipped)[1:] == [said, later[-1]]
