@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from gateway.core.records import Side, Turn, TurnCard
 from gateway.recall.hits import Quote, Role
-from gateway.recall.keywords.discussions import discussion_after
+from gateway.recall.keywords.discussions import discussion_after, may_choose
 from gateway.recall.keywords.index import Index
 from gateway.recall.keywords.visibility import VisibilityFilter
 from gateway.recall.query.query import Query
@@ -70,15 +70,23 @@ class Exchanges:
 
     def _ending(self, card: TurnCard, turn: Turn) -> list[Quote]:
         discussion = discussion_after(self.index, card)
-        if not discussion or not all(map(self.visible.may_quote, discussion[-2:])):
-            return []
+        self.load([each.id for each in discussion])
+        while discussion and all(map(self.visible.may_quote, discussion[-2:])):
+            if quotes := self._as_ending(card, turn, discussion):
+                return quotes
+            discussion.pop()  # it was about something else
+            while discussion and not may_choose(self.index.marks_of(discussion[-1])):
+                discussion.pop()
+        return []
+
+    def _as_ending(self, card: TurnCard, turn: Turn, discussion: Sequence[TurnCard]) -> list[Quote]:
+        """Return the quotes of the discussion's last turn, if that is on its subject."""
         if (last := self.turn(discussion[-1].id)) is None:
             return []
         quotes = [Quote(last, "words", last.words, "ending"), *self.reply_of(discussion[-1], last, "ending")]
         is_choice = Mark.SETTLES in self.index.marks_of(discussion[-1])
         if len(discussion) == 1 and is_choice:
             return quotes
-        self.load([each.id for each in discussion])
         earlier = [turn, *filter(None, (self.turn(each.id) for each in discussion[:-1]))]
         if not is_choice:
             return quotes if _share_a_topic(earlier, quotes) else []

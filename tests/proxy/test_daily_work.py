@@ -231,3 +231,67 @@ async def test_a_saved_correction_overrules_the_turn_before_it(gateway, hold, bl
     gateway.remember("The staging database is on port 7000")
     block = await block_for("Write the command to connect to the staging database")
     assert block.index("port 5433") < block.index("go by this, the user saved") < block.index("port 7000")
+
+
+WEIGHING = (
+    "**Poll the table** needs nothing new, and lags by up to a minute. **A delayed message** is exact, and is one "
+    "more thing to run. **Expiring keys** are quick to build, but an event can be lost."
+)
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        [("would a lost one be noticed", "Not without a sweep.")],
+        [("we get few orders anyway", "Then polling is cheap.")],
+    ],
+)
+async def test_a_choice_with_no_cue_is_told_from_the_turns_around_it(hold, block_for, between):
+    await hold(
+        ("unpaid orders keep their stock for ever, how do we release it", WEIGHING),
+        *between,
+        ("poll", "Unpaid orders are swept by polling, in sweeper.py."),
+        ("fix the readme title", "Fixed."),
+    )
+    block = await block_for("Email the customer when an unpaid order is released")
+    assert "In the end, the user said: “poll”" in block
+    assert "readme" not in block
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "task"),
+    [
+        (
+            ("The picnic is at Wrenfield Park, what should we bring?", "Blankets and plenty of water."),
+            ("Wrenfield is flooded so the picnic will be at Alder Common", "Good luck with the weather."),
+            "Write an invitation to the picnic",
+        ),
+        (
+            ("lunch vouchers are worth 12 euros", "Noted."),
+            ("prices are mad. make the vouchers 15", "Done."),
+            "draft a notice about lunch vouchers",
+        ),
+    ],
+)
+async def test_another_value_amends_without_a_word_of_change(hold, block_for, old, new, task):
+    await hold(old)
+    await hold(new)
+    assert f"go by this, the user said: “{new[0]}”" in await block_for(task)
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        (
+            "I switched to a lighter saw for the garden, since every thick branch on the old apple tree hurt my wrist",
+            "Pruning is easier with a light saw. " * 40,
+        ),
+        ("Sorry, I meant the blue one", "No matter, I will push the branch again later today. " * 3),
+    ],
+)
+async def test_a_change_of_something_else_amends_nothing_for_sharing_a_word(hold, block_for, later):
+    await hold(("Never delete a release branch", "Understood."))
+    await hold(later)
+    block = await block_for("Fix the footer")
+    assert "Never delete" in block
+    assert "go by this" not in block

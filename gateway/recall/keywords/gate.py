@@ -21,6 +21,7 @@ from gateway.recall.text.content import Word
 from gateway.recall.text.cues import Stance
 from gateway.recall.text.marks import Mark
 from gateway.recall.text.rarity import UNKNOWN
+from gateway.recall.text.terms import Trait
 from gateway.recall.text.words import Form
 
 RAREST_WORD = 1.5
@@ -37,16 +38,26 @@ STATED_AND_PERSONAL = 0.8
 IDENTIFIER = 2.5
 GIVEN_NAME = 2.0  # an entity or alias that a memory was written with
 STANDING = 1.0
-DECISION = 2.0
+DECISION = 2.5
 OWN_CONVERSATION = 2.0  # a turn that a compaction took out of the history
 MAYBE_PASTED = 1.5
+
+TELLING_WORD = 1.2  # rarity
+TWO_WORDS = 3.0  # such words, in a short statement of the person's
+SHORT_REPLY = 100  # terms; a statement that got more was a task
+LONE_WORD = 0.7  # in any other message, for a request that anyone might make
+IN_PASSING = 2.0  # a lone word in a reply of more than a sentence or two
 
 STORE = 1.2  # for each tenfold in the store's size
 ALLOWANCE = 0.8
 SMALLEST_STORE = 1.5  # tenfolds; a smaller store counts as this large
+LARGE_STORE = 5  # tenfolds; in a larger one, nearly every task has been touched on before
+PAST_LARGE = 2.5  # for each tenfold beyond that
 LEAST_SHARE = 0.15  # of the rarity that was asked for
 LEAST_RARITY = 1.3  # of the matched words together
 LEAST_WHEN_RECALLING = 0.7
+
+_TOLD_BRIEFLY = (Mark.TELLS | Mark.FOLLOWS).value  # only a short message follows on
 
 
 def margins(index: Index, query: Query, visible: VisibilityFilter, ranking: Ranking) -> Floats:
@@ -66,6 +77,8 @@ def margins(index: Index, query: Query, visible: VisibilityFilter, ranking: Rank
     evidence += _naming(index, ranking) + _role(index, ranking, query)
     # Memories, the person's words and the assistant's are counted apart, so long replies do not drown a fact.
     size = np.maximum(SMALLEST_STORE, np.log10(1 + visible.corpus_size(ranking.slots)))
+    if not recalling:
+        evidence += _for_a_task(index, ranking) - PAST_LARGE * np.maximum(0, size - LARGE_STORE)
     margin: Floats = evidence + ALLOWANCE - STORE * size
 
     least = max(LEAST_WHEN_RECALLING if recalling else LEAST_RARITY, LEAST_SHARE * min(MOST_MISSING, rarities.sum()))
@@ -87,7 +100,11 @@ def _role(index: Index, ranking: Ranking, query: Query) -> Floats:
         if isinstance(card := index.records[slot], TurnCard):
             marks, by_person = index.marks_of(card), slot == index.slot_of[card.id]
             stands = Mark.STANDS in marks and bool(ranking.states[row].any())
-            decides = Mark.NAMES_CHOICE in marks or bool(discussion_after(index, card))
+            decides = (
+                Mark.NAMES_CHOICE in marks
+                or (Mark.SETTLES | Mark.BRIEF) in marks
+                or bool(discussion_after(index, card))
+            )
             corrected = by_person and is_disputed(index, card)
             changes = Mark.CHANGES in marks and Mark.BRIEF in marks
             is_own = bool(query.conversation) and card.conversation == query.conversation
@@ -96,6 +113,19 @@ def _role(index: Index, ranking: Ranking, query: Query) -> Floats:
             )
             bonus[row] -= MAYBE_PASTED * (Mark.QUOTES in marks and not ranking.recalling)
     return bonus
+
+
+def _for_a_task(index: Index, ranking: Ranking) -> Floats:
+    """Weigh turns for a task, which names a fact's subject in a word or two and shares nothing else with it."""
+    columns, slots = index.columns, ranking.slots
+    marks, traits = columns.marks[slots], columns.traits[slots]
+    by_person, is_turn = traits & Trait.BY_PERSON.value != 0, traits & Trait.MEMORY.value == 0
+    is_told = by_person & (marks & _TOLD_BRIEFLY == _TOLD_BRIEFLY) & (columns.length[slots | 1] <= SHORT_REPLY)
+    in_passing = ~by_person & (marks & Mark.BRIEF.value == 0)
+    has_two = (ranking.matches & (ranking.rarities >= TELLING_WORD)).sum(axis=1) >= 2
+    lone_word = LONE_WORD * (ranking.search.stance is Stance.IMPERSONAL) + IN_PASSING * in_passing
+    weights: Floats = np.where(has_two, TWO_WORDS * is_told, -lone_word * (is_turn & ~is_told))
+    return weights
 
 
 def _naming(index: Index, ranking: Ranking) -> Floats:

@@ -24,7 +24,8 @@ NAMES_LIKE_STOP_WORDS = word_set("Will May IT US WHO")
 # These say what kind of answer is wanted, and little of what it is about.
 REQUEST_WORDS = word_set("""
     suggest suggestion recommend recommendation advice tip idea help explain describe summarize summarise
-    write rewrite show give tell make try continue proceed example kind type sort total number amount
+    write rewrite show give tell make add try continue proceed example kind type sort total number amount
+    quick quickly short simple
     different difference current currently recent recently lately upcoming usually likely specific
     think wonder want need sure good great best better nice cool fine sound thing way
 """)
