@@ -1,28 +1,33 @@
-"""python -m benchmarks.daily.blocks [FILE ...]
+"""python -m benchmarks.daily.blocks [FILE ...] [--amid DATA_DIR]
 
 Plays storylines, and judges each of their probes on the memory blocks that the model was given. No model is needed.
 A probe is harmed if a text of its `never` is there, or the old of a `stale` pair without the new. It is helped if all
 of its `need` is there. A `quiet` one should get no `Related` item.
+With `--amid`, each storyline starts on an archive of unrelated chats from LongMemEval, which every workspace sees.
 """
 
 import argparse
 import json
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from benchmarks.daily.stage import staged
+from benchmarks.latency import stores
+from benchmarks.recall.data import pooled, read_set
 
 COLUMNS = ("probes", "need help", "helped", "harmed", "quiet", "noise")
+ARCHIVED = 2000  # messages
 COMPACTED = "This session is being continued from a previous conversation that ran out of context. Summary:\n"
 
 
-def probes_of(storyline: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+def probes_of(storyline: dict[str, Any], home: Path | None) -> Iterator[tuple[dict[str, Any], str]]:
     """Yield each probe with its blocks. Probes only read, so that they do not affect each other."""
     is_agent, system = storyline["client"] == "agent", {"role": "system", "content": "You are an assistant."}
-    with staged() as stage:
+    with staged(home) as stage:
         for number, conversation in enumerate(storyline["conversations"]):
             history = [system]
             headers = {"X-Session-Id": f"conversation-{number}"} if is_agent else {}
@@ -58,17 +63,33 @@ def judge(probe: dict[str, Any], blocks: str) -> dict[str, int]:
     }
 
 
+def home_with_archive(folder: Path, data: Path) -> Path:
+    messages = pooled(read_set(data, "longmemeval")).messages[-ARCHIVED:]
+    archive = stores.Archive(folder / "home")
+    stores.run_import(archive, stores.write_messages(folder / "chats.jsonl", messages, ARCHIVED))
+    (archive.home / "config.toml").write_text('[recall]\nturns = "shared"\n')
+    return archive.home
+
+
+def print_row(path: Path, home: Path | None) -> None:
+    counts: Counter[str] = Counter()
+    for storyline in json.loads(path.read_text("utf-8"))["storylines"]:
+        for probe, blocks in probes_of(storyline, home):
+            counts.update({name: int(value) for name, value in judge(probe, blocks).items()})
+    cells = [*(counts[column] for column in COLUMNS), counts["characters"] // counts["probes"]]
+    print(f"| {path.parent.name}/{path.stem} | {' | '.join(map(str, cells))} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, default=sorted(Path(__file__).parent.glob("storylines/*.json")))
+    parser.add_argument("files", nargs="*", type=Path, default=sorted(Path(__file__).parent.glob("*/*.json")))
+    parser.add_argument("--amid", type=Path, metavar="DATA_DIR")
+    options = parser.parse_args()
     print(f"| set | {' | '.join(COLUMNS)} | mean characters |\n{'|---' * (len(COLUMNS) + 2)}|")
-    for path in parser.parse_args().files:
-        counts: Counter[str] = Counter()
-        for storyline in json.loads(path.read_text("utf-8"))["storylines"]:
-            for probe, blocks in probes_of(storyline):
-                counts.update({name: int(value) for name, value in judge(probe, blocks).items()})
-        cells = [*(counts[column] for column in COLUMNS), counts["characters"] // counts["probes"]]
-        print(f"| {path.stem} | {' | '.join(map(str, cells))} |", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        home = options.amid and home_with_archive(Path(folder), options.amid)
+        for path in options.files:
+            print_row(path, home)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """A gateway with default settings on a new store, in front of a model that says what it is told to."""
 
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,7 @@ import urllib.request
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from typing import Any
 
 Message = dict[str, Any]
@@ -69,8 +71,11 @@ class _Model(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def staged() -> Iterator[Stage]:
+def staged(start_from: Path | None = None) -> Iterator[Stage]:
+    """`start_from` is a home to copy."""
     with tempfile.TemporaryDirectory() as home, Stage(("127.0.0.1", 0), _Model) as stage:
+        if start_from:
+            shutil.copytree(start_from, home, dirs_exist_ok=True)
         threading.Thread(target=stage.serve_forever, daemon=True).start()
         options = ["--port", "0", "--allow", "work", "--upstream", f"http://127.0.0.1:{stage.server_port}/v1"]
         command = [sys.executable, "-m", "gateway", "--home", home, "serve", *options]
