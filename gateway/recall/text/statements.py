@@ -76,7 +76,7 @@ def find_statements(words: str, sentences: Sequence[Sentence], reply: str, guess
         start, end = (telling[0].start, telling[-1].end) if kind == "preference" else (0, len(words))
         score = max((each.score for each in found), default=NEEDED - 1)
         return [Statement(start, _trimmed(words[start:end]), kind, score, cues.has("everywhere", own))]
-    tells_of_self = is_about_self or cues.has("need", own) or cues.has("preference", own)  # also after "remember"
+    tells_of_self = cues.has("need", own) or cues.has("preference", own)  # also after "remember"
     is_plain = _opens_with_cue(cues.plain(words)) or (tells_of_self and is_all_own(words))
     needed = UNLIKELY if _has_cue(own) or _is_promised(reply) else LIKELY
     return found if is_plain or guess.lasting + guess.change >= needed else []

@@ -25,7 +25,7 @@ from gateway.recall.text.rarity import rarities
 from gateway.recall.text.words import SLICE, chunk_keys, chunks, key_of, tokens
 
 # Stored terms are made again when this code's number, the cues, the classifier or the stemmer's release differ.
-TERMS_VERSION = zlib.crc32(f"7 {cues.CHECKSUM} {intents.CHECKSUM} {version('PyStemmer')}".encode())
+TERMS_VERSION = zlib.crc32(f"8 {cues.CHECKSUM} {intents.CHECKSUM} {version('PyStemmer')}".encode())
 
 # A tally's four bits: how often the term occurs, up to seven, and whether the writer used it of themself.
 COUNT = 0b0111

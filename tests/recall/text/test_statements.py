@@ -142,3 +142,8 @@ def test_health_outranks_a_habit(need):
         return marks_of(Turn(id="t", time=0, sessions=(), words=words, reply=WORK)).statements[0].score
 
     assert score(need) > score("I usually cycle to the office.")
+
+
+@pytest.mark.parametrize("words", ["My build is red.", "My tests are failing again"])
+def test_a_hint_and_a_bare_acknowledgement_do_not_overrule_the_classifier(words):
+    assert standing(words, "Got it.") == []
