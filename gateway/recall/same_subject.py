@@ -1,6 +1,7 @@
 """Weighs the evidence that a later statement gives an earlier one's subject another value.
 
-The weights are rounded from a logistic regression on model-written changes, against pairs of unrelated turns.
+The weights are in points of rarity. They come from a logistic regression on model-written changes against pairs of
+unrelated turns, rounded, and adjusted on `benchmarks/daily/tuning/`.
 """
 
 import math
@@ -22,8 +23,8 @@ NAME = 2.1  # the rarity of a name, and of another word for the same subject
 IN_BRIEF_REPLY = 0.75
 IN_LONGER_REPLY = 0.45
 FURTHER_WORDS = 0.65  # the second and the third that they share
-CUE = 0.65
-OTHER_NUMBER = 0.6
+CUE = 0.65  # the later one has a word of change
+OTHER_NUMBER = 0.6  # each has a number or a day that the other lacks
 WAS_TOLD = 0.85  # the earlier one states something, and does not only ask
 LENGTH = 1.5  # for each tenfold in the earlier one's words
 TERSE_WORDS = 10
@@ -39,14 +40,18 @@ class Said(NamedTuple):
     reply_chars: int = 0
 
     def weights(self) -> dict[str, float]:
+        """Return the share of its rarity that each term counts with."""
         in_reply = IN_BRIEF_REPLY if self.reply_chars <= BRIEF_REPLY else IN_LONGER_REPLY
         return {word.term: in_reply for word in self.replied} | {word.term: 1 for word in self.own}
 
     def stated(self) -> Sequence[Word]:
+        """Return the words that can hold its value: a brief reply may be all that names it."""
         return [*self.own, *self.replied] if self.reply_chars <= BRIEF_REPLY else self.own
 
 
 class Earlier(NamedTuple):
+    """The statement that may have been changed."""
+
     said: Said
     words: list[Word]  # to look for, each with what it weighs in place of its rarity
     prior: float  # the evidence that does not depend on the later one
@@ -63,7 +68,7 @@ class Earlier(NamedTuple):
         return cls(said, list(words.values()), WAS_TOLD * tells - LENGTH * math.log10(1 + len(said.own)))
 
     def evidence(self, later: Said, *, has_cue: bool, is_others_move: bool = False) -> float:
-        """Without a cue of change, each must have a value that the other lacks."""
+        """Weigh a later statement. Without a cue of change, each must have a value that the other lacks."""
         old, weights = self.said.stated(), later.weights()
         old_terms, new_terms = self.said.weights().keys(), {word.term for word in later.own}
         shared = sorted((word.rarity * weights.get(word.term, 0) for word in self.words), reverse=True)
