@@ -1,5 +1,7 @@
 """What is kept about a subject never hides what the index has gained or lost since."""
 
+import random
+
 from gateway.core.records import Turn
 from gateway.recall.keywords import latest
 
@@ -62,3 +64,17 @@ def test_weaker_guesses_after_a_change_do_not_push_it_out(library):
     ]
     skipped = {library.turn(words, days_ago=40 - at) for at, words in enumerate(later)}
     assert library.quoted(QUESTION, skip=skipped)[1:] == [said, later[-1]]
+
+
+def test_an_index_that_was_asked_all_along_answers_as_a_new_one_does(library, new_library):
+    rng, things = random.Random(3), ["Larkspur backup", "Larkspur report", "payroll backup", "kayak lesson"]
+    forms = ["The {} runs on {}.", "We moved the {} to {}.", "Is the {} on {}?", "make the {} {}"]
+    amended = 0
+    for days_ago in range(90, 30, -1):
+        words = rng.choice(forms).format(rng.choice(things), rng.choice(["Monday", "Friday", "the 12th"]))
+        library.turn(words, rng.choice(["OK.", "The backup is set.", "A long reply. " * 90]), days_ago=days_ago)
+        (fresh := new_library()).put_turns(list(library.turns.values()))
+        picked = library.pick(QUESTION)
+        assert picked == fresh.pick(QUESTION)
+        amended += any("amended by" in item.reason for item in picked.items)
+    assert amended > 30
